@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from benchmarks.targets import figure
 from benchmarks.truth import covered, errors, plan_of, read_snapshot, varied
 from veilpress.assess.truth import Truth
-from veilpress.estimate.kind import Earlier
 from veilpress.pipeline.rehearsal import rehearse
+from veilpress.products.kind import Earlier
 from veilpress.publish.result import Result
 from veilpress.spec.dataset import Spec
 from veilpress.spec.loading import load_spec

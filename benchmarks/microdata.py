@@ -23,8 +23,8 @@ from benchmarks.targets import figure
 from veilpress.errors import ExtractError
 from veilpress.home import Home
 from veilpress.ingest.reading import read_extract
-from veilpress.microdata.kind import Microdata
 from veilpress.pipeline.run import Run
+from veilpress.products.microdata.kind import Microdata
 from veilpress.spec.loading import load_spec
 
 QUASI = ["sex", "age", "race", "marital-status", "education", "native-country", "workclass"]

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from veilpress.estimate.model.forecaster import Forecaster
 from veilpress.measure.rows import UNIT
+from veilpress.products.model.forecaster import Forecaster
 from veilpress.spec.dataset import Spec
 from veilpress.spec.loading import load_spec
 

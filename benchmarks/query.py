@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.targets import markdown
-from veilpress.estimate.query.deriving import PRODUCT, with_query
 from veilpress.home import Home
 from veilpress.ingest.reading import read_extract
 from veilpress.pipeline.rehearsal import rehearse
+from veilpress.products.query.deriving import PRODUCT, with_query
 from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period
 

@@ -18,8 +18,8 @@ from collections import defaultdict
 from benchmarks import usage
 from benchmarks.environments import environment
 from benchmarks.targets import figure
-from veilpress.microdata.text.model import ModelFiles
-from veilpress.microdata.text.scrubbing import Scrubber
+from veilpress.products.microdata.text.model import ModelFiles
+from veilpress.products.microdata.text.scrubbing import Scrubber
 from veilpress.spec.products.microdata import MicrodataSpec
 
 SLOTS = {

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from veilpress.estimate.tables.plan import TablePlan
 from veilpress.home import Home
 from veilpress.ingest.reading import read_extract
+from veilpress.products.tables.plan import TablePlan
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 

@@ -9,10 +9,10 @@ import opendp.measurements  # noqa: F401 - Veilpress imports late, and no conten
 import pandas  # noqa: F401 - PyArrow imports it late
 
 from benchmarks.peers.work import PERIOD, QUANTILES, RHO, SAMPLE, Work, perform
-from veilpress.estimate.tables import kind, table  # noqa: F401
 from veilpress.home import Home
 from veilpress.ingest.reading import read_extract
 from veilpress.pipeline.rehearsal import rehearse
+from veilpress.products.tables import kind, table  # noqa: F401
 from veilpress.spec.budget import CostSpec
 from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period

@@ -10,13 +10,13 @@ import pytest
 
 from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
 from tests.support.specs import write_spec
+from veilpress.engines import local as local_engine
+from veilpress.engines.base import MemoryEngine
+from veilpress.engines.choosing import open_engine
+from veilpress.engines.local import LocalEngine, open_local
+from veilpress.engines.sharding import SHARD_ROWS
 from veilpress.errors import UnavailableError
-from veilpress.measure import local_engine
-from veilpress.measure.engine import MemoryEngine
-from veilpress.measure.engines import open_engine
-from veilpress.measure.local_engine import LocalEngine, open_local
 from veilpress.measure.rows import UNIT, Layout
-from veilpress.measure.sharding import SHARD_ROWS
 from veilpress.spec.loading import load_spec
 
 

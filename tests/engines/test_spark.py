@@ -18,15 +18,15 @@ from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
 from tests.support.spark import cluster_environment
 from tests.support.specs import wages, write_spec
 from veilpress import cluster
+from veilpress.engines.base import MemoryEngine
+from veilpress.engines.local import open_local
+from veilpress.engines.spark import open_spark
 from veilpress.errors import UnavailableError, UsageError, VeilpressError
 from veilpress.home import Home, Place
 from veilpress.ingest import files, on_spark, parts
 from veilpress.ingest.reading import read_extract
-from veilpress.measure.engine import MemoryEngine
-from veilpress.measure.local_engine import open_local
 from veilpress.measure.noise import Noise
 from veilpress.measure.rows import UNIT, Layout
-from veilpress.measure.spark_engine import open_spark
 from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period
 
@@ -212,7 +212,7 @@ def test_an_extract_that_the_driver_must_read_is_still_measured_on_spark(exact_r
     pq.write_table(pa.concat_tables([wages()] * 2), tmp_path / "2024Q1.parquet")
     changes = ("source:", "source:\n  drop_duplicates: true"), ("[units, p50]", "[units]")
     local = exact_release(*changes)
-    monkeypatch.delattr("veilpress.measure.engines.MemoryEngine")
+    monkeypatch.delattr("veilpress.engines.choosing.MemoryEngine")
     assert exact_release(*changes, ON_SPARK) == local
 
 

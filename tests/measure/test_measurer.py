@@ -6,9 +6,9 @@ import pyarrow as pa
 import pytest
 
 from veilpress.charge.cost import Cost
+from veilpress.engines.base import MemoryEngine
 from veilpress.errors import LedgerError
 from veilpress.measure.bounding import Contributions
-from veilpress.measure.engine import MemoryEngine
 from veilpress.measure.measurer import Measurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.questions.base import Sums

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import yaml
 
 from veilpress.ingest.reading import read_extract
-from veilpress.microdata.kind import Microdata
 from veilpress.pipeline.run import Run
+from veilpress.products.microdata.kind import Microdata
 from veilpress.spec.loading import load_spec
 
 TOWNS = [f"t{number}" for number in range(8)]

@@ -10,13 +10,13 @@ import yaml
 from tests.support.releases import PLAN, fingerprint_of
 from veilpress.charge.cost import Cost
 from veilpress.charge.request import ChargeRequest
-from veilpress.estimate.model.forecaster import Forecaster
-from veilpress.measure.engine import MemoryEngine
+from veilpress.engines.base import MemoryEngine
 from veilpress.measure.measurer import Measurer
 from veilpress.measure.noise import Noise, gaussian_scale
 from veilpress.measure.rounds import UnkeptRounds
 from veilpress.measure.rows import UNIT, Coins, Layout
 from veilpress.pipeline.kinds import measured_kind
+from veilpress.products.model.forecaster import Forecaster
 from veilpress.publish.frozen import freeze
 from veilpress.publish.releasing import publish_release
 from veilpress.spec.dataset import Spec

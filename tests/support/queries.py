@@ -5,11 +5,11 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
-from veilpress.estimate.query.deriving import with_query
-from veilpress.estimate.query.kind import Query
-from veilpress.estimate.query.presenting import presented
 from veilpress.measure.noise import Noise
 from veilpress.pipeline.rehearsal import rehearse
+from veilpress.products.query.deriving import with_query
+from veilpress.products.query.kind import Query
+from veilpress.products.query.presenting import presented
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 

@@ -6,9 +6,9 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from veilpress.estimate.kind import Earlier
 from veilpress.measure.noise import Noise, gaussian_scale
 from veilpress.pipeline.rehearsal import rehearse
+from veilpress.products.kind import Earlier
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from veilpress.arrays import Arrays, Integers, unpack
-from veilpress.estimate.kind import Kind
-from veilpress.measure.engine import Engine
+from veilpress.engines.base import Engine
 from veilpress.measure.measurer import Measurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.questions.base import Answer, Question
 from veilpress.measure.questions.query.selection import Selection
+from veilpress.products.kind import Kind
 
 
 @dataclass(frozen=True)

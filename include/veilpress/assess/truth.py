@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from veilpress.estimate.tables.plan import TablePlan
+from veilpress.products.tables.plan import TablePlan
 from veilpress.publish.result import Result
 
 

@@ -22,13 +22,13 @@ def arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     if options.action == "rotate":
         from veilpress.home import Home
-        from veilpress.microdata.pseudonyms import Recipient
+        from veilpress.products.microdata.pseudonyms import Recipient
 
         generation = Recipient(Home.from_environment(), options.recipient).rotate()
         print(f'"{options.recipient}" gets generation {generation} of its pseudonyms from the next release on.')
         return
 
-    from veilpress.microdata import source
+    from veilpress.products.microdata import source
 
     if options.action == "new-key":
         source.write_key(options.key)

@@ -13,8 +13,8 @@ import numpy as np
 
 from veilpress.arrays import pack, unpack
 from veilpress.charge.cost import Cost
+from veilpress.engines.base import Engine
 from veilpress.errors import LedgerError
-from veilpress.measure.engine import Engine
 from veilpress.measure.noise import Noise
 from veilpress.measure.questions.base import Answer, Question
 from veilpress.measure.rounds import Rounds

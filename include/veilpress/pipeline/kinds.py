@@ -6,20 +6,20 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
-from veilpress.estimate.kind import Earlier, Kind
 from veilpress.home import Home
+from veilpress.products.kind import Earlier, Kind
 from veilpress.publish.result import Audience, Result
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
 _KINDS = {
-    "tables": "veilpress.estimate.tables.kind:Tables",
-    "microdata": "veilpress.microdata.kind:Microdata",
-    "synthetic": "veilpress.estimate.synthetic.kind:Synthetic",
-    "model": "veilpress.estimate.model.kind:Model",
-    "query": "veilpress.estimate.query.kind:Query",
-    "local": "veilpress.estimate.local.kind:Local",
+    "tables": "veilpress.products.tables.kind:Tables",
+    "microdata": "veilpress.products.microdata.kind:Microdata",
+    "synthetic": "veilpress.products.synthetic.kind:Synthetic",
+    "model": "veilpress.products.model.kind:Model",
+    "query": "veilpress.products.query.kind:Query",
+    "local": "veilpress.products.local.kind:Local",
 }
 
 

@@ -14,15 +14,15 @@ from veilpress.charge.cost import Cost
 from veilpress.charge.ledger import RevisionTakenError
 from veilpress.charge.request import ChargeRequest
 from veilpress.errors import LedgerError, UsageError, VeilpressError
-from veilpress.estimate.query.deriving import PRODUCT, query_of, share_of, with_extracts, with_query
-from veilpress.estimate.query.explaining import explained
-from veilpress.estimate.query.kind import Query
-from veilpress.estimate.query.presenting import presented
 from veilpress.home import Home
 from veilpress.ingest.extract import Extract
 from veilpress.pipeline import snapshots, steps
 from veilpress.pipeline.query_run import QueryRun, stack, sweep_queries
 from veilpress.pipeline.snapshots import Snapshot
+from veilpress.products.query.deriving import PRODUCT, query_of, share_of, with_extracts, with_query
+from veilpress.products.query.explaining import explained
+from veilpress.products.query.kind import Query
+from veilpress.products.query.presenting import presented
 from veilpress.progress import log
 from veilpress.publish.frozen import frozen_tables, read_frozen
 from veilpress.spec.dataset import Spec

@@ -13,7 +13,6 @@ import pyarrow.parquet as pq
 
 from veilpress.charge.ledger import Charge
 from veilpress.charge.request import ChargeRequest
-from veilpress.estimate.query.deriving import PRODUCT, query_of
 from veilpress.home import Home
 from veilpress.measure.questions.query.relation import DATASET
 from veilpress.measure.rows import UNIT, Layout
@@ -21,6 +20,7 @@ from veilpress.pipeline import snapshots
 from veilpress.pipeline.retention import is_measured
 from veilpress.pipeline.run import Run
 from veilpress.pipeline.snapshots import Snapshot
+from veilpress.products.query.deriving import PRODUCT, query_of
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 

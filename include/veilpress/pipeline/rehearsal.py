@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from veilpress.estimate.kind import Earlier
-from veilpress.measure.engine import Engine, MemoryEngine
-from veilpress.measure.engines import open_engine
+from veilpress.engines.base import Engine, MemoryEngine
+from veilpress.engines.choosing import open_engine
 from veilpress.measure.measurer import Measurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.rounds import UnkeptRounds
 from veilpress.measure.rows import Coins, Layout
 from veilpress.pipeline.kinds import measured_kind
+from veilpress.products.kind import Earlier
 from veilpress.publish.result import Result
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period

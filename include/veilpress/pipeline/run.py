@@ -10,11 +10,11 @@ from veilpress.arrays import unpack
 from veilpress.charge.cost import Cost
 from veilpress.charge.request import ChargeRequest
 from veilpress.errors import LedgerError, RefusedError, UsageError, VeilpressError
-from veilpress.estimate.kind import Earlier, Kind
 from veilpress.home import Home
 from veilpress.pipeline import snapshots
 from veilpress.pipeline.kinds import RowKind, kind_class, measured_kind
 from veilpress.pipeline.snapshots import Snapshot
+from veilpress.products.kind import Earlier, Kind
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId

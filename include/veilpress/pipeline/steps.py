@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 from veilpress.arrays import pack, unpack
 from veilpress.charge.ledger import Preview
 from veilpress.charge.request import ChargeRequest
+from veilpress.engines.base import Engine
+from veilpress.engines.choosing import Shared, open_engine
 from veilpress.errors import ExtractMissingError, LedgerError, UnavailableError, UsageError
 from veilpress.ingest.reading import read_extract
-from veilpress.measure.engine import Engine
-from veilpress.measure.engines import Shared, open_engine
 from veilpress.measure.measurer import Measurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.rounds import StoredRounds

@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from veilpress.errors import UnavailableError, UsageError
-from veilpress.estimate.model.forecaster import InputError
+from veilpress.products.model.forecaster import InputError
 from veilpress.progress import log
 from veilpress.serve import bodies
 from veilpress.serve.access_log import AccessLog

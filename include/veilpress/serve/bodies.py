@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from veilpress.errors import UsageError
-from veilpress.estimate.model.forecaster import Input, InputError
+from veilpress.products.model.forecaster import Input, InputError
 from veilpress.serve.versions import Version
 from veilpress.spec.products.model import QUANTILES
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from veilpress.arrays import Floats
 from veilpress.errors import UsageError
-from veilpress.estimate.model.forecaster import Forecaster, InputError
+from veilpress.products.model.forecaster import Forecaster, InputError
 from veilpress.spec.products.model import QUANTILES
 
 _BATCH = 50_000

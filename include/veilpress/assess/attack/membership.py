@@ -6,7 +6,7 @@ from veilpress.assess.attack.arena import CELLS, Arena
 from veilpress.assess.attack.publishers import Publisher
 from veilpress.assess.attack.scoring import Guesses
 from veilpress.assess.transcript import transcribe
-from veilpress.measure.engine import MemoryEngine
+from veilpress.engines.base import MemoryEngine
 from veilpress.measure.questions.base import Sums
 from veilpress.measure.rows import Coins, Layout, Rows
 from veilpress.pipeline.kinds import measured_kind

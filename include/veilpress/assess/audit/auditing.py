@@ -12,9 +12,9 @@ from veilpress.assess.audit.neighbours import Neighbours
 from veilpress.assess.audit.replaying import Pair, Replays, replay
 from veilpress.assess.audit.sampler import Sample, check_choices
 from veilpress.charge.accounting import epsilon_of
-from veilpress.estimate.kind import Earlier
 from veilpress.measure.rows import Coins
 from veilpress.pipeline.kinds import measured_kind
+from veilpress.products.kind import Earlier
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.products.local import LocalSpec

@@ -14,9 +14,9 @@ import pyarrow as pa
 from veilpress.arrays import Arrays, pack, unpack
 from veilpress.assess.audit.neighbours import Neighbours
 from veilpress.assess.transcript import DivergedError, Transcript, transcribe
-from veilpress.estimate.kind import Kind
-from veilpress.measure.engine import MemoryEngine
+from veilpress.engines.base import MemoryEngine
 from veilpress.measure.rows import Coins
+from veilpress.products.kind import Kind
 from veilpress.publish.result import Result
 
 _ROUNDING = 1e-3

@@ -32,7 +32,7 @@ class _Query:
     """It needs each row to be a unit."""
 
     def subject(self, name: str, spec: Spec) -> Subject:
-        from veilpress.estimate.query.deriving import with_query
+        from veilpress.products.query.deriving import with_query
 
         if self.of_rows:
             columns = {column: each for column, each in spec.columns.items() if each.role != "unit"}

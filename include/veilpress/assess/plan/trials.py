@@ -10,8 +10,8 @@ import pyarrow as pa
 from veilpress.arrays import Floats
 from veilpress.assess.simulated_noise import SimulatedNoise
 from veilpress.assess.truth import Truth
-from veilpress.estimate.tables.plan import TablePlan
 from veilpress.pipeline.rehearsal import rehearse
+from veilpress.products.tables.plan import TablePlan
 from veilpress.publish.result import Result
 from veilpress.spec.budget import CostSpec
 from veilpress.spec.dataset import Spec

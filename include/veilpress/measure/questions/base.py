@@ -10,8 +10,8 @@ import numpy as np
 
 from veilpress.arrays import Arrays, Floats, Integers
 from veilpress.charge.cost import Cost
+from veilpress.engines.base import Engine
 from veilpress.measure.bounding import BOUND, Contributions, bounded_totals
-from veilpress.measure.engine import Engine
 from veilpress.measure.noise import Noise, gaussian_scale
 from veilpress.measure.rows import Rows
 

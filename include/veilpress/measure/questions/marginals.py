@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from veilpress.arrays import Arrays, Floats, Integers
 from veilpress.charge.cost import Cost
+from veilpress.engines.base import Engine
 from veilpress.measure.bounding import BOUND, Contributions, bounded_totals
-from veilpress.measure.engine import Engine
 from veilpress.measure.noise import Noise, gaussian_scale
 from veilpress.measure.questions.base import Noisy, Question
 from veilpress.measure.rows import Rows

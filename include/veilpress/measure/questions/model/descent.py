@@ -12,8 +12,8 @@ import numpy as np
 
 from veilpress.arrays import Arrays, Floats, Integers
 from veilpress.charge.cost import Cost
+from veilpress.engines.base import Engine
 from veilpress.measure.bounding import BOUND
-from veilpress.measure.engine import Engine
 from veilpress.measure.noise import Noise, gaussian_scale
 from veilpress.measure.questions.base import Question
 from veilpress.measure.questions.model.amplification import sampled_cost

@@ -22,7 +22,7 @@ import pyarrow as pa
 
 from veilpress.arrays import Arrays, Floats, Integers
 from veilpress.charge.cost import Cost
-from veilpress.measure.engine import Engine
+from veilpress.engines.base import Engine
 from veilpress.measure.noise import Noise, gaussian_scale
 from veilpress.measure.questions.base import Noisy, Question
 from veilpress.measure.questions.query.expressions import (

@@ -15,8 +15,8 @@ import pyarrow as pa
 
 from veilpress.arrays import Arrays
 from veilpress.charge.cost import Cost
+from veilpress.engines.base import Engine
 from veilpress.measure.bounding import BOUND, Contributions, bounded_totals
-from veilpress.measure.engine import Engine
 from veilpress.measure.noise import Noise
 from veilpress.measure.questions.base import Question
 from veilpress.measure.questions.query.expressions import Text, numbered

@@ -1,0 +1,52 @@
+"""Choosing the engine for a snapshot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow.parquet as pq
+
+from veilpress.cluster import private_store
+from veilpress.engines.base import Engine, MemoryEngine
+from veilpress.engines.local import open_local
+from veilpress.engines.sharding import SHARD_ROWS
+from veilpress.engines.spark import open_spark
+from veilpress.home import Place
+from veilpress.ingest import parts
+from veilpress.measure.rows import UNIT, Coins, Layout
+from veilpress.spec.dataset import Spec
+
+
+class Shared(NamedTuple):
+    """What a driver has in common with its executors."""
+
+    private: Place
+    folder: str
+    """Its own, in the private store, for parts that it has to cut."""
+
+
+@contextmanager
+def open_engine(
+    spec: Spec, snapshot: Path, layout: Layout, sample: float, coins: Coins, shared: Shared | None = None
+) -> Iterator[Engine]:
+    """Spark is used only with `shared`, so a simulation runs locally whatever the spec says."""
+    columns = layout.names if spec.unit == "row" else [UNIT, *layout.names]
+    if shared and (listing := parts.Listing.read(snapshot)):
+        with open_spark(listing, shared.private, columns, layout, sample, coins) as on_spark:
+            yield on_spark
+    elif shared and spec.engine == "spark":
+        private = private_store(shared.private)
+        try:
+            listing = parts.cut(snapshot, private, shared.folder)
+            with open_spark(listing, shared.private, columns, layout, sample, coins) as on_spark:
+                yield on_spark
+        finally:
+            parts.delete(private, shared.folder)
+    elif pq.read_metadata(snapshot).num_rows > SHARD_ROWS:
+        with open_local(snapshot, columns, layout, sample, coins) as local:
+            yield local
+    else:
+        with pq.ParquetFile(snapshot) as file:
+            engine = MemoryEngine(file.read(columns), layout, sample, coins)
+        yield engine

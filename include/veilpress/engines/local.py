@@ -1,0 +1,124 @@
+"""A large snapshot on one machine: read once into shards, which run on all cores and spill to disk."""
+
+import ctypes
+import os
+import platform
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from veilpress.arrays import Integers
+from veilpress.engines.base import Engine
+from veilpress.engines.sharding import SHARD_ROWS, assemble, deal, shards_for
+from veilpress.engines.shelf import Shelf, Shelved, open_shelf
+from veilpress.measure.rows import Coins, Layout, Rows
+
+MEMORY = 2**29
+"""The bytes of shards, and of what is derived from them, that stay in memory between rounds."""
+
+_THREADS = min(os.cpu_count() or 1, 8)
+_MOST_DERIVED = 2**28
+"""The bytes that one shard may keep of derived values. Further ones are made again in each round."""
+
+Item = TypeVar("Item")
+T = TypeVar("T")
+
+
+class _Shard:
+    """Its rows, and the cache behind their `derived`."""
+
+    def __init__(self, rows: Rows, shelf: Shelf) -> None:
+        self._rows, self._shelf = shelf.put(rows), shelf
+        self._derived: dict[Hashable, Shelved[object]] = {}
+
+    def rows(self) -> Rows:
+        return replace(self._rows.fetch(), _derived=self)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._derived
+
+    def __getitem__(self, key: Hashable) -> object:
+        return self._derived[key].fetch()
+
+    def __setitem__(self, key: Hashable, value: object) -> None:
+        if sum(each.size for each in self._derived.values()) < _MOST_DERIVED:
+            self._derived[key] = self._shelf.put(value)
+
+
+class LocalEngine(Engine):
+    def __init__(self, shards: list[_Shard], pool: ThreadPoolExecutor) -> None:
+        self._shards, self._pool = shards, pool
+
+    def shards(self) -> Iterator[Rows]:
+        return (shard.rows() for shard in self._shards)
+
+    def total(self, of_shard: Callable[[Rows], Integers]) -> Integers:
+        return reduce(np.add, _in_order(self._pool, lambda shard: of_shard(shard.rows()), self._shards))
+
+
+@contextmanager
+def open_local(
+    snapshot: Path,
+    columns: list[str],
+    layout: Layout,
+    sample: float,
+    coins: Coins,
+    shard_rows: int = SHARD_ROWS,
+    memory: int = MEMORY,
+) -> Iterator[LocalEngine]:
+    _reuse_freed_memory()
+    with open_shelf(memory) as shelf, ThreadPoolExecutor(_THREADS) as pool:
+        with pq.ParquetFile(snapshot, pre_buffer=False) as file, open_shelf(memory // 2) as dealt:
+            shards = shards_for(file.metadata.num_rows, shard_rows)
+            schema = pa.schema(map(file.schema_arrow.field, columns))
+
+            def shelve(placed: tuple[pa.RecordBatch, int]) -> list[tuple[int, Shelved[bytes]]]:
+                return [(number, dealt.put(piece)) for number, piece in deal(*placed, shards, sample, coins)]
+
+            pieces: dict[int, list[Shelved[bytes]]] = {number: [] for number in range(shards)}
+            for of_batch in _in_order(pool, shelve, _placed(file.iter_batches(shard_rows, columns=columns), columns)):
+                for number, piece in of_batch:
+                    pieces[number].append(piece)
+
+            def build(number: int) -> _Shard:
+                fetched = (piece.fetch() for piece in pieces.pop(number))
+                return _Shard(assemble(number, fetched, schema, layout, coins), shelf)
+
+            built = list(pool.map(build, range(shards)))
+        pa.default_memory_pool().release_unused()
+        yield LocalEngine(built, pool)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands freed arrays back to the kernel, and faulting them in again would take a fifth of each round."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for setting, megabytes in ((trim_threshold, 128), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(setting, megabytes << 20)
+
+
+def _placed(batches: Iterable[pa.RecordBatch], columns: list[str]) -> Iterator[tuple[pa.RecordBatch, int]]:
+    start = 0
+    for batch in batches:
+        yield batch.select(columns), start
+        start += len(batch)
+
+
+def _in_order(pool: ThreadPoolExecutor, work: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
+    """Like `pool.map`, which would hold all the items and results in memory at once."""
+    running: deque[Future[T]] = deque()
+    for item in items:
+        running.append(pool.submit(work, item))
+        if len(running) > _THREADS + 1:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()

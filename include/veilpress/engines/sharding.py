@@ -1,0 +1,76 @@
+"""Sampling a snapshot's rows and dealing them into shards, a batch at a time.
+
+A row's shard follows from its unit's id alone, the same in every batch and on every machine. Bounding sees one shard
+at a time, so a unit that was in two would count twice.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from veilpress.engines.base import kept
+from veilpress.measure.rows import UNIT, Coins, Layout, Rows
+
+SHARD_ROWS = 2**19
+"""About what a processor's cache holds."""
+
+_MOST_SHARDS = 1024
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+def shards_for(rows: int, shard_rows: int = SHARD_ROWS) -> int:
+    """It does not depend on the machine or the engine, so a retry anywhere finds the same shards and coins."""
+    return min(math.ceil(rows / shard_rows), _MOST_SHARDS) or 1
+
+
+def deal(batch: pa.RecordBatch, start: int, shards: int, sample: float, coins: Coins) -> Iterator[tuple[int, bytes]]:
+    """Each shard's piece of the batch that begins at row `start` of the snapshot. Rows keep their order."""
+    if UNIT not in batch.column_names:
+        batch = batch.append_column(UNIT, pa.array(np.arange(start, start + len(batch))))
+    shard = _shard_of(batch[UNIT], shards)
+    if sample < 1:
+        shard[~kept(coins, sample, len(batch), start)] = shards
+    ends = np.bincount(shard, minlength=shards)[:shards].cumsum()
+    dealt = batch.take(np.argsort(shard, kind="stable")[: ends[-1]])
+    for number, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        if first < end:
+            yield number, dealt.slice(first, end - first).serialize().to_pybytes()
+
+
+def assemble(number: int, pieces: Iterable[bytes], schema: pa.Schema, layout: Layout, coins: Coins) -> Rows:
+    """One shard, from its pieces in the snapshot's order. `schema` is that of the batches that were dealt."""
+    if UNIT not in schema.names:
+        schema = schema.append(pa.field(UNIT, pa.int64()))
+    table = pa.Table.from_batches([pa.ipc.read_record_batch(pa.py_buffer(piece), schema) for piece in pieces], schema)
+    return Rows.from_arrow(table, layout, coins.branch(f"shard {number}"))
+
+
+def _shard_of(ids: pa.Array, shards: int) -> NDArray[np.unsignedinteger[Any]]:
+    if pa.types.is_integer(ids.type):
+        hashed = _mixed(ids.fill_null(0).to_numpy().astype(np.uint64))
+    else:
+        encoded = pc.dictionary_encode(ids.cast(pa.large_string()).fill_null(""))
+        hashed = _hashed_texts(encoded.dictionary)[encoded.indices.to_numpy()]
+    # A narrow type makes the stable sort a radix sort.
+    return ((hashed >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)).astype(np.min_scalar_type(shards))
+
+
+def _hashed_texts(texts: pa.LargeStringArray) -> NDArray[np.uint64]:
+    """The sum, over a text's bytes, of a hash of the byte and its place."""
+    lengths = pc.binary_length(texts).to_numpy()
+    ends = lengths.cumsum()
+    content = np.frombuffer(texts.buffers()[2] or b"", np.uint8, lengths.sum())
+    places = np.arange(len(content)) - (ends - lengths).repeat(lengths)
+    sums = np.zeros(len(content) + 1, np.uint64)
+    _mixed((places * 256 + content).astype(np.uint64)).cumsum(out=sums[1:])
+    return _mixed(sums[ends] - sums[ends - lengths])
+
+
+def _mixed(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    words = words * _GOLDEN
+    return (words ^ words >> np.uint64(32)) * _GOLDEN

@@ -1,0 +1,79 @@
+"""Finding the pairs of features whose joint effect is worth its noise, in one round."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+from itertools import combinations, product
+
+import numpy as np
+
+from veilpress.arrays import Floats
+from veilpress.measure.measurer import Measurer
+from veilpress.measure.questions.model.examples import Selection
+from veilpress.measure.questions.model.scores import Score, Term
+from veilpress.measure.questions.model.sums import Screening
+from veilpress.products.model.features import Described
+from veilpress.products.model.shrinkage import layers_of
+
+_MOST_CELLS = 5000
+_CELLS_IN_ALL = 300_000
+_VARIANCES = np.geomspace(1e-4, 0.3, 24)[:, None]
+"""Of the cells' mean pulls: the sizes of interaction that are tried."""
+_PULL_VARIANCE = 0.75
+_LEAST_EVIDENCE = 6
+"""A log likelihood ratio."""
+_LEAST_GAIN = 0.0005
+"""In the variance of a pull. It is about 0.04% of the mean absolute error."""
+
+
+def candidates(features: tuple[Described, ...]) -> list[Term]:
+    """For each pair of features, their finest crossing that is small enough. A measure is crossed coarsely."""
+    limit = min(_MOST_CELLS, _CELLS_IN_ALL // max(1, math.comb(len(features), 2)))
+    terms = []
+    for pair in combinations((each.views[1:] if each.ordered else each.views for each in features), 2):
+        fitting = [term for term in map(Term, product(*pair)) if term.size <= limit]
+        terms += sorted(fitting, key=lambda term: term.size)[-1:]
+    return terms
+
+
+def screen(
+    measurer: Measurer,
+    rho: Fraction,
+    selection: Selection,
+    score: Score,
+    width: float,
+    terms: list[Term],
+    features: tuple[Described, ...],
+) -> list[Term]:
+    """The terms that pay, best first."""
+    one_row = replace(selection, max_rows=1, bootstrap=False)
+    clip = math.sqrt(2 * len(terms))
+    noisy = measurer.ask(Screening(rho=rho, clip=clip, selection=one_row, score=score, width=width, terms=tuple(terms)))
+    gains = {}
+    for term, sums in zip(terms, np.split(noisy.values, np.cumsum([term.size for term in terms])), strict=False):
+        sums = _without_margins(sums.reshape(term.views[0].size, -1, 2), noisy.sd).reshape(-1, 2)
+        merged = [(layer.T @ sums, (layer * layer).sum(0)) for layer in layers_of(term, features)[1:]]
+        gains[term] = max(_gain(each, noisy.sd**2 * cells) for each, cells in [(sums, np.ones(term.size)), *merged])
+    return sorted((term for term in terms if gains[term] > _LEAST_GAIN), key=lambda term: -gains[term])
+
+
+def _without_margins(sums: Floats, sd: float) -> Floats:
+    """What is left of the pulls once each feature has had its own say. Earlier passes may not have settled that."""
+    pulls, counts = sums[..., 0].copy(), np.where(sums[..., 1] > 2 * sd, sums[..., 1], 0)
+    for axis in (0, 1) * 4:
+        weight = counts / (sd**2 + _PULL_VARIANCE * counts)
+        along = (weight * pulls).sum(axis, keepdims=True) / ((weight * counts).sum(axis, keepdims=True) + 1e-9)
+        pulls -= counts * along
+    return np.stack([pulls, sums[..., 1]], -1)
+
+
+def _gain(sums: Floats, noise: Floats) -> float:
+    """The variance that the cells' own effects would explain, or 0 if chance could be all there is to them."""
+    counts = np.where(sums[:, 1] > 2 * np.sqrt(noise), sums[:, 1], 0)
+    if not counts.any():
+        return 0.0
+    pulls, chance, signal = sums[:, 0], noise + _PULL_VARIANCE * counts, _VARIANCES * counts**2
+    evidence = (pulls**2 * (1 / chance - 1 / (chance + signal)) - np.log1p(signal / chance)).sum(1) / 2
+    best = evidence.argmax()
+    explained = _VARIANCES[best] * counts * signal[best] / (signal[best] + _PULL_VARIANCE * counts + 1e-9)
+    return float(explained.sum() / counts.sum()) if evidence[best] > _LEAST_EVIDENCE else 0.0

@@ -1,0 +1,45 @@
+"""The test on the units that were held out. It is noisy and charged like any other round."""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+
+from veilpress.measure.measurer import Measurer
+from veilpress.measure.questions.model.forecasts import Forecast
+from veilpress.measure.questions.model.sums import COUNT, Errors
+from veilpress.products.model.survey import Survey
+
+_INTERVAL = 1.645
+
+
+@dataclass(frozen=True)
+class Test:
+    error: float
+    """The mean absolute error, with each unit's weight capped."""
+    error_low: float
+    error_high: float
+    """A 90% interval, for the noise alone."""
+    coverage: float
+    """The share of rows between p10 and p90."""
+
+
+def held_out_test(measurer: Measurer, rho: Fraction, survey: Survey, forecast: Forecast) -> Test | None:
+    """None if the noise hides whether any unit was held out."""
+    selection = replace(survey.selection, held_out=True)
+    low, high = forecast.scale.value(survey.centre + np.median(forecast.offsets, axis=1)[[0, 2]])
+    usual = max((high - low) / 3, 1e-9 * (forecast.scale.high - forecast.scale.low))
+    # A high limit and a long reach hide less and let in more noise, so they rise with what the test can afford.
+    strength = survey.units * selection.holdout / (1 - selection.holdout) * math.sqrt(rho)
+    limit = usual * float(np.clip(math.sqrt(strength) / 4, 2.5, 30))
+    reach = max(1, selection.max_rows * min(0.25, strength / 1000))
+    clip = reach * math.hypot(COUNT, 1, COUNT)
+    noisy = measurer.ask(Errors(rho=rho, clip=clip, selection=selection, forecast=forecast, limit=limit, reach=reach))
+    count, errors, outside = noisy.values.tolist()
+    if count < 4 * noisy.sd:
+        return None
+    share = max(errors, 0) * COUNT / count
+    margin = _INTERVAL * noisy.sd * math.hypot(COUNT, share) / count
+    coverage = 1 - min(max(outside / count, 0), 1)
+    return Test(limit * share, limit * max(share - margin, 0), limit * (share + margin), coverage)

@@ -1,0 +1,125 @@
+"""The charge, the noise that it buys, and the minimum group size."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.special import ndtr
+
+from tests.support.tables import EVERYTHING, SeededNoise, firms, frame, release, table_spec
+from veilpress.engines.base import MemoryEngine
+from veilpress.measure.bounding import BOUND
+from veilpress.measure.measurer import Measurer
+from veilpress.measure.noise import Noise
+from veilpress.measure.questions.base import Noisy
+from veilpress.measure.questions.slots import Clipped
+from veilpress.measure.questions.tallies import Presence
+from veilpress.measure.questions.votes import Ballot
+from veilpress.measure.rows import Coins, Layout
+from veilpress.products.tables import suppression
+from veilpress.products.tables.cube import Cube
+from veilpress.products.tables.kind import Tables
+from veilpress.spec.periods import Period
+
+SEVERAL = {
+    "all": {"by": ["job", "site"], "measure": "pay", "statistics": EVERYTHING},
+    "heads": {"by": ["job"], "statistics": ["rows"]},
+    "total": {"by": [], "measure": "pay", "per": "row", "statistics": ["sum"]},
+}
+
+
+def engine(spec, snapshot):
+    return MemoryEngine(snapshot, Layout.of(spec, "pay"), 1, Coins(bytes(32)))
+
+
+@pytest.mark.parametrize("count", [0, 1500])
+@pytest.mark.parametrize(("min_units", "rule"), [(0, "strict"), (20, "strict"), (20, "estimated")])
+def test_all_tables_together_spend_exactly_the_charge(count, min_units, rule):
+    spec, noise = table_spec(tables=SEVERAL, rho="0.095", min_units=min_units, min_units_rule=rule), SeededNoise()
+    result = release(spec, firms(count), noise=noise)
+    assert sum(noise.spent) == Fraction("0.095")
+    assert sum(table["rho"] for table in result.method["tables"].values()) == pytest.approx(0.095)
+
+
+def test_every_empty_cell_gets_real_noise_of_its_own_at_the_scale_of_the_cost():
+    """The standard deviation of 4,000 draws is 7% off with a chance of under 1e-9."""
+    spec = table_spec(columns={"job": {"role": "dimension", "codes": list(range(1000))}})
+    slots = Cube(spec.code_lists).slots(Ballot(("job", "site")), np.arange(4000))
+    question = Clipped(tally=Presence(slots), clip=3.0, rho=Fraction(1, 8))
+    answer = question.read(question.draw(engine(spec, firms(0)), Noise()))
+    assert answer.values.std() == pytest.approx(3 / math.sqrt(2 / 8), rel=0.07)
+    assert len(np.unique(answer.integers)) > 3980
+
+
+def test_the_whole_domain_is_asked_about_even_when_it_is_empty():
+    noise = SeededNoise()
+    assert len(frame(release(table_spec(min_units=10), firms(0), noise=noise))) == 0
+    assert 48 in noise.sizes
+
+
+def test_a_replay_asks_the_same_questions_and_needs_no_rows():
+    class Kept(dict):
+        def settle(self, number, draw):
+            return self[number] if number in self else self.setdefault(number, draw())
+
+    spec, rounds = table_spec(tables=SEVERAL, min_units=20), Kept()
+    kind = Tables(spec, spec.products["pay"], Period.parse("2024Q1"))
+    first, again = (
+        kind.estimate(kind.plan(Measurer(kind.cost(), rows, rounds, SeededNoise(seed))))
+        for seed, rows in enumerate([lambda: engine(spec, firms(1500)), lambda: pytest.fail("rows were read")])
+    )
+    assert [table.data for table in first.tables] == [table.data for table in again.tables]
+
+
+@pytest.mark.parametrize("step", [1, 0.3, 1 / 7])
+@pytest.mark.parametrize("sd", [0.4, 1.3, 9.0])
+def test_the_threshold_is_rounded_up_against_the_exact_discrete_tail(step, sd):
+    bar = suppression.threshold(Noisy(np.zeros(50, np.int64), step, sd * step), 10, 1e-4)
+    noise = np.arange(-400, 401)
+    chance = np.exp(-(noise**2) / (2 * sd**2))
+    assert 50 * chance[9 * math.ceil(1 / step) + noise >= bar].sum() / chance.sum() < 1e-4
+
+
+def test_the_risks_of_all_rounds_and_tables_add_up_to_under_one_in_ten_thousand(monkeypatch):
+    risks, threshold = [], suppression.threshold
+
+    def watched(answer, min_units, risk):
+        bar = threshold(answer, min_units, risk)
+        risks.append(answer.integers.size * ndtr(-((bar - 1) * answer.step - (min_units - 1)) / answer.sd))
+        return bar
+
+    monkeypatch.setattr(suppression, "threshold", watched)
+    alike = {name: {"by": ["job", "site"], "statistics": ["units"]} for name in ("one", "two", "three")}
+    release(table_spec(tables=alike, min_units=60), firms())
+    assert len(risks) >= 12
+    assert 5e-5 < sum(risks) < 1e-4
+
+
+@pytest.mark.parametrize("rule", ["strict", "estimated"])
+@pytest.mark.parametrize(("units", "rows"), [(9, 0), (10, 65)])
+def test_a_few_units_in_every_cell_do_not_add_up_to_a_roll_up(rule, units, rows):
+    unit, cell = np.divmod(np.arange(units * 48 * 3, dtype=np.int32) // 3, 48)
+    snapshot = pa.table({"_unit": unit, "job": cell // 4, "site": cell % 4, "pay": np.full(len(unit), 3e4)})
+    spec = table_spec({"statistics": ["units"]}, rho=1_000_000, min_units=10, min_units_rule=rule)
+    assert len(frame(release(spec, snapshot))) == rows
+
+
+def test_the_decision_follows_the_noisy_count_and_not_the_true_one():
+    class Drowning(SeededNoise):
+        def gaussian(self, totals, sensitivity, rho):
+            assert sensitivity == BOUND
+            return super().gaussian(0 * totals, sensitivity, rho)
+
+    spec = table_spec({"statistics": ["units"]}, min_units=10)
+    assert len(frame(release(spec, firms()))) == 65
+    assert len(frame(release(spec, firms(), noise=Drowning()))) == 0
+
+
+def test_estimated_publishes_more_than_strict_and_the_manifest_says_which():
+    strict, estimated = (
+        release(table_spec(rho=0.1, min_units=100, min_units_rule=rule), firms()) for rule in ("strict", "estimated")
+    )
+    assert 0 < len(frame(strict)) < len(frame(estimated)) < 65
+    assert (strict.method["min_units_rule"], estimated.method["min_units_rule"]) == ("strict", "estimated")
