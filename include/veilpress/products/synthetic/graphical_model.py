@@ -2,20 +2,28 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from veilpress.arrays import Arrays
+from veilpress.arrays import Arrays, Floats
 from veilpress.measure.questions.marginals import Clique, Grid
-
-if TYPE_CHECKING:
-    from veilpress.products.synthetic.selection import Marginal
 
 MOST_ROWS = 10_000_000
 
 _MOST_MEGABYTES = 2
 _STEPS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """The noisy counts of a clique of columns. One that is not `fitted` is held out, to judge the model by."""
+
+    clique: Clique
+    counts: Floats
+    sd: float
+    fitted: bool = True
 
 
 def fits_in_memory(grid: Grid, cliques: Sequence[Clique]) -> bool:
@@ -24,7 +32,7 @@ def fits_in_memory(grid: Grid, cliques: Sequence[Clique]) -> bool:
     return bool(mbi.junction_tree.hypothetical_model_size(mbi.Domain.fromdict(grid.sizes), cliques) <= _MOST_MEGABYTES)
 
 
-def draw_rows(grid: Grid, marginals: Sequence["Marginal"], rows: int | None) -> Arrays:
+def draw_rows(grid: Grid, marginals: Sequence[Marginal], rows: int | None) -> Arrays:
     """Each column's codes or bins."""
     mbi = _mbi()
     measurements = [mbi.LinearMeasurement(each.counts.ravel(), each.clique, each.sd) for each in marginals]

@@ -14,8 +14,8 @@ from veilpress.errors import UsageError
 from veilpress.measure.measurer import Measurer
 from veilpress.measure.questions.marginals import Grid
 from veilpress.products.kind import Kind
-from veilpress.products.synthetic.graphical_model import draw_rows
-from veilpress.products.synthetic.selection import Marginal, measure_marginals
+from veilpress.products.synthetic.graphical_model import Marginal, draw_rows
+from veilpress.products.synthetic.selection import measure_marginals
 from veilpress.publish.result import Result, Table
 from veilpress.spec.products.synthetic import SyntheticSpec
 

@@ -7,7 +7,6 @@ as AIM would (arXiv 2201.12677). A last one measures pairs that the model never 
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations, pairwise
 
@@ -16,19 +15,11 @@ import numpy as np
 from veilpress.arrays import Floats
 from veilpress.measure.measurer import Measurer
 from veilpress.measure.questions.marginals import Clique, Grid, Marginals, Misfits
-from veilpress.products.synthetic.graphical_model import fits_in_memory
+from veilpress.products.synthetic.graphical_model import Marginal, fits_in_memory
 
 _SINGLES, _MISFITS, _PAIRS, _CHECKS = Fraction(10, 100), Fraction(5, 100), Fraction(38, 100), Fraction(4, 100)
 _MOST_PAIR_CELLS = 50_000
 _MOST_CHECKS = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Marginal:
-    clique: Clique
-    counts: Floats
-    sd: float
-    fitted: bool = True
 
 
 def measure_marginals(measurer: Measurer, grid: Grid) -> list[Marginal]:
