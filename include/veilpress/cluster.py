@@ -19,10 +19,10 @@ from typing import Any, TypeVar
 
 from veilpress import __version__, errors
 from veilpress.errors import UnavailableError, UsageError, VeilpressError
-from veilpress.home import Place
 from veilpress.stores import open_store
 from veilpress.stores.base import Store
 from veilpress.stores.names import SCRATCH
+from veilpress.stores.place import Place
 
 Item = TypeVar("Item")
 T = TypeVar("T")

@@ -3,26 +3,18 @@
 import os
 import secrets
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from veilpress.stores import open_store
 from veilpress.stores.base import Store
+from veilpress.stores.place import Place
 
 if TYPE_CHECKING:
     from veilpress.charge.ledger import Ledger
     from veilpress.signing.keys import Signer
-
-
-@dataclass(frozen=True)
-class Place:
-    """A store's URL, and how to reach it where boto3's own settings do not say."""
-
-    url: str
-    options: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Arguments for boto3's client, such as `endpoint_url` and `aws_access_key_id`."""
 
 
 def _no_connections(name: str) -> Place | None:
@@ -52,11 +44,21 @@ class Home:
             },
             environment.get("VEILPRESS_SIGNING_KEY") or None,
         )
-        if parts := environment.get("VEILPRESS_CONNECTIONS"):
-            from veilpress.airflow.connections import connected
+        parts = environment.get("VEILPRESS_CONNECTIONS")
+        return home._connected(parts) if parts else home
 
-            return connected(home, parts)
-        return home
+    def _connected(self, parts: str) -> "Home":
+        """This home with the listed parts from Airflow Connections. Only then is Airflow needed."""
+        from veilpress.connections import read_parts, source_place
+
+        found = read_parts(parts)
+        return replace(
+            self,
+            ledger_url=found.ledger_url or self.ledger_url,
+            places={**self.places, **found.places},
+            signing_key=found.signing_key or self.signing_key,
+            connection=source_place,
+        )
 
     @cached_property
     def private(self) -> Store:

@@ -13,8 +13,9 @@ from pathlib import Path
 from tests.support.airflow_client import Client
 from tests.support.programs import program
 from veilpress.airflow.launcher import LocalAirflow
-from veilpress.home import Home, Place
+from veilpress.home import Home
 from veilpress.signing.keys import Signer
+from veilpress.stores.place import Place
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.airflow import probes
 from veilpress.errors import UnavailableError, UsageError
-from veilpress.home import Place
+from veilpress.stores.place import Place
 
 pytestmark = pytest.mark.xdist_group("airflow")
 

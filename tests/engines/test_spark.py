@@ -22,13 +22,14 @@ from veilpress.engines.base import MemoryEngine
 from veilpress.engines.local import open_local
 from veilpress.engines.spark import open_spark
 from veilpress.errors import UnavailableError, UsageError, VeilpressError
-from veilpress.home import Home, Place
+from veilpress.home import Home
 from veilpress.ingest import files, on_spark, parts
 from veilpress.ingest.reading import read_extract
 from veilpress.measure.noise import Noise
 from veilpress.measure.rows import UNIT, Layout
 from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period
+from veilpress.stores.place import Place
 
 pytestmark = pytest.mark.xdist_group("spark")
 

@@ -9,10 +9,10 @@ import sqlalchemy
 
 from tests.support.extracts import CLEAN, ROWS, TABLE
 from veilpress.errors import ExtractMissingError, UnavailableError, UsageError
-from veilpress.home import Place
 from veilpress.ingest.reading import extract_exists
 from veilpress.spec.periods import Period
 from veilpress.stores import open_store
+from veilpress.stores.place import Place
 
 LAST = "pay;job;employer\n-3,25;Bäcker;7\n"
 

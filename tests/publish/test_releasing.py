@@ -21,11 +21,12 @@ from tests.support.releases import (
 )
 from veilpress.charge.cost import Cost
 from veilpress.errors import LedgerError, UsageError, VerificationError
-from veilpress.home import Home, Place
+from veilpress.home import Home
 from veilpress.publish.frozen import freeze, frozen_tables, is_frozen
 from veilpress.publish.releasing import check_publishable, publish_release, renew, withdraw
 from veilpress.publish.unlisted import list_releases, read_release
 from veilpress.spec.release_id import ReleaseId
+from veilpress.stores.place import Place
 
 
 def manifest(home, release):

@@ -7,9 +7,10 @@ from itertools import count
 from tests.support.forks import Job
 from tests.support.specs import write_extracts, write_spec
 from veilpress import verify
-from veilpress.home import Home, Place
+from veilpress.home import Home
 from veilpress.pipeline.setup import initialise
 from veilpress.spec.release_id import ReleaseId
+from veilpress.stores.place import Place
 
 SHAPES = ("sqlite+folder", "sqlite+s3", "postgres+folder", "postgres+s3")
 

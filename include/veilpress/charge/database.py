@@ -80,7 +80,7 @@ class Database:
             if self._version(connection) != SCHEMA:
                 from veilpress.charge.migrations import upgrade
 
-                upgrade(connection)
+                upgrade(connection, VERSION_TABLE)
 
     def _version(self, connection: sa.Connection) -> str | None:
         if not sa.inspect(connection).has_table(VERSION_TABLE):

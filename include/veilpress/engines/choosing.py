@@ -12,10 +12,10 @@ from veilpress.engines.base import Engine, MemoryEngine
 from veilpress.engines.local import open_local
 from veilpress.engines.sharding import SHARD_ROWS
 from veilpress.engines.spark import open_spark
-from veilpress.home import Place
 from veilpress.ingest import parts
 from veilpress.measure.rows import UNIT, Coins, Layout
 from veilpress.spec.dataset import Spec
+from veilpress.stores.place import Place
 
 
 class Shared(NamedTuple):

@@ -20,9 +20,9 @@ from veilpress.cluster import explained, guarded, private_store, spark_context
 from veilpress.engines.base import Engine
 from veilpress.engines.sharding import SHARD_ROWS, assemble, deal, shards_for
 from veilpress.errors import VeilpressError
-from veilpress.home import Place
 from veilpress.ingest.parts import Listing, Part
 from veilpress.measure.rows import Coins, Layout, Rows
+from veilpress.stores.place import Place
 
 _SHARDS_A_TASK = 4
 

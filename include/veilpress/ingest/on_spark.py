@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from veilpress.cluster import explained, guarded, spark_context
 from veilpress.errors import ExtractMissingError, RefusedError, UsageError
-from veilpress.home import Home, Place
+from veilpress.home import Home
 from veilpress.ingest import files, needs, origins, writing
 from veilpress.ingest.batch import ROWS
 from veilpress.ingest.cleaning import UNIT, Cleaner
@@ -27,6 +27,7 @@ from veilpress.ingest.refusal import named_in_report
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.stores import open_store
+from veilpress.stores.place import Place
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from veilpress.cluster import explained, guarded, private_store, spark_context
-from veilpress.home import Place
 from veilpress.ingest.parts import Listing
+from veilpress.stores.place import Place
 from veilpress.validate import worker
 
 

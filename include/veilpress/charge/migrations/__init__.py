@@ -11,8 +11,8 @@ _ONE_AT_A_TIME = Lock()
 """Alembic keeps its context in a module, which all threads share."""
 
 
-def upgrade(connection: Connection) -> None:
-    config = Config(attributes={"connection": connection})
+def upgrade(connection: Connection, version_table: str) -> None:
+    config = Config(attributes={"connection": connection, "version_table": version_table})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     with _ONE_AT_A_TIME:
         command.upgrade(config, "head")
