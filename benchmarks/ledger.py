@@ -23,8 +23,8 @@ from tests.support.postgres import postgres
 from veilpress.charge.book import EVENTS, TOTALS, Row, event_row, running_totals
 from veilpress.charge.copies import journal_key
 from veilpress.charge.events import Event, cost_to_json
-from veilpress.charge.mirror import Entry
 from veilpress.charge.request import ChargeRequest
+from veilpress.formats.mirror import Entry
 from veilpress.signing.keys import Signer
 from veilpress.spec.periods import Period
 

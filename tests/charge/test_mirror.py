@@ -8,8 +8,8 @@ import pytest
 from tests.support.ledgers import Site, budget, cap, request
 from tests.support.programs import program
 from veilpress.charge.ledger import Amendment
-from veilpress.charge.mirror import Entry, Mirror, body_of, canonical, verify_mirror
 from veilpress.errors import LedgerError, UsageError, VerificationError
+from veilpress.formats.mirror import Entry, Mirror, body_of, canonical, verify_mirror
 from veilpress.signing.keyring import Keyring, first_link, next_link
 from veilpress.signing.keys import Signer
 from veilpress.spec.periods import Period
@@ -148,5 +148,5 @@ def test_a_key_that_consumers_do_not_know_amends_nothing(site, ledger):
 
 
 def test_a_consumer_needs_no_database_library():
-    code = "import sys, veilpress.charge.mirror; sys.exit('sqlalchemy' in sys.modules)"
+    code = "import sys, veilpress.formats.mirror; sys.exit('sqlalchemy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from tests.support.ledgers import TABLES, budget, cap, release, request
 from veilpress.charge.copies import journal_key
 from veilpress.charge.ledger import Amendment
-from veilpress.charge.mirror import Entry, Mirror, body_of
 from veilpress.errors import LedgerError, UsageError, VerificationError
+from veilpress.formats.mirror import Entry, Mirror, body_of
 from veilpress.signing.keyring import first_link, next_link
 from veilpress.signing.keys import Signer
 from veilpress.spec.periods import Period

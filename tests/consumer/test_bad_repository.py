@@ -7,13 +7,13 @@ from datetime import timedelta
 import pytest
 
 from tests.support.releases import contents, published
-from veilpress.charge.mirror import Entry, Mirror, body_of
 from veilpress.consumer.verifying import verify_release, verify_store
 from veilpress.errors import UsageError, VerificationError
+from veilpress.formats.documents import now
+from veilpress.formats.index import Copy, copy_key
+from veilpress.formats.mirror import Entry, Mirror, body_of
 from veilpress.home import Home
 from veilpress.pipeline.setup import initialise
-from veilpress.publish.documents import now
-from veilpress.publish.index import Copy, copy_key
 from veilpress.publish.keys import rotate_key
 from veilpress.publish.releasing import withdraw
 from veilpress.signing.keyring import next_link

@@ -9,7 +9,7 @@ import pytest
 import veilpress as consumer
 from tests.support.releases import contents, key_file, pay_table, published, result_of
 from tests.support.web import served
-from veilpress.publish.documents import now
+from veilpress.formats.documents import now
 from veilpress.publish.releasing import withdraw
 from veilpress.signing.keys import Signer
 from veilpress.stores import open_store

@@ -10,9 +10,9 @@ import pytest
 import veilpress
 from tests.support.releases import frozen, key_file, published
 from veilpress.consumer.verifying import verify_store
+from veilpress.formats.documents import now
 from veilpress.home import Home
 from veilpress.pipeline.setup import initialise
-from veilpress.publish.documents import now
 from veilpress.publish.keys import rotate_key
 from veilpress.publish.releasing import publish_release, withdraw
 from veilpress.stores.folder import FolderStore

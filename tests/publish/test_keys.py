@@ -8,8 +8,8 @@ import pytest
 import veilpress as consumer
 from tests.support.programs import program
 from tests.support.releases import contents, key_file, published
-from veilpress.charge.mirror import Mirror
 from veilpress.errors import UsageError
+from veilpress.formats.mirror import Mirror
 from veilpress.home import Home
 from veilpress.publish.keys import ensure_signing_key, rotate_key
 from veilpress.publish.releasing import check_publishable

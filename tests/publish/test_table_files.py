@@ -7,8 +7,9 @@ import pyarrow as pa
 import pytest
 
 from tests.support.releases import pay_table, published, result_of
+from veilpress.formats.parquet import as_parquet, from_parquet
 from veilpress.publish.result import Table
-from veilpress.publish.table_files import as_csv, as_parquet, from_parquet
+from veilpress.publish.table_files import as_csv
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", " =1", "\N{FULLWIDTH EQUALS SIGN}1", "-1\n=1"]
 PLAIN = ["007", "-1", "-2.5", "250+", 'a "b", c', "é;=1"]

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from veilpress.charge.cost import Cost
 from veilpress.charge.ledger import Ledger
-from veilpress.charge.mirror import mirror_key, verify_mirror
 from veilpress.charge.request import ChargeRequest
+from veilpress.formats.mirror import mirror_key, verify_mirror
 from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import Signer
 from veilpress.spec.budget import BudgetSpec

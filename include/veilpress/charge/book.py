@@ -16,8 +16,8 @@ import sqlalchemy as sa
 from veilpress.charge.caps import Cap, Span
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, Event, EventType, caps_of, cost_from_json, cost_to_json
-from veilpress.charge.mirror import Entry, Head, canonical
 from veilpress.errors import VerificationError
+from veilpress.formats.mirror import Entry, Head, canonical
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 

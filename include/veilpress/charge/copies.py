@@ -10,8 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from veilpress.charge.book import Book
-from veilpress.charge.mirror import FOLDER, Head, Mirror, body_of, mirror_key
 from veilpress.errors import LedgerError, VerificationError
+from veilpress.formats.mirror import FOLDER, Head, Mirror, body_of, mirror_key
 from veilpress.signing.keyring import Keyring, read_keyring
 from veilpress.signing.keys import PublicKey, Signer
 from veilpress.stores.base import Store

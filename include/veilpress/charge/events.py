@@ -16,8 +16,8 @@ from typing import Any, Literal, Self
 from veilpress.charge.accounting import Loss
 from veilpress.charge.caps import Cap, Span
 from veilpress.charge.cost import Cost
-from veilpress.charge.mirror import Entry, canonical
 from veilpress.errors import UsageError
+from veilpress.formats.mirror import Entry, canonical
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 

@@ -18,10 +18,10 @@ from veilpress.charge.book import Book
 from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, journal_key
 from veilpress.charge.database import Database, NoTablesError, locked
 from veilpress.charge.events import Charge, Decision, Event, EventType, manifest_of
-from veilpress.charge.mirror import Head, mirror_key
 from veilpress.charge.request import ChargeRequest
 from veilpress.charge.statement import Statement, draw_up
 from veilpress.errors import LedgerError, UsageError, VerificationError
+from veilpress.formats.mirror import Head, mirror_key
 from veilpress.progress import log
 from veilpress.signing.keyring import read_keyring
 from veilpress.signing.keys import Signer

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from veilpress.charge.book import EVENTS, TOTALS, Book, event_row, running_totals
 from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, journal_key
 from veilpress.charge.events import Charge, Event
-from veilpress.charge.mirror import Entry, Head, Mirror, mirror_key, verify_mirror
 from veilpress.errors import LedgerError, VerificationError
+from veilpress.formats.mirror import Entry, Head, Mirror, mirror_key, verify_mirror
 from veilpress.signing.keyring import read_keyring
 
 SET_ASIDE = "journal-set-aside/"

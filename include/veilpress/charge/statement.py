@@ -14,7 +14,7 @@ from veilpress.charge.caps import Cap, Span, figure, fullest, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, Decision, Event, caps_of, manifest_of
 from veilpress.charge.forecast import runs_out, schedule
-from veilpress.charge.mirror import Head
+from veilpress.formats.mirror import Head
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 

@@ -14,11 +14,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 
-from veilpress.charge.mirror import Entry, Mirror
 from veilpress.errors import VerificationError
-from veilpress.publish.documents import sha256
-from veilpress.publish.index import INDEX, SIGNATURE, Copy, Index, Listing, copy_key
-from veilpress.publish.manifest import MANIFEST, Manifest
+from veilpress.formats.documents import sha256
+from veilpress.formats.index import INDEX, SIGNATURE, Copy, Index, Listing, copy_key
+from veilpress.formats.manifest import MANIFEST, Manifest
+from veilpress.formats.mirror import Entry, Mirror
 from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import PublicKey
 

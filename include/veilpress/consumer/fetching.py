@@ -10,9 +10,9 @@ from veilpress.consumer.repository import Repository, VerifiedRelease, locate, t
 from veilpress.consumer.state import recall, remember
 from veilpress.consumer.verifying import open_release, standing_release
 from veilpress.errors import UsageError
-from veilpress.publish.documents import now
-from veilpress.publish.index import Index
-from veilpress.publish.manifest import MANIFEST
+from veilpress.formats.documents import now
+from veilpress.formats.index import Index
+from veilpress.formats.manifest import MANIFEST
 from veilpress.spec.release_id import ReleaseId
 
 if TYPE_CHECKING:

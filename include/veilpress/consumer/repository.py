@@ -8,12 +8,12 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from veilpress.charge.mirror import Entry, Mirror, mirror_key, verify_mirror
 from veilpress.consumer import checks
 from veilpress.consumer.checks import History, Seen
 from veilpress.errors import UsageError, VerificationError
-from veilpress.publish.index import INDEX, SIGNATURE, Copy, Listing, claimed_number, copy_key
-from veilpress.publish.manifest import MANIFEST, Manifest
+from veilpress.formats.index import INDEX, SIGNATURE, Copy, Listing, claimed_number, copy_key
+from veilpress.formats.manifest import MANIFEST, Manifest
+from veilpress.formats.mirror import Entry, Mirror, mirror_key, verify_mirror
 from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import PublicKey
 from veilpress.stores import open_readable
@@ -49,7 +49,7 @@ class VerifiedRelease:
         return checks.checked_file(self.folder + name, self.store.get(self.folder + name), self.manifest.files[name])
 
     def table(self, name: str) -> "pa.Table":
-        from veilpress.publish.table_files import from_parquet
+        from veilpress.formats.parquet import from_parquet
 
         return from_parquet(self.read(f"{name}.parquet"))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from veilpress.consumer.checks import Seen
 from veilpress.errors import UsageError
-from veilpress.publish.documents import FORMAT, encode, readable
+from veilpress.formats.documents import FORMAT, encode, readable
 
 
 def recall(state: str | os.PathLike[str] | None) -> Seen | None:

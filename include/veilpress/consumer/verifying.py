@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from veilpress.charge.mirror import mirror_key
 from veilpress.consumer import checks
 from veilpress.consumer.checks import Seen
 from veilpress.consumer.repository import Repository, VerifiedRelease, has_index, locate, trusted_key
 from veilpress.consumer.state import recall, remember
 from veilpress.errors import VerificationError
-from veilpress.publish.documents import now
-from veilpress.publish.index import COPIES, INDEX, SIGNATURE, copy_key
-from veilpress.publish.manifest import MANIFEST
+from veilpress.formats.documents import now
+from veilpress.formats.index import COPIES, INDEX, SIGNATURE, copy_key
+from veilpress.formats.manifest import MANIFEST
+from veilpress.formats.mirror import mirror_key
 from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import PublicKey
 from veilpress.stores.base import Readable, Store

@@ -13,9 +13,9 @@ from dataclasses import asdict, replace
 from itertools import count, pairwise
 
 from veilpress.errors import UsageError, VerificationError
+from veilpress.formats.documents import now, sha256, stamp
+from veilpress.formats.index import COPIES, INDEX, LIFETIME, SIGNATURE, Copy, Index, claimed_number, copy_key
 from veilpress.home import Home
-from veilpress.publish.documents import now, sha256, stamp
-from veilpress.publish.index import COPIES, INDEX, LIFETIME, SIGNATURE, Copy, Index, claimed_number, copy_key
 from veilpress.publish.site.pages import catalogue
 from veilpress.signing.keyring import first_link
 from veilpress.signing.keys import PublicKey, Signer

@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from veilpress.errors import LedgerError
-from veilpress.publish.documents import FORMAT, encode, readable, sha256
+from veilpress.formats.documents import FORMAT, encode, readable, sha256
 from veilpress.publish.result import Audience, Result, Table
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores.base import Store
@@ -88,7 +88,7 @@ def frozen_file(private: Store, release: ReleaseId, digest: str) -> bytes:
 
 def frozen_tables(private: Store, release: ReleaseId) -> tuple[Table, ...]:
     """The noisy tables exactly as they would be published, for an approver."""
-    from veilpress.publish.table_files import from_parquet
+    from veilpress.formats.parquet import from_parquet
 
     frozen = read_frozen(private, release)
     return tuple(
@@ -105,8 +105,9 @@ def frozen_tables(private: Store, release: ReleaseId) -> tuple[Table, ...]:
 
 
 def _render(release: ReleaseId, audience: Audience, result: Result) -> dict[str, bytes]:
+    from veilpress.formats.parquet import as_parquet
     from veilpress.publish.site.table_data import table_script
-    from veilpress.publish.table_files import as_csv, as_parquet
+    from veilpress.publish.table_files import as_csv
 
     names = [*result.files, *(f"{table.name}.{form}" for table in result.tables for form in ("csv", "parquet"))]
     if len(set(names)) < len(names) or not all(map(_FILE_NAME.fullmatch, names)):

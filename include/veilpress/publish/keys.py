@@ -7,9 +7,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from veilpress.errors import UsageError
+from veilpress.formats.index import COPIES, INDEX, Index
 from veilpress.home import Home
 from veilpress.publish.committing import commit, latest, show
-from veilpress.publish.index import COPIES, INDEX, Index
 from veilpress.signing.keyring import RetiredKeyError, next_link, read_keyring
 from veilpress.signing.keys import PUBLIC_FILE, SECRET_FILE, PublicKey, Signer
 from veilpress.stores.folder import FolderStore

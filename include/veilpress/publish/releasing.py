@@ -7,15 +7,15 @@ index proves a rollback.
 
 from dataclasses import replace
 
-from veilpress.charge.mirror import mirror_key, verify_mirror
 from veilpress.errors import LedgerError, UsageError, VerificationError
+from veilpress.formats.documents import now, sha256, stamp
+from veilpress.formats.index import SIGNATURE, Index
+from veilpress.formats.manifest import MANIFEST
+from veilpress.formats.mirror import mirror_key, verify_mirror
 from veilpress.home import Home
 from veilpress.progress import log
 from veilpress.publish.committing import commit, current_index, latest, show
-from veilpress.publish.documents import now, sha256, stamp
 from veilpress.publish.frozen import frozen_file, read_frozen
-from veilpress.publish.index import SIGNATURE, Index
-from veilpress.publish.manifest import MANIFEST
 from veilpress.publish.result import Audience
 from veilpress.publish.sealing import Seal, seal_after, seal_alone, seal_of
 from veilpress.publish.site.pages import PAGE

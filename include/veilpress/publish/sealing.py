@@ -12,11 +12,11 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from veilpress.errors import LedgerError
+from veilpress.formats.documents import FORMAT, encode, now, readable, sha256, stamp
+from veilpress.formats.index import Index, Listing
+from veilpress.formats.manifest import MANIFEST, Manifest
 from veilpress.home import Home
-from veilpress.publish.documents import FORMAT, encode, now, readable, sha256, stamp
 from veilpress.publish.frozen import Frozen, read_frozen
-from veilpress.publish.index import Index, Listing
-from veilpress.publish.manifest import MANIFEST, Manifest
 from veilpress.publish.site.pages import PAGE, release_page
 from veilpress.spec.release_id import ReleaseId
 

@@ -1,7 +1,7 @@
-"""A table as CSV and Parquet, and its Table Schema.
+"""A table as CSV, and its Table Schema.
 
-Parquet holds the values as they are. In the CSV, text that a spreadsheet would run as a formula gets a leading
-apostrophe (https://owasp.org/www-community/attacks/CSV_Injection). Numbers, and text that is only a number, do not.
+Text that a spreadsheet would run as a formula gets a leading apostrophe
+(https://owasp.org/www-community/attacks/CSV_Injection). Numbers, and text that is only a number, do not.
 """
 
 import json
@@ -10,7 +10,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet
 
 from veilpress.publish.result import Table
 
@@ -22,16 +21,6 @@ _TYPES = {
     "boolean": pa.types.is_boolean,
     "date": pa.types.is_date,
 }
-
-
-def as_parquet(data: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    pyarrow.parquet.write_table(data.replace_schema_metadata(), sink, compression="zstd")
-    return bytes(sink.getvalue())
-
-
-def from_parquet(content: bytes) -> pa.Table:
-    return pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
 
 
 def as_csv(data: pa.Table) -> bytes:

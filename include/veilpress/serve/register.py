@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from veilpress.errors import UsageError
-from veilpress.publish.documents import FORMAT, encode, readable
+from veilpress.formats.documents import FORMAT, encode, readable
 from veilpress.stores.base import Store
 
 Records = list[dict[str, Any]]

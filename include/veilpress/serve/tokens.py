@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from datetime import timedelta
 
 from veilpress.errors import UsageError
-from veilpress.publish.documents import now, sha256, stamp
+from veilpress.formats.documents import now, sha256, stamp
 from veilpress.serve.register import Records
 from veilpress.serve.served import Served
 

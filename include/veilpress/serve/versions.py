@@ -13,8 +13,8 @@ from typing import Any
 
 from veilpress.consumer.repository import VerifiedRelease
 from veilpress.errors import UsageError, VerificationError
+from veilpress.formats.documents import now, stamp
 from veilpress.products.model.forecaster import FILES, Forecaster
-from veilpress.publish.documents import now, stamp
 from veilpress.publish.unlisted import list_releases, read_release
 from veilpress.serve.register import Records
 from veilpress.serve.served import Served

@@ -9,7 +9,7 @@ from importlib.resources import files
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from veilpress.publish.index import Index, Listing
+from veilpress.formats.index import Index, Listing
 from veilpress.signing.keys import PublicKey
 from veilpress.spec.release_id import ReleaseId
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any
 
 from veilpress.errors import VerificationError
-from veilpress.publish.documents import FORMAT, encode, readable, sha256
+from veilpress.formats.documents import FORMAT, encode, readable, sha256
 from veilpress.signing.keyring import Keyring, Link
 from veilpress.signing.keys import PublicKey, Signer
 

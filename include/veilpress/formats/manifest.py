@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from veilpress.errors import VerificationError
-from veilpress.publish.documents import readable
-from veilpress.publish.index import Listing
+from veilpress.formats.documents import readable
+from veilpress.formats.index import Listing
 
 MANIFEST = "datapackage.json"
 
