@@ -20,9 +20,9 @@ from benchmarks import WORK
 from benchmarks.targets import figure
 from tests.support.ledgers import Site, budget, cap, request
 from tests.support.postgres import postgres
-from veilpress.charge.book import EVENTS, TOTALS, Row, event_row, running_totals
 from veilpress.charge.copies import journal_key
 from veilpress.charge.events import Event, cost_to_json
+from veilpress.charge.repository import EVENTS, TOTALS, Row, event_row, running_totals
 from veilpress.charge.request import ChargeRequest
 from veilpress.formats.mirror import Entry
 from veilpress.signing.keys import Signer

@@ -72,9 +72,9 @@ def _failure(work):
     return None
 
 
-def shielded_failure(error, secret):
+def redacted_failure(error, secret):
     """What gets out of a step that has a library log and warn about a value, and then fails."""
-    from veilpress.airflow.shield import shielded
+    from veilpress.airflow.redaction import redacted
 
     def step():
         logging.getLogger("some.library").error("cannot parse %s", secret)
@@ -88,7 +88,7 @@ def shielded_failure(error, secret):
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: lines.append(str(message))
-            failure = _failure(lambda: shielded(step))
+            failure = _failure(lambda: redacted(step))
     finally:
         logging.root.removeHandler(handler)
     failure.log = "\n".join(lines)

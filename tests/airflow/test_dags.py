@@ -113,7 +113,7 @@ def test_parsing_fifty_specs_touches_no_data_and_no_ledger(tmp_path):
     ],
 )
 def test_a_refusal_is_final_a_fault_is_retried_and_neither_lets_a_value_out(inside, error, becomes, says):
-    failure = inside(probes.shielded_failure, error, "86753.09")
+    failure = inside(probes.redacted_failure, error, "86753.09")
     assert failure.type == becomes
     assert says in failure.text
     assert failure.linked is None

@@ -28,17 +28,17 @@ def test_a_listings_digest_covers_its_rows_and_their_order_but_not_their_place(c
     listing = cut("here/")
     assert listing.sha256 == cut("there/").sha256
     assert listing.sha256 != cut("here/", seed=1).sha256
-    assert listing.sha256 != parts.Listing(listing.parts[::-1], listing.schema).sha256
+    assert listing.sha256 != parts.PartListing(listing.parts[::-1], listing.schema).sha256
 
 
 def test_a_listing_is_told_from_rows_and_a_newer_one_is_refused(cut, tmp_path, monkeypatch):
     listing = cut("here/")
     listing.write(tmp_path / "listing.parquet")
-    assert parts.Listing.read(tmp_path / "listing.parquet") == listing
-    assert parts.Listing.read(tmp_path / "rows.parquet") is None
+    assert parts.PartListing.read(tmp_path / "listing.parquet") == listing
+    assert parts.PartListing.read(tmp_path / "rows.parquet") is None
     monkeypatch.setattr(parts, "_FORMAT", 0)
     with pytest.raises(UsageError, match="newer"):
-        parts.Listing.read(tmp_path / "listing.parquet")
+        parts.PartListing.read(tmp_path / "listing.parquet")
 
 
 def test_old_parts_that_nothing_lists_are_deleted(cut, private):

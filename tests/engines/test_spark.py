@@ -231,7 +231,7 @@ def test_files_on_s3_with_other_types_of_id_give_the_local_readers_result(tmp_pa
     local = read_extract(spec, QUARTER, None, tmp_path, home)
     spread = on_spark.read_extract(spec, QUARTER, None, tmp_path / "spark", home, "parts/")
     assert (spread.fingerprint, spread.profile) == (local.fingerprint, local.profile)
-    listing, layout = parts.Listing.read(spread.rows), Layout.of(spec, "pay")
+    listing, layout = parts.PartListing.read(spread.rows), Layout.of(spec, "pay")
     with open_spark(listing, home.places["private"], [UNIT, *layout.names], layout, 1, COINS) as engine:
         whole = MemoryEngine(pq.read_table(local.rows), layout, 1, COINS)
         assert engine.total(sizes).tolist() == whole.total(sizes).tolist()

@@ -1,1 +1,1 @@
-from tests.support.extracts import desk  # noqa: F401
+from tests.support.extracts import extract_folder  # noqa: F401

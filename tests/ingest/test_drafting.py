@@ -11,8 +11,8 @@ LINES = [
 
 
 @pytest.fixture
-def drafted(desk, veilpress):
-    return veilpress("init", "--from", desk.write("Stays;;;;;;\n" + HEADER + "".join(LINES), "stays.csv"))
+def drafted(extract_folder, veilpress):
+    return veilpress("init", "--from", extract_folder.write("Stays;;;;;;\n" + HEADER + "".join(LINES), "stays.csv"))
 
 
 def test_a_draft_guesses_roles_and_warns_of_each_direct_identifier(drafted):
@@ -30,29 +30,29 @@ def test_a_draft_guesses_roles_and_warns_of_each_direct_identifier(drafted):
         assert warning in drafted.err
 
 
-def test_a_draft_holds_no_value_of_the_extract_and_says_why(drafted, desk):
-    shown = (drafted.out + drafted.err).replace(str(desk.folder), "")
+def test_a_draft_holds_no_value_of_the_extract_and_says_why(drafted, extract_folder):
+    shown = (drafted.out + drafted.err).replace(str(extract_folder.folder), "")
     assert not [value for value in ("900", "Wren", "041", "731", "738", "Finch") if value in shown]
     assert "public knowledge" in drafted.out
-    assert not desk.home.folder.exists()
+    assert not extract_folder.home.folder.exists()
 
 
-def test_a_draft_is_refused_until_its_blanks_are_filled_and_then_passes(drafted, desk, veilpress):
-    assert veilpress("check", desk.write(drafted.out, "draft.yaml")).code == 2
+def test_a_draft_is_refused_until_its_blanks_are_filled_and_then_passes(drafted, extract_folder, veilpress):
+    assert veilpress("check", extract_folder.write(drafted.out, "draft.yaml")).code == 2
     filled = drafted.out.replace("codes: }", "codes: [0410, 0411, 0412]}").replace("bounds: }", "bounds: [0, 9000]}")
-    path = desk.write(filled, "draft.yaml")
+    path = extract_folder.write(filled, "draft.yaml")
     assert load_spec(path).unit_name == "Patient ID"
     assert veilpress("check", path, "--period", "2024Q1").code == 0
 
 
-def test_rows_are_not_drafted_as_a_header(desk, veilpress):
-    outcome = veilpress("init", "--from", desk.write("".join(LINES)))
+def test_rows_are_not_drafted_as_a_header(extract_folder, veilpress):
+    outcome = veilpress("init", "--from", extract_folder.write("".join(LINES)))
     assert (outcome.code, outcome.out) == (3, "")
     assert "no header" in outcome.err
 
 
-def test_a_draft_keeps_the_encoding_that_it_was_given(desk, veilpress):
-    path = desk.write("town,pay\nKöln,5\n".encode("cp1252"))
+def test_a_draft_keeps_the_encoding_that_it_was_given(extract_folder, veilpress):
+    path = extract_folder.write("town,pay\nKöln,5\n".encode("cp1252"))
     assert "--encoding" in veilpress("init", "--from", path).err
     outcome = veilpress("init", "--from", path, "--encoding", "windows-1252")
     assert yaml.safe_load(outcome.out)["source"]["encoding"] == "cp1252"

@@ -84,8 +84,8 @@ SAME = {
 
 
 @pytest.mark.parametrize("form", SAME)
-def test_a_file_as_people_save_it_gives_the_clean_files_snapshot_and_fingerprint(desk, form):
-    clean, messy = desk.read(CLEAN), desk.read(SAME[form])
+def test_a_file_as_people_save_it_gives_the_clean_files_snapshot_and_fingerprint(extract_folder, form):
+    clean, messy = extract_folder.read(CLEAN), extract_folder.read(SAME[form])
     assert messy.rows == ROWS
     assert messy.extract.rows.read_bytes() == clean.extract.rows.read_bytes()
     assert messy.extract.fingerprint == clean.extract.fingerprint
@@ -95,32 +95,32 @@ def test_a_file_as_people_save_it_gives_the_clean_files_snapshot_and_fingerprint
 @pytest.mark.parametrize(
     ("encoding", "code"), [("windows-1252", "Bäcker"), ("shift-jis", "表計算"), ("cp949", "간호사")]
 )
-def test_a_legacy_encoding_is_refused_until_the_spec_names_it(desk, encoding, code):
+def test_a_legacy_encoding_is_refused_until_the_spec_names_it(extract_folder, encoding, code):
     content, columns = CLEAN.replace("Bäcker", code).encode(encoding), COLUMNS | {"job": JOB | {"codes": [1, 2, code]}}
-    assert "source.encoding" in desk.refusal(content, columns)
-    assert desk.read(content, columns, {"encoding": encoding})["job"] == ["1", "2", code]
+    assert "source.encoding" in extract_folder.refusal(content, columns)
+    assert extract_folder.read(content, columns, {"encoding": encoding})["job"] == ["1", "2", code]
 
 
-def test_a_header_that_fits_in_one_encoding_alone_settles_it(desk):
+def test_a_header_that_fits_in_one_encoding_alone_settles_it(extract_folder):
     columns = {"職種": {"role": "dimension", "codes": ["看護師"]}}
-    assert desk.read("職種,x\n看護師,1\n".encode("cp932"), columns)["職種"] == ["看護師"]
+    assert extract_folder.read("職種,x\n看護師,1\n".encode("cp932"), columns)["職種"] == ["看護師"]
 
 
-def test_the_spec_can_name_an_unusual_delimiter(desk):
-    assert "source.delimiter" in desk.refusal(CLEAN.replace(",", "~"))
-    assert desk.read(source={"delimiter": "~"}).rows == ROWS
+def test_the_spec_can_name_an_unusual_delimiter(extract_folder):
+    assert "source.delimiter" in extract_folder.refusal(CLEAN.replace(",", "~"))
+    assert extract_folder.read(source={"delimiter": "~"}).rows == ROWS
 
 
-def test_a_workbook_keeps_its_numbers_and_dates_whatever_the_decimal_mark(desk):
+def test_a_workbook_keeps_its_numbers_and_dates_whatever_the_decimal_mark(extract_folder):
     columns = {"pay": COLUMNS["pay"], "day": {"role": "dimension", "derive": {"date": "month_of_year"}}}
     rows = [["pay", "day"], [1.234, datetime(2024, 3, 4, 9)], ["1.234", 45323]]  # noqa: DTZ001
-    assert desk.read(workbook(a=rows), columns, {"decimal": ","}).rows == [(1.234, "03"), (1234, "02")]
+    assert extract_folder.read(workbook(a=rows), columns, {"decimal": ","}).rows == [(1.234, "03"), (1234, "02")]
 
 
-def test_two_fitting_sheets_are_refused_until_the_spec_names_one(desk):
-    assert "source.sheet" in desk.refusal(workbook(a=SHEET[:2], b=SHEET))
-    assert desk.read(source={"sheet": "b"}).rows == ROWS
-    assert 'no sheet "c"' in desk.refusal(source={"sheet": "c"})
+def test_two_fitting_sheets_are_refused_until_the_spec_names_one(extract_folder):
+    assert "source.sheet" in extract_folder.refusal(workbook(a=SHEET[:2], b=SHEET))
+    assert extract_folder.read(source={"sheet": "b"}).rows == ROWS
+    assert 'no sheet "c"' in extract_folder.refusal(source={"sheet": "c"})
 
 
 REFUSED = {
@@ -148,26 +148,26 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("form", REFUSED)
-def test_a_bad_file_is_refused_with_its_cause_and_none_of_its_values(desk, form):
+def test_a_bad_file_is_refused_with_its_cause_and_none_of_its_values(extract_folder, form):
     content, cause = REFUSED[form]
-    message = desk.refusal(content)
+    message = extract_folder.refusal(content)
     assert cause in message
     assert SECRET not in message
 
 
-def test_the_details_of_a_refusal_are_in_the_private_report_that_it_names(desk):
-    report = Path(desk.refusal(CLEAN + f"{SECRET},0").rpartition("Details are in ")[2])
-    assert report.is_relative_to(desk.home.folder / "private")
+def test_the_details_of_a_refusal_are_in_the_private_report_that_it_names(extract_folder):
+    report = Path(extract_folder.refusal(CLEAN + f"{SECRET},0").rpartition("Details are in ")[2])
+    assert report.is_relative_to(extract_folder.home.folder / "private")
     assert SECRET in report.read_text()
 
 
-def test_an_unforeseen_error_does_not_carry_its_message_out(desk, monkeypatch):
+def test_an_unforeseen_error_does_not_carry_its_message_out(extract_folder, monkeypatch):
     def fail(*_):
         raise KeyError(SECRET)
 
     monkeypatch.setattr("veilpress.ingest.cleaning.Cleaner.clean", fail)
     with pytest.raises(Exception, match="KeyError") as caught:
-        desk.read(CLEAN)
+        extract_folder.read(CLEAN)
     assert SECRET not in str(caught.value)
     assert caught.value.__context__ is None
 
@@ -181,37 +181,37 @@ def test_an_unforeseen_error_does_not_carry_its_message_out(desk, monkeypatch):
         '7,"01,5\n8,02,6"\n9,01,1\n',
     ],
 )
-def test_one_units_stray_quote_never_swallows_anothers_row(desk, lines):
-    assert "source.quotes" in desk.refusal(HEADER + lines)
-    assert 8 in desk.read(source={"quotes": "none"})["_unit"]
+def test_one_units_stray_quote_never_swallows_anothers_row(extract_folder, lines):
+    assert "source.quotes" in extract_folder.refusal(HEADER + lines)
+    assert 8 in extract_folder.read(source={"quotes": "none"})["_unit"]
 
 
-def test_a_ragged_line_is_set_aside_as_a_bad_row(desk):
-    read = desk.read(HEADER + "9,01\n9,01,1,5\n" + "".join(LINES))
+def test_a_ragged_line_is_set_aside_as_a_bad_row(extract_folder):
+    read = extract_folder.read(HEADER + "9,01\n9,01,1,5\n" + "".join(LINES))
     assert read.rows == ROWS
     assert (read.profile["bad"], read.profile["set_aside"]["malformed"]) == (2, 2)
 
 
-def test_a_firm_that_is_called_total_is_no_totals_row(desk):
-    assert desk.read(HEADER + "Total,01,5\nTotal,,5\n").rows == [("total", "01", 5)]
+def test_a_firm_that_is_called_total_is_no_totals_row(extract_folder):
+    assert extract_folder.read(HEADER + "Total,01,5\nTotal,,5\n").rows == [("total", "01", 5)]
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped(a=content)])
-def test_an_archive_that_grows_too_much_is_refused(desk, monkeypatch, pack):
+def test_an_archive_that_grows_too_much_is_refused(extract_folder, monkeypatch, pack):
     monkeypatch.setattr(files, "_ANY_EXPANSION_UP_TO", 1000)
-    assert "too large" in desk.refusal(pack(CLEAN.encode() + b"\n" * 2_000_000))
+    assert "too large" in extract_folder.refusal(pack(CLEAN.encode() + b"\n" * 2_000_000))
 
 
-def test_a_file_past_the_limit_is_refused_unread(desk, monkeypatch):
+def test_a_file_past_the_limit_is_refused_unread(extract_folder, monkeypatch):
     monkeypatch.setattr(files, "MOST_BYTES", 10)
-    assert "too large" in desk.refusal(CLEAN)
+    assert "too large" in extract_folder.refusal(CLEAN)
 
 
-def test_the_snapshot_does_not_depend_on_where_batches_end(desk, monkeypatch):
+def test_the_snapshot_does_not_depend_on_where_batches_end(extract_folder, monkeypatch):
     content = HEADER + "".join(f"{number},01,{number}\n" for number in range(200)) + "acme,02,1\n007,02,2\n"
-    whole = desk.read(content)
+    whole = extract_folder.read(content)
     monkeypatch.setattr(delimited, "_BLOCK", 256)
-    cut = desk.read()
+    cut = extract_folder.read()
     assert cut["_unit"] == [*map(str, range(200)), "acme", "7"]
     assert cut.extract.rows.read_bytes() == whole.extract.rows.read_bytes()
     assert cut.extract.fingerprint == whole.extract.fingerprint

@@ -46,7 +46,7 @@ class Reading:
         return self.extract.profile
 
 
-class Desk:
+class ExtractFolder:
     def __init__(self, folder):
         self.folder, self.home = folder, Home.from_environment()
 
@@ -102,5 +102,5 @@ class Desk:
 
 
 @pytest.fixture
-def desk(tmp_path, _own_home):
-    return Desk(tmp_path)
+def extract_folder(tmp_path, _own_home):
+    return ExtractFolder(tmp_path)

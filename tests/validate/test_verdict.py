@@ -14,16 +14,18 @@ from veilpress.validate.verdict import check_expectations, validate_extract
 GOOD = "employer,job,pay\n" + "".join(f"{number},01,500\n" for number in range(98))
 
 
-def validate(desk, content, columns=COLUMNS, ask=worker.ask, **validation):
-    read = desk.read(content, columns, validation=validation)
+def validate(extract_folder, content, columns=COLUMNS, ask=worker.ask, **validation):
+    read = extract_folder.read(content, columns, validation=validation)
     profile = json.loads(json.dumps(read.profile))
-    return validate_extract(read.spec, Period.parse("2024Q1"), read.extract.rows, profile, desk.home.private, ask)
+    return validate_extract(
+        read.spec, Period.parse("2024Q1"), read.extract.rows, profile, extract_folder.home.private, ask
+    )
 
 
-def refusal(desk, *arguments, **keys):
+def refusal(extract_folder, *arguments, **keys):
     """The message without the report's path, and the report."""
     with pytest.raises(ExtractError) as caught:
-        validate(desk, *arguments, **keys)
+        validate(extract_folder, *arguments, **keys)
     message, _, report = str(caught.value).partition("The report is at ")
     return message, Path(report).read_text(encoding="utf-8")
 
@@ -32,9 +34,9 @@ def expect(name, column=None, **arguments):
     return {"type": f"expect_{name}", "kwargs": arguments | ({"column": column} if column else {})}
 
 
-def test_bad_rows_up_to_the_limit_pass_with_a_private_report(desk):
-    report = Path(validate(desk, GOOD + "7,01,9999999\n7,99,\n"))
-    assert report.is_relative_to(desk.home.folder / "private")
+def test_bad_rows_up_to_the_limit_pass_with_a_private_report(extract_folder):
+    report = Path(validate(extract_folder, GOOD + "7,01,9999999\n7,99,\n"))
+    assert report.is_relative_to(extract_folder.home.folder / "private")
     assert "accepted" in report.read_text(encoding="utf-8")
 
 
@@ -48,8 +50,8 @@ def test_bad_rows_up_to_the_limit_pass_with_a_private_report(desk):
         ("7,Nightjar", "fewer cells"),
     ],
 )
-def test_too_many_bad_rows_are_refused_by_cause_with_values_and_counts_in_the_report_alone(desk, line, cause):
-    message, report = refusal(desk, GOOD + f"{line}\n" * 37)
+def test_too_many_bad_rows_are_refused_by_cause_with_values_and_counts_in_the_report_alone(extract_folder, line, cause):
+    message, report = refusal(extract_folder, GOOD + f"{line}\n" * 37)
     assert cause in message
     assert "validation.max_bad_rows" in message
     assert "Nightjar" not in message
@@ -59,10 +61,10 @@ def test_too_many_bad_rows_are_refused_by_cause_with_values_and_counts_in_the_re
     assert "<i>" not in report
 
 
-def test_bad_rows_of_different_causes_add_up(desk):
+def test_bad_rows_of_different_causes_add_up(extract_folder):
     content = GOOD + "7,99,5\n7,01,\n"
-    assert "max_bad_rows" in refusal(desk, content)[0]
-    assert validate(desk, content, max_bad_rows=0.02)
+    assert "max_bad_rows" in refusal(extract_folder, content)[0]
+    assert validate(extract_folder, content, max_bad_rows=0.02)
 
 
 @pytest.mark.parametrize(
@@ -100,28 +102,28 @@ def test_bad_rows_of_different_causes_add_up(desk):
         ),
     ],
 )
-def test_the_specs_own_expectations_see_real_codes_and_unclamped_values(desk, passing, failing):
+def test_the_specs_own_expectations_see_real_codes_and_unclamped_values(extract_folder, passing, failing):
     again = {"employer_again": {"role": "identifier", "source": "employer"}}
     columns = COLUMNS | (again if "employer_again" in str(failing) else {})
-    assert validate(desk, CLEAN, columns, expectations=[passing])
-    assert "The extract fails expect_" in refusal(desk, CLEAN, columns, expectations=[passing, failing])[0]
+    assert validate(extract_folder, CLEAN, columns, expectations=[passing])
+    assert "The extract fails expect_" in refusal(extract_folder, CLEAN, columns, expectations=[passing, failing])[0]
 
 
-def test_an_expectation_can_be_a_warning(desk):
+def test_an_expectation_can_be_a_warning(extract_folder):
     warning = expect("column_values_to_be_unique", "employer", severity="warning")
-    assert "failed</td>" in Path(validate(desk, CLEAN, expectations=[warning])).read_text(encoding="utf-8")
+    assert "failed</td>" in Path(validate(extract_folder, CLEAN, expectations=[warning])).read_text(encoding="utf-8")
 
 
-def test_mostly_is_judged_over_all_parts_of_a_large_extract(desk):
+def test_mostly_is_judged_over_all_parts_of_a_large_extract(extract_folder):
     pay = np.ones(2_200_000, np.int8)
     pay[-50_000:] = -1
     between = [expect("column_values_to_be_between", "pay", min_value=0, mostly=share) for share in (0.97, 0.98)]
-    _, report = refusal(desk, {"pay": pay}, {"pay": COLUMNS["pay"]}, expectations=between)
+    _, report = refusal(extract_folder, {"pay": pay}, {"pay": COLUMNS["pay"]}, expectations=between)
     assert "passed</td><td>50,000 unexpected" in report
     assert "failed</td><td>50,000 unexpected" in report
 
 
-def test_no_result_or_log_of_great_expectations_holds_a_raw_value(desk, capfd, caplog):
+def test_no_result_or_log_of_great_expectations_holds_a_raw_value(extract_folder, capfd, caplog):
     answers = []
 
     def ask(request):
@@ -134,20 +136,22 @@ def test_no_result_or_log_of_great_expectations_holds_a_raw_value(desk, capfd, c
         expect("column_most_common_value_to_be_in_set", "employer", value_set=["x"]),
         expect("column_max_to_be_between", "pay", max_value=1),
     ]
-    message, report = refusal(desk, "employer,job,pay\nnightjar,01,73519\n", ask=ask, expectations=expectations)
+    message, report = refusal(
+        extract_folder, "employer,job,pay\nnightjar,01,73519\n", ask=ask, expectations=expectations
+    )
     assert [outcome["success"] for outcome in answers[0]["own"]] == [False] * 4
     everything = message + report + json.dumps(answers) + "".join(capfd.readouterr()) + caplog.text
     assert not [value for value in ("nightjar", "73519", "73,519") if value in everything]
 
 
-def test_an_expectation_that_needs_the_deferred_libraries_still_runs(desk):
+def test_an_expectation_that_needs_the_deferred_libraries_still_runs(extract_folder):
     partition = {"values": ["01", "02", "Bäcker"], "weights": [0.8, 0.1, 0.1]}
     near, far = (
         expect("column_kl_divergence_to_be_less_than", "job", partition_object=partition, threshold=threshold)
         for threshold in (1, 0.1)
     )
-    assert validate(desk, CLEAN, expectations=[near])
-    assert "kl_divergence" in refusal(desk, CLEAN, expectations=[far])[0]
+    assert validate(extract_folder, CLEAN, expectations=[near])
+    assert "kl_divergence" in refusal(extract_folder, CLEAN, expectations=[far])[0]
 
 
 @pytest.mark.parametrize(
@@ -161,14 +165,14 @@ def test_an_expectation_that_needs_the_deferred_libraries_still_runs(desk):
         (expect("column_values_to_be_unique", "bonus"), "not among the columns"),
     ],
 )
-def test_a_bad_expectation_is_a_fault_of_the_spec_and_is_found_without_an_extract(desk, expectation, cause):
+def test_a_bad_expectation_is_a_fault_of_the_spec_and_is_found_without_an_extract(extract_folder, expectation, cause):
     with pytest.raises(UsageError, match=cause):
-        check_expectations(desk.spec(validation={"expectations": [expectation]}))
+        check_expectations(extract_folder.spec(validation={"expectations": [expectation]}))
 
 
-def test_a_worker_that_has_died_is_replaced_and_nothing_is_imported_here(desk):
+def test_a_worker_that_has_died_is_replaced_and_nothing_is_imported_here(extract_folder):
     dead = worker.start()
     dead.kill()
     dead.wait()
-    assert validate(desk, CLEAN)
+    assert validate(extract_folder, CLEAN)
     assert "veilpress.validate.runner" not in sys.modules

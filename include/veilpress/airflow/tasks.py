@@ -7,9 +7,9 @@ from airflow.sdk import Asset, BaseOperator, BaseSensorOperator, Context
 from airflow.sdk.exceptions import AirflowSensorTimeout, AirflowSkipException
 
 from veilpress.airflow.notices import Notice, send
-from veilpress.airflow.order import Order, read_order
+from veilpress.airflow.redaction import redacted
+from veilpress.airflow.run_parameters import RunParameters, read_parameters
 from veilpress.airflow.settings import settings
-from veilpress.airflow.shield import shielded
 from veilpress.airflow.specs import Dataset
 from veilpress.errors import ExtractMissingError
 from veilpress.progress import log
@@ -38,24 +38,24 @@ class Step(BaseOperator):
     def work(self, run: "Run", context: Context) -> Any:
         raise NotImplementedError
 
-    def order(self, context: Context) -> Order:
+    def parameters(self, context: Context) -> RunParameters:
         dag_run = context["dag_run"]
-        return read_order(self.dataset, dag_run.run_type, dag_run.logical_date, dag_run.conf or {})
+        return read_parameters(self.dataset, dag_run.run_type, dag_run.logical_date, dag_run.conf or {})
 
     def attempt(self, context: Context, work: "Callable[[Run], Any]") -> Any:
         def recorded() -> Any:
-            order = self.order(context)
-            if order.dry_run and not self.in_dry_run:
+            parameters = self.parameters(context)
+            if parameters.dry_run and not self.in_dry_run:
                 raise AirflowSkipException("This is a dry run. The log of the task preview has the cost.")
 
             from veilpress.airflow.connections import airflow_home
             from veilpress.pipeline.run import Run
 
-            run = Run.of(airflow_home(), self.dataset.spec, order.period, order.revision, order.input)
-            with nullcontext() if order.dry_run else run.recording_refusals():
+            run = Run.of(airflow_home(), self.dataset.spec, parameters.period, parameters.revision, parameters.input)
+            with nullcontext() if parameters.dry_run else run.recording_refusals():
                 return work(run)
 
-        return shielded(recorded)
+        return redacted(recorded)
 
 
 class ProductStep(Step):
@@ -95,7 +95,7 @@ class WaitForExtract(Step, BaseSensorOperator):
         self.attempt(context, self._give_up)
 
     def poke(self, context: Context) -> bool:
-        return not shielded(lambda: self.order(context).is_timed) or bool(self.attempt(context, self._has_come))
+        return not redacted(lambda: self.parameters(context).is_timed) or bool(self.attempt(context, self._has_come))
 
     def _has_come(self, run: "Run") -> bool:
         from veilpress.ingest.reading import extract_exists
@@ -178,7 +178,7 @@ class Publish(ProductStep):
 
 class Clean(Step):
     def execute(self, context: Context) -> None:
-        if shielded(lambda: _snapshot(context)) is None:
+        if redacted(lambda: _snapshot(context)) is None:
             raise AirflowSkipException("This run stored no rows.")
         super().execute(context)
 

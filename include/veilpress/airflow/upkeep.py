@@ -4,14 +4,14 @@ from typing import Any
 
 from airflow.sdk import BaseOperator, Context
 
-from veilpress.airflow.shield import shielded
+from veilpress.airflow.redaction import redacted
 from veilpress.airflow.specs import Dataset
 from veilpress.progress import log
 
 
 class RenewIndex(BaseOperator):
     def execute(self, context: Context) -> None:
-        shielded(self._renew)
+        redacted(self._renew)
 
     def _renew(self) -> None:
         from veilpress.airflow.connections import airflow_home
@@ -28,7 +28,7 @@ class DeleteExpiredRows(BaseOperator):
         self.datasets = datasets
 
     def execute(self, context: Context) -> None:
-        shielded(self._sweep)
+        redacted(self._sweep)
 
     def _sweep(self) -> None:
         from veilpress.airflow.connections import airflow_home

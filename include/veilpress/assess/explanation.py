@@ -7,7 +7,7 @@ import numpy as np
 
 from veilpress.assess.guarantee import Guarantee, disclosure_risk
 from veilpress.assess.plots import COLOURS, GREY, plot
-from veilpress.assess.reports import Grid, Section
+from veilpress.assess.reports import ReportSection, ReportTable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _CONFIDENCE = 0.99
 
 
-def explanation(guarantees: Mapping[str, Guarantee], epsilons: Mapping[str, float]) -> Section:
+def explanation(guarantees: Mapping[str, Guarantee], epsilons: Mapping[str, float]) -> ReportSection:
     """Both are by label: the `guarantees` are drawn as curves, and the `epsilons` marked on the risk of disclosure."""
 
     def beliefs(axes: "Axes") -> None:
@@ -50,14 +50,14 @@ def explanation(guarantees: Mapping[str, Guarantee], epsilons: Mapping[str, floa
         for label, each in guarantees.items()
     ]
     header = ["", "A belief of 1% rises to", "A belief of 50% rises to"]
-    return Section(
+    return ReportSection(
         "What ε means",
         [
             "Take an attacker who knows the spec, the code and every row but those of one unit, and who asks whether "
             "that unit is in the data. These are upper bounds for the best attack there can be. They follow from the "
             "Rényi divergences that the ledger counts, so they hold for the discrete noise that is really drawn. "
             "A cap's bounds are the loosest: they allow for any way of spending it.",
-            Grid([*header, "Found, at 0.1% false alarms", "Found, at 5% false alarms"], rows),
+            ReportTable([*header, "Found, at 0.1% false alarms", "Found, at 5% false alarms"], rows),
             plot(beliefs, f"With a chance of {_CONFIDENCE:.0%} or more, the attacker's belief ends within the band."),
             plot(attacks, "No attack finds a unit that is there more often than this, at each rate of false alarms."),
             'Lee and Clifton ("How much is enough? Choosing ε for differential privacy") let the attacker know that '

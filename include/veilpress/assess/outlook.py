@@ -14,7 +14,7 @@ from veilpress.charge.cost import Cost
 from veilpress.charge.database import NoTablesError
 from veilpress.charge.events import Charge
 from veilpress.charge.forecast import schedule
-from veilpress.charge.statement import Account, CapLine, Note, Statement
+from veilpress.charge.statement import Account, BudgetStatement, CapLine, Note
 from veilpress.home import Home
 from veilpress.pipeline.kinds import measured_kind
 from veilpress.spec.budget import CapSpec
@@ -29,7 +29,7 @@ class Outlook:
     period: Period
     costs: Mapping[str, Cost]
     """Of one release of each measured product of the spec."""
-    statement: Statement | None
+    statement: BudgetStatement | None
     """None where there is no ledger."""
     all_charges: tuple[Charge, ...]
     """Of every account."""

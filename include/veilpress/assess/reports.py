@@ -26,13 +26,13 @@ Cell = str | int | float | Verdict
 
 
 @dataclass(frozen=True)
-class Grid:
+class ReportTable:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
 
 @dataclass(frozen=True)
-class Figures:
+class Headlines:
     """Headline values side by side, each under its label."""
 
     values: Mapping[str, Cell]
@@ -51,12 +51,12 @@ class Plot:
     caption: str
 
 
-Block = str | Grid | Figures | Points | Plot
+Block = str | ReportTable | Headlines | Points | Plot
 """A `str` is a paragraph. All text is escaped."""
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     blocks: Sequence[Block]
 
@@ -65,7 +65,7 @@ class Section:
 class Report:
     title: str
     subtitle: str
-    sections: Sequence[Section]
+    sections: Sequence[ReportSection]
     notice: str = "Private. Do not publish this report, or show it to an approver."
 
     def html(self) -> bytes:

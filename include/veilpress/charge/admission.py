@@ -7,10 +7,10 @@ from fractions import Fraction
 
 from veilpress.charge.accounting import Loss, epsilon_of, rho_at
 from veilpress.charge.amendments import check_account, differences, record_caps, tighter_caps
-from veilpress.charge.book import Book
 from veilpress.charge.caps import LIFETIME, Cap, Use, figure, fullest, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, cost_to_json, span_of
+from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
 from veilpress.errors import LedgerError
 from veilpress.spec.release_id import ReleaseId
@@ -52,7 +52,7 @@ class Left:
 
 
 @dataclass(frozen=True)
-class Preview:
+class ChargePreview:
     items: tuple[Item, ...]
     left: tuple[Left, ...]
     notices: tuple[str, ...]
@@ -66,36 +66,36 @@ class Preview:
         return "\n".join(map(str, (*self.items, *self.left, *self.notices))) or "There is nothing to charge."
 
 
-def admit(book: Book, requests: Sequence[ChargeRequest]) -> list[tuple[Charge, bool]]:
+def admit(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> list[tuple[Charge, bool]]:
     """Each request's charge and whether it is new, or else the reason why one of them is refused."""
     admitted: list[tuple[Charge, bool]] = []
     for request in requests:
-        check_account(book, request.release.dataset, request.budget.account)
-        if earlier := book.charge(request.release):
-            _check_same(book, earlier, request)
+        check_account(repository, request.release.dataset, request.budget.account)
+        if earlier := repository.charge(request.release):
+            _check_same(repository, earlier, request)
         with_others = any(new and charge.rho for charge, new in admitted)
-        admitted.append((earlier or _add(book, request, with_others), earlier is None))
+        admitted.append((earlier or _add(repository, request, with_others), earlier is None))
     return admitted
 
 
-def preview_of(book: Book, requests: Sequence[ChargeRequest]) -> Preview:
+def preview_of(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> ChargePreview:
     """It admits the requests, for the caller to undo."""
     items = tuple(
         Item(charge.release, charge.rho if new else 0.0, not new, charge.outside_promise)
-        for charge, new in admit(book, requests)
+        for charge, new in admit(repository, requests)
     )
     touched: dict[tuple[str, Cap], list[Use]] = {}
     for request in requests:
-        for use in _uses(book, request, book.caps(request.budget.account), Cost()):
+        for use in _uses(repository, request, repository.caps(request.budget.account), Cost()):
             touched.setdefault((request.budget.account, use.cap), []).append(use)
     worst = [(account, fullest(cap, among)) for (account, cap), among in touched.items()]
     left = (Left(account, use.cap.name, float(use.rho_left), float(use.cap.rho), use.window) for account, use in worst)
-    return Preview(items, tuple(left), notices(book, requests))
+    return ChargePreview(items, tuple(left), notices(repository, requests))
 
 
-def notices(book: Book, requests: Sequence[ChargeRequest]) -> tuple[str, ...]:
+def notices(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> tuple[str, ...]:
     budgets = dict.fromkeys(request.budget for request in requests)
-    return tuple(notice for budget in budgets for notice in differences(book.caps(budget.account), budget))
+    return tuple(notice for budget in budgets for notice in differences(repository.caps(budget.account), budget))
 
 
 def loss_of(total: Cost, caps: Sequence[Cap]) -> Loss:
@@ -105,17 +105,17 @@ def loss_of(total: Cost, caps: Sequence[Cap]) -> Loss:
     return Loss(float(rho_at(total, cap.order)), epsilon_of(total, delta, cap.order), float(delta))
 
 
-def _add(book: Book, request: ChargeRequest, with_others: bool) -> Charge:
+def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool) -> Charge:
     release, account = request.release, request.budget.account
     _check_begun(request)
-    _check_revision(book, release)
-    _check_rows(book, request)
-    caps = book.caps(account)
+    _check_revision(repository, release)
+    _check_rows(repository, request)
+    caps = repository.caps(account)
     if not caps:
         caps = tuple(map(Cap.made, request.budget.caps))
-        record_caps(book, account, caps, release.dataset, "The account was opened.")
+        record_caps(repository, account, caps, release.dataset, "The account was opened.")
     if request.cost != Cost():
-        checked = _uses(book, request, (*caps, *tighter_caps(caps, request.budget)), request.cost)
+        checked = _uses(repository, request, (*caps, *tighter_caps(caps, request.budget)), request.cost)
         if passed := next((use for use in checked if use.passed), None):
             raise _over_cap(request, passed, passed.cap in caps, with_others)
 
@@ -126,19 +126,19 @@ def _add(book: Book, request: ChargeRequest, with_others: bool) -> Charge:
         "outside_promise": request.outside_promise,
         "cost": cost_to_json(request.cost),
         "rho": float(rho_at(request.cost, next(cap.order for cap in caps if cap.scope == LIFETIME))),
-        "loss": asdict(loss_of(book.total(account) + request.cost, caps)),
+        "loss": asdict(loss_of(repository.total(account) + request.cost, caps)),
     }
     private = {name: getattr(request, name) for name in ("plan", "fingerprint", "snapshot", "analyst")}
     private["previous"] = request.previous.path if request.previous else None
-    return Charge.of(book.record("charge", account, release, private, public))
+    return Charge.of(repository.record("charge", account, release, private, public))
 
 
-def _uses(book: Book, request: ChargeRequest, caps: Sequence[Cap], more: Cost) -> Iterator[Use]:
+def _uses(repository: LedgerRepository, request: ChargeRequest, caps: Sequence[Cap], more: Cost) -> Iterator[Use]:
     """For each cap that counts the request, its use in the fullest window that the request touches."""
     span = span_of(request.release, request.also_reads)
     for cap in caps:
         if cap.counts(request.release.product, request.analyst):
-            spent = book.spent(request.budget.account, cap, near=span)
+            spent = repository.spent(request.budget.account, cap, near=span)
             spent[span] = spent.get(span, Cost()) + more
             yield fullest(cap, uses(cap, spent, touching=span))
 
@@ -162,7 +162,7 @@ def _over_cap(request: ChargeRequest, use: Use, in_ledger: bool, with_others: bo
     )
 
 
-def _check_same(book: Book, charge: Charge, request: ChargeRequest) -> None:
+def _check_same(repository: LedgerRepository, charge: Charge, request: ChargeRequest) -> None:
     if not charge.plan:
         why = "and the record of its plan was lost with the journal"
     elif charge.plan != request.plan:
@@ -173,7 +173,7 @@ def _check_same(book: Book, charge: Charge, request: ChargeRequest) -> None:
         return
     raise RevisionTakenError(
         f"{request.release} was charged already, {why}. Nothing was charged now. Run it as it was, or ask for "
-        f"--revision {book.next_revision(request.release)}, which is charged in full."
+        f"--revision {repository.next_revision(request.release)}, which is charged in full."
     )
 
 
@@ -183,24 +183,26 @@ def _check_begun(request: ChargeRequest) -> None:
             raise LedgerError(f"{period} has not begun, so it has no rows yet. Nothing was charged. Check the period.")
 
 
-def _check_revision(book: Book, release: ReleaseId) -> None:
-    if release.revision != (expected := book.next_revision(release)):
+def _check_revision(repository: LedgerRepository, release: ReleaseId) -> None:
+    if release.revision != (expected := repository.next_revision(release)):
         raise LedgerError(
             f"{release} would skip a revision. Nothing was charged. The next is --revision {expected}; if the spec's "
             f"products are at different revisions, add --product {release.product}."
         )
 
 
-def _check_rows(book: Book, request: ChargeRequest) -> None:
+def _check_rows(repository: LedgerRepository, request: ChargeRequest) -> None:
     """Rows belong to one period and one account. Another dataset may read them, but not by the very same plan."""
     dataset, period, account = request.release.dataset, str(request.release.period), request.budget.account
-    if not request.fingerprint or book.any(fingerprint=request.fingerprint, dataset=dataset, period=period):
+    if not request.fingerprint or repository.any(fingerprint=request.fingerprint, dataset=dataset, period=period):
         return
     misused = "period <> :period OR account <> :account OR plan = :plan"
-    earlier = book.any(misused, fingerprint=request.fingerprint, period=period, account=account, plan=request.plan)
+    earlier = repository.any(
+        misused, fingerprint=request.fingerprint, period=period, account=account, plan=request.plan
+    )
     if earlier is None or earlier.release is None:
         return
-    allowances = book.events(type="allowance", account=account)
+    allowances = repository.events(type="allowance", account=account)
     if any((each.details["dataset"], each.details["period"]) == (dataset, period) for each in allowances):
         return
     if earlier.account != account:

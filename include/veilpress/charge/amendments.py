@@ -7,9 +7,9 @@ tightens binds that spec's own charges at once, and the whole account once it is
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from veilpress.charge.book import Book
 from veilpress.charge.caps import Cap, uses
 from veilpress.charge.events import cap_to_json
+from veilpress.charge.repository import LedgerRepository
 from veilpress.errors import LedgerError, UsageError
 from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.periods import Period
@@ -27,15 +27,15 @@ class Amendment:
     """Drop the caps that the spec does not list, even though other datasets share the account."""
 
 
-def amend(book: Book, amendment: Amendment) -> list[str]:
+def amend(repository: LedgerRepository, amendment: Amendment) -> list[str]:
     """Record an amendment, and say what it changed."""
     dataset, account, reason = amendment.dataset, amendment.budget.account, amendment.reason.strip()
     if not reason:
         raise UsageError("An amendment needs a reason. Give one with --reason.")
-    check_account(book, dataset, account)
-    before = {cap.scope: cap for cap in book.caps(account)}
+    check_account(repository, dataset, account)
+    before = {cap.scope: cap for cap in repository.caps(account)}
     after = {cap.scope: cap for cap in map(Cap.made, amendment.budget.caps)}
-    shared = book.any("dataset <> :dataset", dataset=dataset, type="charge", account=account)
+    shared = repository.any("dataset <> :dataset", dataset=dataset, type="charge", account=account)
     said = [f"Added the {cap.name}: {cap.limit}." for scope, cap in after.items() if scope not in before]
     for scope, old in before.items():
         new = after.get(scope)
@@ -49,31 +49,33 @@ def amend(book: Book, amendment: Amendment) -> list[str]:
         else:
             said.append(f"Dropped the {old.name}.")
     for scope, cap in after.items():
-        if cap != before.get(scope) and any(use.passed for use in uses(cap, book.spent(account, cap))):
+        if cap != before.get(scope) and any(use.passed for use in uses(cap, repository.spent(account, cap))):
             said.append(f"More than the {cap.name} allows is spent already. It stops new charges, and undoes none.")
     if after != before:
-        record_caps(book, account, tuple(after.values()), dataset, reason, amendment.by)
+        record_caps(repository, account, tuple(after.values()), dataset, reason, amendment.by)
     elif not amendment.allow_reuse:
         said.append("The caps are as they were, so nothing was recorded.")
     for period in amendment.allow_reuse:
         details = {"dataset": dataset, "period": str(period), "reason": reason, "by": amendment.by}
-        book.record("allowance", account, None, details)
+        repository.record("allowance", account, None, details)
         said.append(f'{period} of "{dataset}" may use rows that were charged before. It is charged in full.')
     return said
 
 
-def record_caps(book: Book, account: str, caps: Sequence[Cap], dataset: str, reason: str, by: str = "") -> None:
+def record_caps(
+    repository: LedgerRepository, account: str, caps: Sequence[Cap], dataset: str, reason: str, by: str = ""
+) -> None:
     private = {
         "caps": [cap_to_json(cap) for cap in caps if cap.analyst],
         "dataset": dataset,
         "reason": reason,
         "by": by,
     }
-    book.record("caps", account, None, private, {"caps": [cap_to_json(cap) for cap in caps if not cap.analyst]})
+    repository.record("caps", account, None, private, {"caps": [cap_to_json(cap) for cap in caps if not cap.analyst]})
 
 
-def check_account(book: Book, dataset: str, account: str) -> None:
-    if (bound := book.account_of(dataset)) not in (None, account):
+def check_account(repository: LedgerRepository, dataset: str, account: str) -> None:
+    if (bound := repository.account_of(dataset)) not in (None, account):
         raise LedgerError(
             f'"{dataset}" is bound to the account "{bound}" for good, and its spec now says "{account}". Nothing was '
             f'charged. Put "{bound}" back; if its caps are too tight, raise them with "veilpress budget amend".'

@@ -9,7 +9,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 
-from veilpress.charge.book import Book
+from veilpress.charge.repository import LedgerRepository
 from veilpress.errors import LedgerError, VerificationError
 from veilpress.formats.mirror import FOLDER, Head, Mirror, body_of, mirror_key
 from veilpress.signing.keyring import Keyring, read_keyring
@@ -43,21 +43,21 @@ class Journal:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def check(self, book: Book) -> None:
-        last = book.last()
+    def check(self, repository: LedgerRepository) -> None:
+        last = repository.last()
         length = last.sequence if last else 0
-        if self.store.exists(journal_key(length + 1)) and not book.any(sequence=length + 1):
+        if self.store.exists(journal_key(length + 1)) and not repository.any(sequence=length + 1):
             raise behind(f"its journal in {self.store.url(JOURNAL)}")
         if last and self.store.get(journal_key(length)) not in (None, last.text.encode()):
             raise diverged(self.store.url(journal_key(length)))
 
-    def catch_up(self, book: Book) -> None:
-        last = book.last()
+    def catch_up(self, repository: LedgerRepository) -> None:
+        last = repository.last()
         kept = last.sequence if last else 0
         while kept and not self.store.exists(journal_key(kept)):
             kept -= 1
         # The last event that is there is compared too: its hash stands for all before it.
-        for event in book.events("sequence >= :kept", kept=kept):
+        for event in repository.events("sequence >= :kept", kept=kept):
             key, content = journal_key(event.sequence), event.text.encode()
             if self.store.settle(key, content) != content:
                 raise diverged(self.store.url(key))
@@ -72,12 +72,12 @@ class Mirrors:
         names = (key.removeprefix(FOLDER) for key in self.store.keys(FOLDER))
         return [name.removesuffix(".jsonl") for name in names if name.endswith(".jsonl") and "/" not in name]
 
-    def check(self, book: Book) -> None:
+    def check(self, repository: LedgerRepository) -> None:
         for account in self.accounts():
             if (content := self.store.get(mirror_key(account))) is not None:
-                self._prefix(book, account, content)
+                self._prefix(repository, account, content)
 
-    def check_index(self, book: Book) -> None:
+    def check_index(self, repository: LedgerRepository) -> None:
         """The index names each mirror's length, and so remembers a mirror that was lost along with the ledger."""
         try:
             heads = json.loads(self.store.get("index.json") or b"")["ledgers"]
@@ -85,20 +85,20 @@ class Mirrors:
         except (ValueError, LookupError, TypeError, AttributeError):
             return  # There is none yet, or it is damaged, which publishing reports.
         for account, length in lengths.items():
-            if book.head(account).length < length:
+            if repository.head(account).length < length:
                 raise LedgerError(
                     f'{self.store.url("index.json")} knows of more entries for "{account}" than the ledger and its '
                     f"mirror hold. Nothing is released until they are back. Restore {mirror_key(account)} or the "
                     'private store\'s journal from a back-up, and run "veilpress ledger rebuild".'
                 )
 
-    def catch_up(self, book: Book, journal: Journal, account: str) -> Head:
+    def catch_up(self, repository: LedgerRepository, journal: Journal, account: str) -> Head:
         """Sign all of an account's entries into its mirror, and say where it then ends."""
         key, signer = mirror_key(account), self.signer()
         while True:
-            content, mirror, signed = self.intact(book, account)
-            new = book.entries(account, after=mirror.head.length)
-            journal.catch_up(book)
+            content, mirror, signed = self.intact(repository, account)
+            new = repository.entries(account, after=mirror.head.length)
+            journal.catch_up(repository)
             if signed and not new:
                 return mirror.head
             # After a rotation the new key signs a mirror afresh, and a worker with the old key leaves it alone.
@@ -110,28 +110,28 @@ class Mirrors:
             if self.store.swap(key, content, mirror.sealed_with(body_of(new), signer)):
                 return new[-1].head if new else mirror.head
 
-    def intact(self, book: Book, account: str) -> tuple[bytes | None, Mirror, bool]:
+    def intact(self, repository: LedgerRepository, account: str) -> tuple[bytes | None, Mirror, bool]:
         """A mirror whose every entry is the ledger's: its bytes, its parts, and whether this key signed it."""
         content, key = self.store.get(mirror_key(account)), self.signer().public
         if content is None:
             return None, Mirror.empty(account), True
-        mirror = self._prefix(book, account, content)
+        mirror = self._prefix(repository, account, content)
         # Comparing a long mirror with the one that was just verified is quicker than hashing it again.
         if (verified := self._verified) and verified[:2] == (content, key):
             return content, verified[2], True
         if signed := mirror.is_signed_by(key):
             self._verified = (content, key, mirror)
-        elif not body_of(book.entries(account)).startswith(mirror.body):
+        elif not body_of(repository.entries(account)).startswith(mirror.body):
             raise self._damaged(account)
         return content, mirror, signed
 
-    def _prefix(self, book: Book, account: str, content: bytes) -> Mirror:
+    def _prefix(self, repository: LedgerRepository, account: str, content: bytes) -> Mirror:
         where = f"its mirror {self.store.url(mirror_key(account))}"
         try:
             mirror = Mirror.parse(content, account)
         except VerificationError:
             raise self._damaged(account) from None
-        event = book.any(account=account, position=min(max(mirror.head.length, 0), 2**31 - 1))
+        event = repository.any(account=account, position=min(max(mirror.head.length, 0), 2**31 - 1))
         if event is None or event.entry is None:
             raise behind(where)
         if event.entry.head != mirror.head:

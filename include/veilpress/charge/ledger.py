@@ -12,14 +12,14 @@ from dataclasses import replace
 from typing import Any
 
 from veilpress.charge import amendments, recovery
-from veilpress.charge.admission import Preview, RevisionTakenError, admit, notices, preview_of
+from veilpress.charge.admission import ChargePreview, RevisionTakenError, admit, notices, preview_of
 from veilpress.charge.amendments import Amendment
-from veilpress.charge.book import Book
 from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, journal_key
 from veilpress.charge.database import Database, NoTablesError, locked
 from veilpress.charge.events import Charge, Decision, Event, EventType, manifest_of
+from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
-from veilpress.charge.statement import Statement, draw_up
+from veilpress.charge.statement import BudgetStatement, draw_up
 from veilpress.errors import LedgerError, UsageError, VerificationError
 from veilpress.formats.mirror import Head, mirror_key
 from veilpress.progress import log
@@ -29,7 +29,16 @@ from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores.base import Store
 
-__all__ = ["Amendment", "Charge", "Decision", "Head", "Ledger", "Preview", "RevisionTakenError", "Statement"]
+__all__ = [
+    "Amendment",
+    "BudgetStatement",
+    "Charge",
+    "ChargePreview",
+    "Decision",
+    "Head",
+    "Ledger",
+    "RevisionTakenError",
+]
 
 
 class Ledger:
@@ -40,10 +49,10 @@ class Ledger:
         """Make or upgrade the tables."""
         self._database.migrate()
 
-    def preview(self, requests: Sequence[ChargeRequest]) -> Preview:
+    def preview(self, requests: Sequence[ChargeRequest]) -> ChargePreview:
         """What `charge_all` would do, or its refusal. It does the same work, and undoes it."""
-        with self._whole() as book, locked(book.connection, keep=False):
-            return preview_of(book, requests)
+        with self._whole() as repository, locked(repository.connection, keep=False):
+            return preview_of(repository, requests)
 
     def charge(self, request: ChargeRequest) -> Charge:
         """The release's charge: a new one, or the first, if that was for the same plan and rows."""
@@ -52,36 +61,36 @@ class Ledger:
     def charge_all(self, requests: Sequence[ChargeRequest]) -> list[Charge]:
         """Charge all of them or none."""
         accounts = sorted({request.budget.account for request in requests})
-        with self._whole() as book:
+        with self._whole() as repository:
             for account in accounts:  # A missing key or a changed mirror is found before anything is charged.
-                self._mirrors.intact(book, account)
-            with locked(book.connection):
-                charges = [charge for charge, _ in admit(book, requests)]
-                warnings = notices(book, requests)
+                self._mirrors.intact(repository, account)
+            with locked(repository.connection):
+                charges = [charge for charge, _ in admit(repository, requests)]
+                warnings = notices(repository, requests)
             for account in accounts:
-                self._mirrors.catch_up(book, self._journal, account)
+                self._mirrors.catch_up(repository, self._journal, account)
         for warning in warnings:
             log.warning("%s", warning)
         return charges
 
     def find(self, release: ReleaseId) -> Charge | None:
-        with self._recent() as book:
-            return book.charge(release)
+        with self._recent() as repository:
+            return repository.charge(release)
 
     def charges(self, dataset: str, product: str) -> list[Charge]:
         """In the order in which they were made."""
-        with self._recent() as book:
-            return [Charge.of(event) for event in book.events(dataset=dataset, product=product, type="charge")]
+        with self._recent() as repository:
+            return [Charge.of(event) for event in repository.events(dataset=dataset, product=product, type="charge")]
 
     def confirm(self, release: ReleaseId) -> None:
         """Fail unless noise may be drawn for a release: its charge is in the signed mirror, and no mark is lost."""
         # Read before the marks: a release is marked before the first of its files goes out.
         published = self._mirrors.store.keys(f"{release.path}/")
-        with self._whole() as book:
-            charge = _charged(book, release)
-            self._mirrors.catch_up(book, self._journal, charge.account)
-            gap = charge.details.get("recovered") or book.any("sequence > :own", own=charge.sequence, type="gap")
-            if gap or (published and not book.about(release, "round")):
+        with self._whole() as repository:
+            charge = _charged(repository, release)
+            self._mirrors.catch_up(repository, self._journal, charge.account)
+            gap = charge.details.get("recovered") or repository.any("sequence > :own", own=charge.sequence, type="gap")
+            if gap or (published and not repository.about(release, "round")):
                 raise LedgerError(
                     f"The record of what was drawn for {release} is lost, so nothing more is drawn for it. Restore "
                     f"its measurement from a back-up, or pay for --revision {release.revision + 1}."
@@ -89,9 +98,9 @@ class Ledger:
 
     def rounds(self, release: ReleaseId) -> dict[int, str]:
         """The digest of each round that is marked as stored. The marks are in the journal by then."""
-        with self._recent() as book:
-            marks = book.about(release, "round")
-            self._journal.catch_up(book)
+        with self._recent() as repository:
+            marks = repository.about(release, "round")
+            self._journal.catch_up(repository)
         return {mark.details["round"]: mark.details["digest"] for mark in marks}
 
     def mark_round(self, release: ReleaseId, number: int, digest: str) -> None:
@@ -106,8 +115,8 @@ class Ledger:
         return Decision.of(self._once("decision", release, {"approved": approved, "by": by}))
 
     def decision(self, release: ReleaseId) -> Decision | None:
-        with self._whole() as book:
-            return next(map(Decision.of, book.about(release, "decision")), None)
+        with self._whole() as repository:
+            return next(map(Decision.of, repository.about(release, "decision")), None)
 
     def record_published(self, release: ReleaseId, manifest_sha256: str, listed: bool = True) -> None:
         """Every publication enters the mirror, so that no restored back-up forgets that its noise has been seen.
@@ -124,8 +133,8 @@ class Ledger:
 
     def published(self, dataset: str, product: str) -> list[ReleaseId]:
         """By period and revision, without those that were withdrawn."""
-        with self._recent() as book:
-            events = book.events("type IN ('publication', 'withdrawal')", dataset=dataset, product=product)
+        with self._recent() as repository:
+            events = repository.events("type IN ('publication', 'withdrawal')", dataset=dataset, product=product)
         withdrawn = {event.release for event in events if event.type == "withdrawal"}
         return sorted(event.release for event in events if event.release and event.release not in withdrawn)
 
@@ -137,17 +146,19 @@ class Ledger:
 
     def withdrawal(self, release: ReleaseId) -> str | None:
         """The reason why a release was withdrawn, if it was. It is empty if it was lost with the journal."""
-        with self._recent() as book:
-            return next((str(event.details.get("reason", "")) for event in book.about(release, "withdrawal")), None)
+        with self._recent() as repository:
+            return next(
+                (str(event.details.get("reason", "")) for event in repository.about(release, "withdrawal")), None
+            )
 
     def amend(self, amendment: Amendment, *, dry_run: bool = False) -> list[str]:
         """Give an account a spec's caps, and say what changed."""
-        with self._whole() as book:
+        with self._whole() as repository:
             read_keyring(self._mirrors.store, self._mirrors.signer().public)  # Consumers must know the key.
-            with locked(book.connection, keep=not dry_run):
-                said = amendments.amend(book, amendment)
+            with locked(repository.connection, keep=not dry_run):
+                said = amendments.amend(repository, amendment)
             if not dry_run:
-                self._mirrors.catch_up(book, self._journal, amendment.budget.account)
+                self._mirrors.catch_up(repository, self._journal, amendment.budget.account)
         return said
 
     def record_refusal(self, account: str, dataset: str, period: Period | str, reason: str) -> None:
@@ -160,29 +171,31 @@ class Ledger:
 
     def heads(self) -> dict[str, Head]:
         """Where each account's mirror ends, once it holds all that the ledger does."""
-        with self._whole() as book:
-            return {account: self._mirrors.catch_up(book, self._journal, account) for account in book.accounts()}
+        with self._whole() as repository:
+            return {
+                account: self._mirrors.catch_up(repository, self._journal, account) for account in repository.accounts()
+            }
 
-    def statement(self) -> Statement:
-        with self._whole() as book:
-            return draw_up(book.events())
+    def statement(self) -> BudgetStatement:
+        with self._whole() as repository:
+            return draw_up(repository.events())
 
-    def verify(self) -> recovery.Findings:
+    def verify(self) -> recovery.LedgerCheck:
         """Check every event against its neighbours, the totals, the journal and the mirrors. It writes nothing."""
         try:
-            with self._open() as book:
-                return recovery.verify(book, self._journal, self._mirrors)
+            with self._open() as repository:
+                return recovery.verify(repository, self._journal, self._mirrors)
         except LedgerError as refusal:
             raise VerificationError(str(refusal)) from None
 
-    def rebuild(self, *, without_journal: bool = False) -> recovery.Findings:
+    def rebuild(self, *, without_journal: bool = False) -> recovery.LedgerCheck:
         """Add what the journal and the mirrors have and the ledger lacks, and the other way round."""
         self._mirrors.signer()
         self.migrate()
-        with self._open() as book:
-            with locked(book.connection):
-                restored = recovery.restore(book, self._journal, self._mirrors, without_journal)
-            self._journal.catch_up(book)
+        with self._open() as repository:
+            with locked(repository.connection):
+                restored = recovery.restore(repository, self._journal, self._mirrors, without_journal)
+            self._journal.catch_up(repository)
         self.heads()
         return replace(self.verify(), restored=restored)
 
@@ -190,46 +203,46 @@ class Ledger:
         self, type: EventType, release: ReleaseId, details: Mapping[str, Any], public: Mapping[str, Any] | None = None
     ) -> Event:
         """Record something about a charged release, unless it is there. Returns the event that stands."""
-        with self._whole() if public else self._recent() as book:
+        with self._whole() if public else self._recent() as repository:
             if public:
                 self._mirrors.signer()
-            with locked(book.connection):
-                account, number = _charged(book, release).account, details.get("round")
-                same = (event for event in book.about(release, type) if event.details.get("round") == number)
-                event = next(same, None) or book.record(type, account, release, details, public)
+            with locked(repository.connection):
+                account, number = _charged(repository, release).account, details.get("round")
+                same = (event for event in repository.about(release, type) if event.details.get("round") == number)
+                event = next(same, None) or repository.record(type, account, release, details, public)
             if public:
-                self._mirrors.catch_up(book, self._journal, account)
+                self._mirrors.catch_up(repository, self._journal, account)
             else:
-                self._journal.catch_up(book)
+                self._journal.catch_up(repository)
         return event
 
     def _remark(self, type: EventType, account: str, details: Mapping[str, Any]) -> None:
-        with self._whole() as book:
-            with locked(book.connection):
-                book.record(type, account, None, details)
-            self._journal.catch_up(book)
+        with self._whole() as repository:
+            with locked(repository.connection):
+                repository.record(type, account, None, details)
+            self._journal.catch_up(repository)
 
     @contextmanager
-    def _whole(self) -> Iterator[Book]:
-        """The book, if it has forgotten nothing of any account."""
-        with self._open() as book:
-            self._mirrors.check(book)
-            self._journal.check(book)
-            self._mirrors.check_index(book)
-            yield book
+    def _whole(self) -> Iterator[LedgerRepository]:
+        """The repository, if it has forgotten nothing of any account."""
+        with self._open() as repository:
+            self._mirrors.check(repository)
+            self._journal.check(repository)
+            self._mirrors.check_index(repository)
+            yield repository
 
     @contextmanager
-    def _recent(self) -> Iterator[Book]:
-        """The book, if it is not behind its journal. That reads one small object, where `_whole` reads every mirror."""
-        with self._open() as book:
-            self._journal.check(book)
-            yield book
+    def _recent(self) -> Iterator[LedgerRepository]:
+        """The tables, if not behind the journal. That reads one small object, where `_whole` reads every mirror."""
+        with self._open() as repository:
+            self._journal.check(repository)
+            yield repository
 
     @contextmanager
-    def _open(self) -> Iterator[Book]:
+    def _open(self) -> Iterator[LedgerRepository]:
         try:
             with self._database.connected() as connection:
-                yield Book(connection)
+                yield LedgerRepository(connection)
         except NoTablesError:
             for account in self._mirrors.accounts():
                 raise behind(f"its mirror {self._mirrors.store.url(mirror_key(account))}") from None
@@ -238,7 +251,7 @@ class Ledger:
             raise
 
 
-def _charged(book: Book, release: ReleaseId) -> Event:
-    for event in book.about(release, "charge"):
+def _charged(repository: LedgerRepository, release: ReleaseId) -> Event:
+    for event in repository.about(release, "charge"):
         return event
     raise LedgerError(f'{release} has not been charged. "veilpress budget" lists the releases that have.')

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from veilpress.charge.book import EVENTS, TOTALS, Book, event_row, running_totals
 from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, journal_key
 from veilpress.charge.events import Charge, Event
+from veilpress.charge.repository import EVENTS, TOTALS, LedgerRepository, event_row, running_totals
 from veilpress.errors import LedgerError, VerificationError
 from veilpress.formats.mirror import Entry, Head, Mirror, mirror_key, verify_mirror
 from veilpress.signing.keyring import read_keyring
@@ -18,7 +18,7 @@ _START_AFRESH = 'Put an empty database in its place and run "veilpress ledger re
 
 
 @dataclass(frozen=True)
-class Findings:
+class LedgerCheck:
     events: int
     heads: Mapping[str, Head]
     not_copied: int
@@ -26,9 +26,9 @@ class Findings:
     restored: int = 0
 
 
-def verify(book: Book, journal: Journal, mirrors: Mirrors) -> Findings:
+def verify(repository: LedgerRepository, journal: Journal, mirrors: Mirrors) -> LedgerCheck:
     (mirrored, _), keys = _mirrored(mirrors), set(journal.store.keys(JOURNAL))
-    events = _checked_events(book)
+    events = _checked_events(repository)
     chains = _chains(events)
     _check_prefixes(chains, mirrored)
     for account, entries in mirrored.items():
@@ -38,7 +38,7 @@ def verify(book: Book, journal: Journal, mirrors: Mirrors) -> Findings:
     journalled = max(map(_sequence, keys), default=0)
     if journalled > len(events):
         raise behind(f"its journal in {journal.store.url(JOURNAL)}")
-    mirrors.check_index(book)
+    mirrors.check_index(repository)
     waiting = 0
     for event in events:
         in_mirror = event.entry is not None and event.entry.position <= len(mirrored.get(event.account, ()))
@@ -47,12 +47,12 @@ def verify(book: Book, journal: Journal, mirrors: Mirrors) -> Findings:
                 f'{journal.store.url(journal_key(event.sequence))} is gone. "veilpress ledger rebuild" writes it again.'
             )
         waiting += event.sequence > journalled or (event.entry is not None and not in_mirror)
-    return Findings(len(events), {account: chain[-1].head for account, chain in chains.items()}, waiting)
+    return LedgerCheck(len(events), {account: chain[-1].head for account, chain in chains.items()}, waiting)
 
 
-def restore(book: Book, journal: Journal, mirrors: Mirrors, without_journal: bool) -> int:
+def restore(repository: LedgerRepository, journal: Journal, mirrors: Mirrors, without_journal: bool) -> int:
     """Add the events that the ledger lacks, and say how many. The caller holds the lock."""
-    (mirrored, by_another_key), events = _mirrored(mirrors), _checked_events(book)
+    (mirrored, by_another_key), events = _mirrored(mirrors), _checked_events(repository)
     held = len(events)
     _check_prefixes(_chains(events), mirrored)
     for event in events:
@@ -60,7 +60,7 @@ def restore(book: Book, journal: Journal, mirrors: Mirrors, without_journal: boo
             journal.store.create(journal_key(event.sequence), event.text.encode())
     while (more := _read(journal, journal_key(len(events) + 1))) and more.comes_after(events[-1] if events else None):
         events.append(more)
-        book.add(more)
+        repository.add(more)
     chains = _chains(events)
     _check_prefixes(chains, mirrored)
 
@@ -80,10 +80,10 @@ def restore(book: Book, journal: Journal, mirrors: Mirrors, without_journal: boo
             "Check that this is the right private store, or restore it from a back-up. If the journal is lost for "
             'good, "veilpress ledger rebuild --without-journal" takes the charges from the mirror alone.'
         )
-    return len(events) - held + _salvage(book, journal, lacking, strays)
+    return len(events) - held + _salvage(repository, journal, lacking, strays)
 
 
-def _salvage(book: Book, journal: Journal, lacking: list[Entry], strays: list[str]) -> int:
+def _salvage(repository: LedgerRepository, journal: Journal, lacking: list[Entry], strays: list[str]) -> int:
     """Go on past a break in the journal: with the mirrors' entries, and with whatever can be read after the break.
 
     Any mark may have been in the lost part. So no charge from before is ever drawn for again: see `Ledger.confirm`.
@@ -91,16 +91,16 @@ def _salvage(book: Book, journal: Journal, lacking: list[Entry], strays: list[st
     found = [event for key in strays if (event := _read(journal, key))]
     details = {event.entry: event.details for event in found if event.entry}
     entries = sorted({*lacking, *details}, key=lambda entry: (entry.position, entry.account))
-    gap = book.next("gap", "", None, None, {})
-    book.add(gap)
+    gap = repository.next("gap", "", None, None, {})
+    repository.add(gap)
     for entry in entries:
-        if not entry.follows(book.head(entry.account)):
+        if not entry.follows(repository.head(entry.account)):
             raise VerificationError(f'The chain of "{entry.account}" cannot be joined at entry {entry.position}.')
         kept = {**details.get(entry, {}), "recovered": True}
-        book.add(book.next(entry.fields["type"], entry.account, entry.release, entry, kept))
+        repository.add(repository.next(entry.fields["type"], entry.account, entry.release, entry, kept))
     private = [event for event in found if event.entry is None]
     for event in private:
-        book.add(book.next(event.type, event.account, event.release, None, event.details))
+        repository.add(repository.next(event.type, event.account, event.release, None, event.details))
 
     for key in strays:
         content = journal.store.get(key) or b""
@@ -112,10 +112,10 @@ def _salvage(book: Book, journal: Journal, lacking: list[Entry], strays: list[st
     return len(entries) + len(private)
 
 
-def _checked_events(book: Book) -> list[Event]:
+def _checked_events(repository: LedgerRepository) -> list[Event]:
     """All events, if they form one chain and every other column and total follows from them."""
     events: list[Event] = []
-    for row in book.rows(EVENTS):
+    for row in repository.rows(EVENTS):
         try:
             event = Event.parse(row["text"])
             intact = event.comes_after(events[-1] if events else None) and event_row(event) == row
@@ -126,7 +126,7 @@ def _checked_events(book: Book) -> list[Event]:
         if not intact:
             raise VerificationError(f"The ledger's chain breaks at event {len(events) + 1}. {_START_AFRESH}")
         events.append(event)
-    stored = book.rows(TOTALS, "sequence <= :seen", seen=len(events))
+    stored = repository.rows(TOTALS, "sequence <= :seen", seen=len(events))
     if {frozenset(row.items()) for row in stored} != {frozenset(row.items()) for row in running_totals(events)}:
         raise VerificationError(f"The ledger's totals are not the sums of its charges. {_START_AFRESH}")
     return events

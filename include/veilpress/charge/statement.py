@@ -110,7 +110,7 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class RefusalLine:
     time: str
     account: str
     dataset: str
@@ -130,9 +130,9 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Statement:
+class BudgetStatement:
     accounts: tuple[Account, ...]
-    refusals: tuple[Refusal, ...]
+    refusals: tuple[RefusalLine, ...]
     """Oldest first. A refusal or a note may name an account that was never opened."""
     notes: tuple[Note, ...]
     """Uses of rows outside the promise."""
@@ -152,12 +152,12 @@ class Statement:
         return "\n\n".join(parts)
 
 
-def draw_up(events: Sequence[Event]) -> Statement:
+def draw_up(events: Sequence[Event]) -> BudgetStatement:
     names = sorted({event.account for event in events if event.type == "caps"})
     notes = [Note(event.time, event.account, **event.details) for event in events if event.type == "note"]
-    return Statement(
+    return BudgetStatement(
         tuple(_account(name, [event for event in events if event.account == name]) for name in names),
-        tuple(Refusal(event.time, event.account, **event.details) for event in events if event.type == "refusal"),
+        tuple(RefusalLine(event.time, event.account, **event.details) for event in events if event.type == "refusal"),
         tuple(note for note in notes if note.what != "query"),
         tuple(note for note in notes if note.what == "query"),
     )

@@ -15,8 +15,8 @@ def run(options: Namespace) -> None:
     import numpy as np
 
     from veilpress.assess import reports
-    from veilpress.assess.attack import campaign, population, report
-    from veilpress.assess.attack.arena import Arena
+    from veilpress.assess.attack import population, report, suite
+    from veilpress.assess.attack.game import AttackGame
     from veilpress.demo.project import SPECS
     from veilpress.errors import UsageError, VerificationError
     from veilpress.home import Home
@@ -33,16 +33,16 @@ def run(options: Namespace) -> None:
     home.private.check()
     values = population.simulated() if simulated else population.of_extract(spec, product, period, options.input, home)
 
-    arena = Arena(spec, product, values, np.random.default_rng())
-    waged = campaign.wage(arena, *((1, 6) if options.quick else (6, 40)))
-    page, results = report.report(arena, waged, simulated), report.results(arena, waged, simulated)
+    game = AttackGame(spec, product, values, np.random.default_rng())
+    found = suite.run_attacks(game, *((1, 6) if options.quick else (6, 40)))
+    page, results = report.report(game, found, simulated), report.results(game, found, simulated)
     url = reports.store(home.private, spec.name, "attack", page, results)
 
     if simulated:  # On a real extract even the rates stay in the private store.
         print(f"{'Guessed right':<24}{'Exact':>8}{'Fresh noise':>14}{'Veilpress':>12}{'Bound':>8}")
-        for each in waged.outcomes:
+        for each in found.outcomes:
             rates = f"{each.exact.success:>8.0%}{each.fresh.success:>14.0%}{each.veilpress.success:>12.0%}"
             print(f"{each.name:<24}{rates}{each.bound:>8.0%}")
-    if broken := [each.name.lower() for each in waged.outcomes if not each.held]:
+    if broken := [each.name.lower() for each in found.outcomes if not each.held]:
         raise VerificationError(f"The ledger's bound did not hold against: {', '.join(broken)}. See {url}")
     print(f"The ledger's bound held against every attack. The report is at {url}")

@@ -32,14 +32,14 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class History:
+class IndexHistory:
     """An unbroken run of verified versions of the index, up to the latest."""
 
     copies: Sequence[Copy]
     keyring: Keyring
 
     @classmethod
-    def verified(cls, stored: Sequence[bytes], first: int, trusted: PublicKey) -> "History":
+    def verified(cls, stored: Sequence[bytes], first: int, trusted: PublicKey) -> "IndexHistory":
         copies = [Copy.parse(each) for each in stored]
         keyring = copies[-1].keyring(trusted, first + len(copies) - 1)
         for number, (earlier, later) in reversed(list(enumerate(pairwise(copies), first))):
@@ -125,7 +125,7 @@ def check_head(account: str, entries: Sequence[Entry], index: Index) -> None:
         raise VerificationError(f'The mirror of "{account}" was cut short or replaced: it lacks the head in the index.')
 
 
-def check_sealed(mirror: Mirror, history: History) -> None:
+def check_sealed(mirror: Mirror, history: IndexHistory) -> None:
     head = history.index.ledgers.get(mirror.account, {})
     if mirror.head.length > head.get("length", 0) and not mirror.is_signed_by(history.keyring.current):
         raise VerificationError(f'The mirror of "{mirror.account}" has lines that only a retired key vouches for.')

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from veilpress.consumer import checks
-from veilpress.consumer.checks import History, Seen
+from veilpress.consumer.checks import IndexHistory, Seen
 from veilpress.errors import UsageError, VerificationError
 from veilpress.formats.index import INDEX, SIGNATURE, Copy, Listing, claimed_number, copy_key
 from veilpress.formats.manifest import MANIFEST, Manifest
@@ -109,7 +109,7 @@ class Repository:
         if self._first + len(self._stored) <= max(claimed_number(content), self._first):
             missing = copy_key(self._first + len(self._stored))
             raise VerificationError(f"{missing} is missing: the store was rolled back, or {INDEX} was changed.")
-        self.history = History.verified(self._stored, self._first, self._trusted)
+        self.history = IndexHistory.verified(self._stored, self._first, self._trusted)
         self.shown = self.history.shown(content)
 
     def _copies(self, first: int) -> Iterator[bytes]:

@@ -32,7 +32,7 @@ def open_engine(
 ) -> Iterator[Engine]:
     """Spark is used only with `shared`, so a simulation runs locally whatever the spec says."""
     columns = layout.names if spec.unit == "row" else [UNIT, *layout.names]
-    if shared and (listing := parts.Listing.read(snapshot)):
+    if shared and (listing := parts.PartListing.read(snapshot)):
         with open_spark(listing, shared.private, columns, layout, sample, coins) as on_spark:
             yield on_spark
     elif shared and spec.engine == "spark":

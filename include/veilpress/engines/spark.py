@@ -20,7 +20,7 @@ from veilpress.cluster import explained, guarded, private_store, spark_context
 from veilpress.engines.base import Engine
 from veilpress.engines.sharding import SHARD_ROWS, assemble, deal, shards_for
 from veilpress.errors import VeilpressError
-from veilpress.ingest.parts import Listing, Part
+from veilpress.ingest.parts import Part, PartListing
 from veilpress.measure.rows import Coins, Layout, Rows
 from veilpress.stores.place import Place
 
@@ -49,7 +49,7 @@ class SparkEngine(Engine):
 
 @contextmanager
 def open_spark(
-    listing: Listing,
+    listing: PartListing,
     private: Place,
     columns: list[str],
     layout: Layout,

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from veilpress.arrays import Floats
 from veilpress.ingest import dates, hashing, numbers, units
 from veilpress.ingest.batch import Batch, fold_header
-from veilpress.ingest.codes import Lookup
+from veilpress.ingest.codes import CodeLookup
 from veilpress.ingest.dates import Dates
 from veilpress.ingest.hashing import Hashes
 from veilpress.ingest.needs import Need
-from veilpress.ingest.profile import Tally
+from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import Refusal
 from veilpress.ingest.spelling import USUAL_MISSING, Mask, Spelt, among, as_text, fold, loosely, strings, trim
 from veilpress.spec.dataset import Spec
@@ -26,7 +26,7 @@ _LONGEST_INTEGER = 10**18
 
 
 class Cells:
-    def __init__(self, batch: Batch, spec: Spec, tally: Tally) -> None:
+    def __init__(self, batch: Batch, spec: Spec, tally: CleaningCounts) -> None:
         self.batch, self._spec, self._tally = batch, spec, tally
         self._done: dict[tuple[Any, ...], object] = {}
         self.unreadable: dict[str, Mask] = {}
@@ -41,7 +41,7 @@ class Cells:
         def read() -> Spelt:
             spelt = Spelt.of(self._column(name)).map(trim)
             if markers := self._markers(name):
-                marked = Lookup(markers, self._spec.written_codes(name)).find(spelt.texts) >= 0
+                marked = CodeLookup(markers, self._spec.written_codes(name)).find(spelt.texts) >= 0
                 return spelt.map(lambda texts: pc.if_else(marked, "", texts))
             return spelt
 

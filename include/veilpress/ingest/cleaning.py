@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from veilpress.ingest import hashing, needs, units
 from veilpress.ingest.batch import Batch
 from veilpress.ingest.cells import Cells
-from veilpress.ingest.profile import EXAMPLES, Tally
+from veilpress.ingest.profile import EXAMPLES, CleaningCounts
 from veilpress.ingest.spelling import TOTALS, Mask, Spelt, fold, trim
 from veilpress.ingest.values import MISSING, UNKNOWN, Rules, Values
 from veilpress.spec.columns import OTHER, Dimension, Measure
@@ -32,7 +32,7 @@ class Cleaner:
         self._spec, self._period, self._key = spec, period, key
         self._rules = Rules(spec, period)
         self._kept, self._fingerprinted = needs.kept(spec), needs.fingerprinted(spec)
-        self.tally = Tally()
+        self.tally = CleaningCounts()
 
     def clean(self, batch: Batch) -> pa.RecordBatch | None:
         """None if no row is left."""
@@ -56,7 +56,7 @@ class Cleaner:
             labelled |= spelt.spread(pc.match_substring_regex(fold(spelt.texts), TOTALS))
         if not labelled.any():
             return cells
-        values = Values(Cells(cells.batch.filter(pa.array(labelled)), self._spec, Tally()), self._rules)
+        values = Values(Cells(cells.batch.filter(pa.array(labelled)), self._spec, CleaningCounts()), self._rules)
         complete = np.full(labelled.sum(), bool(self._spec.code_lists))
         for name in self._spec.code_lists:
             spelt, places = values.codes(name)

@@ -14,7 +14,7 @@ from veilpress.spec.columns import OTHER
 Form = Callable[[pa.Array], pa.Array]
 
 
-class Lookup:
+class CodeLookup:
     """Tries the exact text, then any case and spacing, then any spelling of a number or a truth value.
 
     A loose spelling that two entries share finds neither. `others` are codes that are not looked for, and must not be
@@ -53,7 +53,7 @@ class Lookup:
 
 class Renaming:
     def __init__(self, names: Mapping[str, str], others: Sequence[str] = (), form: Form = loosely) -> None:
-        self._old, self._new = Lookup(list(names), others if names else (), form), strings(names.values())
+        self._old, self._new = CodeLookup(list(names), others if names else (), form), strings(names.values())
 
     def __call__(self, texts: pa.Array) -> pa.Array:
         if not len(self._new):

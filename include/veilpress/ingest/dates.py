@@ -36,7 +36,7 @@ _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b|(?<=\d)(st|nd|rd|t
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
-class Span(NamedTuple):
+class DateSpan(NamedTuple):
     first_day: date
     months: int
     """0 for one day."""
@@ -65,7 +65,7 @@ def from_text(spelt: Spelt, column: str, source: Source, most_months: int) -> Da
 
 
 @lru_cache(maxsize=1 << 16)
-def _read(text: str, order: str | None, first_year: int | None) -> Span | str | None:
+def _read(text: str, order: str | None, first_year: int | None) -> DateSpan | str | None:
     """A text in place of a span says what is in doubt."""
     if found := re.fullmatch(r"(?P<y>\d{4})[-/ ]?q(?P<q>[1-4])", text) or re.fullmatch(
         r"q(?P<q>[1-4])[-/ ]?(?P<y>\d{4})", text
@@ -74,7 +74,7 @@ def _read(text: str, order: str | None, first_year: int | None) -> Span | str | 
     if found := re.fullmatch(r"((?:1[89]|2[01])\d\d)(?:\.0|m?(\d\d)(\d\d)?)?", text):
         return _span(int(found[1]), int(found[2] or 1), int(found[3] or 1), 0 if found[3] else 1 if found[2] else 12)
     if found := re.fullmatch(r"(\d{5})([.,]\d+)?", text):
-        return Span(_SPREADSHEET_EPOCH + timedelta(int(found[1])), 0)
+        return DateSpan(_SPREADSHEET_EPOCH + timedelta(int(found[1])), 0)
     parts = re.findall(r"[0-9]+|[^\W\d_]+", _FILLER.sub(" ", text))
     if len(parts) not in (2, 3) or not all(part in _MONTH or re.fullmatch("[0-9]{1,4}", part) for part in parts):
         return None
@@ -101,7 +101,7 @@ def _read(text: str, order: str | None, first_year: int | None) -> Span | str | 
     return next(iter(readings), None)
 
 
-def _laid_out(parts: dict[str, str], first_year: int) -> Span | None:
+def _laid_out(parts: dict[str, str], first_year: int) -> DateSpan | None:
     year, month, day = parts["y"], parts["m"], parts.get("d", "1")
     if not (year.isdigit() and len(year) in (2, 4) and day.isdigit()):
         return None
@@ -109,9 +109,9 @@ def _laid_out(parts: dict[str, str], first_year: int) -> Span | None:
     return _span(full, _MONTH.get(month) or int(month), int(day), 0 if "d" in parts else 1)
 
 
-def _span(year: int, month: int, day: int, months: int) -> Span | None:
+def _span(year: int, month: int, day: int, months: int) -> DateSpan | None:
     try:
-        return Span(date(year, month, day), months)
+        return DateSpan(date(year, month, day), months)
     except ValueError:
         return None
 

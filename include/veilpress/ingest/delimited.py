@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from veilpress.ingest.batch import MOST_TITLE_LINES, Batch, count_matches, header_line, positions
-from veilpress.ingest.profile import Tally
+from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import Refusal, Undecodable
 from veilpress.ingest.spelling import TOTALS
 from veilpress.spec.source import Source
@@ -48,7 +48,9 @@ class Header:
     """In characters from the start of the file."""
 
 
-def read(path: Path, name: str, wanted: Sequence[str], source: Source, tally: Tally, scratch: Path) -> Iterator[Batch]:
+def read(
+    path: Path, name: str, wanted: Sequence[str], source: Source, tally: CleaningCounts, scratch: Path
+) -> Iterator[Batch]:
     header = find_header(path, name, wanted, source)
     advice = "" if count_matches(header.names, wanted) else " If it has a header, set source.delimiter."
     places = positions(header.names, wanted, name, f" {_SET_ENCODING}" if "\ufffd" in "".join(header.names) else advice)

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from veilpress.errors import ExtractError, ExtractMissingError, UsageError
 from veilpress.ingest import delimited, files, numbers
-from veilpress.ingest.profile import Tally
+from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import Refusal, Undecodable
 from veilpress.ingest.spelling import USUAL_MISSING, Spelt, among, fold, trim
 from veilpress.spec.source import Source
@@ -84,7 +84,7 @@ _KEYS = {
 
 
 @dataclass(frozen=True)
-class Draft:
+class SpecDraft:
     text: str
     warnings: list[str]
 
@@ -102,7 +102,7 @@ class _Guess:
         return _words(self.name)
 
 
-def draft(path: Path, encoding: str | None = None) -> Draft:
+def draft(path: Path, encoding: str | None = None) -> SpecDraft:
     if not path.is_file():
         raise ExtractMissingError(f"There is no file at {path}.")
     try:
@@ -129,14 +129,14 @@ def _sample(path: Path, source: Source) -> pa.RecordBatch:
                 names = list(dict.fromkeys(name for name in _header(table, source) if name.strip()))
         if not names or any(re.fullmatch(r"[-+]?[\d.,/: -]+|.+@.+", name.strip()) for name in names):
             raise Refusal(f"{path} seems to have no header. Add a line that names its columns.")
-        with closing(files.read(path, str(path), names, source, Tally(), Path(scratch))) as batches:
+        with closing(files.read(path, str(path), names, source, CleaningCounts(), Path(scratch))) as batches:
             for batch in batches:
                 if len(batch.cells):
                     return batch.cells[:_SAMPLE]
     raise Refusal(f"{path} is empty: it has a header and no rows. Export it again.")
 
 
-def _header(table: files.Table, source: Source) -> list[str]:
+def _header(table: files.TableFile, source: Source) -> list[str]:
     if table.format == "Parquet":
         return [field.name for field in pq.read_schema(table.path) if not pa.types.is_nested(field.type)]
     if table.format == "CSV":
@@ -179,7 +179,7 @@ def _guess(name: str, cells: pa.Array) -> _Guess:
     return _Guess(name, "dimension")
 
 
-def _written(path: Path, source: Source, guesses: list[_Guess]) -> Draft:
+def _written(path: Path, source: Source, guesses: list[_Guess]) -> SpecDraft:
     named = [each for each in guesses if each.role == "identifier"]
     unit = next((each for word in _UNITS.split("|") for each in named if word in each.words.split()), None)
     unit = unit or next((each for each in named if each.direct == "an id"), None)
@@ -213,7 +213,7 @@ def _written(path: Path, source: Source, guesses: list[_Guess]) -> Draft:
         ),
         table="\n".join(f"        {line}" for line in table),
     )
-    return Draft(text, warnings)
+    return SpecDraft(text, warnings)
 
 
 def _advice(guess: _Guess) -> str:

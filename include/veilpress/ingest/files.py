@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from veilpress.errors import UnavailableError, VeilpressError
 from veilpress.ingest import delimited
 from veilpress.ingest.batch import ROWS, Batch, positions
-from veilpress.ingest.profile import Tally
+from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import Refusal, named_in_report
 from veilpress.spec.source import Source
 
@@ -29,7 +29,7 @@ _ANY_EXPANSION_UP_TO = 256 << 20
 _MOST_NESTING = 2
 
 
-class Table(NamedTuple):
+class TableFile(NamedTuple):
     path: Path
     name: str
     format: Literal["Parquet", "CSV", "a workbook"]
@@ -42,7 +42,7 @@ def read(
     name: str,
     wanted: Sequence[str],
     source: Source,
-    tally: Tally,
+    tally: CleaningCounts,
     scratch: Path,
     row_groups: Sequence[int] | None = None,
 ) -> Generator[Batch, None, None]:
@@ -60,22 +60,22 @@ def read(
                     yield from workbook.read(table.path, table.name, wanted, source)
 
 
-def tables(path: Path, name: str, scratch: Path, depth: int = 0) -> Generator[Table, None, None]:
+def tables(path: Path, name: str, scratch: Path, depth: int = 0) -> Generator[TableFile, None, None]:
     """The file itself, or one after another the files that are packed in it."""
     with damage_refused(name, "a file"), path.open("rb") as file:
         start, size = file.read(8), path.stat().st_size
     if size == 0:
         raise Refusal(f"{name} is empty. Export it again.")
     if start.startswith(b"PAR1"):
-        yield Table(path, name, "Parquet")
+        yield TableFile(path, name, "Parquet")
     elif size > MOST_BYTES:
         raise _too_large(name)
     elif start.startswith(b"\xd0\xcf\x11\xe0"):
-        yield Table(path, name, "a workbook")
+        yield TableFile(path, name, "a workbook")
     elif not start.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
         if name.lower().endswith((".parquet", ".xlsx")) and not _is_text(path):
             raise Refusal(f"{name} is not what its name says, or is damaged. Copy or export it again.")
-        yield Table(path, name, "CSV")
+        yield TableFile(path, name, "CSV")
     elif depth == _MOST_NESTING:
         raise Refusal(f"{name} is an archive within archives. Unpack it.")
     else:
@@ -105,7 +105,7 @@ def _is_text(path: Path) -> bool:
         return b"\0" not in file.read(4096)
 
 
-def _unpacked(path: Path, name: str, scratch: Path, depth: int) -> Iterator[Table]:
+def _unpacked(path: Path, name: str, scratch: Path, depth: int) -> Iterator[TableFile]:
     most = min(MOST_BYTES, max(_ANY_EXPANSION_UP_TO, MOST_EXPANSION * path.stat().st_size))
     copy = scratch / f"unpacked-{depth}"
     with path.open("rb") as file:
@@ -122,7 +122,7 @@ def _unpacked(path: Path, name: str, scratch: Path, depth: int) -> Iterator[Tabl
         if size > (min(most, MOST_WORKBOOK_BYTES) if is_workbook else most):
             raise _too_large(name)
         if is_workbook:
-            yield Table(path, name, "a workbook")
+            yield TableFile(path, name, "a workbook")
             return
         if not members:
             raise Refusal(f"{name} is empty. Export it again.")
@@ -159,7 +159,7 @@ def _too_large(name: str) -> Refusal:
     )
 
 
-def _parquet(table: Table, wanted: Sequence[str], row_groups: Sequence[int] | None) -> Iterator[Batch]:
+def _parquet(table: TableFile, wanted: Sequence[str], row_groups: Sequence[int] | None) -> Iterator[Batch]:
     metadata = pq.read_metadata(table.path)
     header = metadata.schema.to_arrow_schema().names
     columns = {name: header[place] for name, place in positions(header, wanted, table.name).items()}

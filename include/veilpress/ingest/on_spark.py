@@ -20,8 +20,8 @@ from veilpress.ingest import files, needs, origins, writing
 from veilpress.ingest.batch import ROWS
 from veilpress.ingest.cleaning import UNIT, Cleaner
 from veilpress.ingest.extract import Extract
-from veilpress.ingest.parts import PART_ROWS, Listing, Part
-from veilpress.ingest.profile import Tally
+from veilpress.ingest.parts import PART_ROWS, Part, PartListing
+from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.reading import conclude, discreetly
 from veilpress.ingest.refusal import named_in_report
 from veilpress.spec.dataset import Spec
@@ -52,7 +52,7 @@ class _Slice:
 class _Cleaned:
     parts: list[Part]
     schemas: list[pa.Schema]
-    tally: Tally
+    tally: CleaningCounts
 
 
 def can_read(spec: Spec, input: str | None) -> bool:
@@ -77,7 +77,7 @@ def read_extract(
             yield refusal  # Spark would try a failed task again.
 
     def read() -> Extract:
-        slices, tally, context = _slices(spec, period, input, home), Tally(), spark_context()
+        slices, tally, context = _slices(spec, period, input, home), CleaningCounts(), spark_context()
         with explained():
             results = context.parallelize(slices, len(slices)).mapPartitionsWithIndex(guarded(clean)).collect()
         for result in results:
@@ -88,7 +88,7 @@ def read_extract(
         schemas = [schema for result in results for schema in result.schemas]
         # If any part has its units as text, all are read as text, or 7 and "7" would be two units.
         schema = max(schemas, key=lambda each: UNIT in each.names and pa.types.is_string(each.field(UNIT).type))
-        Listing([part for result in results for part in result.parts], schema).write(extract.rows)
+        PartListing([part for result in results for part in result.parts], schema).write(extract.rows)
         return extract
 
     return discreetly(read, spec, period, home)

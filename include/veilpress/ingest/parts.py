@@ -48,12 +48,12 @@ class Part:
 
 
 @dataclass(frozen=True, repr=False)
-class Listing:
+class PartListing:
     parts: Sequence[Part]
     schema: pa.Schema
 
     @classmethod
-    def read(cls, snapshot: Path) -> "Listing | None":
+    def read(cls, snapshot: Path) -> "PartListing | None":
         """None if the file holds anything else, such as the rows themselves."""
         with suppress(pa.ArrowInvalid, OSError), pq.ParquetFile(snapshot) as file:
             marks = file.metadata.metadata or {}
@@ -77,11 +77,11 @@ class Listing:
         return hashlib.sha256("\n".join(["parts", *lines]).encode()).hexdigest()
 
 
-def cut(snapshot: Path, private: Store, folder: str, part_rows: int = PART_ROWS) -> Listing:
+def cut(snapshot: Path, private: Store, folder: str, part_rows: int = PART_ROWS) -> PartListing:
     """Store a snapshot that is one file as parts."""
     with pq.ParquetFile(snapshot, pre_buffer=False) as file:
         parts = [Part.stored(private, folder, _parquet(batch)) for batch in file.iter_batches(part_rows)]
-        return Listing(parts, file.schema_arrow)
+        return PartListing(parts, file.schema_arrow)
 
 
 def delete(private: Store, folder: str) -> None:

@@ -16,7 +16,7 @@ PASSED_OVER = ("other_periods", "filtered", "totals", "duplicates")
 
 
 @dataclass(repr=False)
-class Tally:
+class CleaningCounts:
     rows: Counter[str] = field(default_factory=Counter)
     """`kept`, `incomplete` (kept, but with a gap), and the reasons above."""
     cells: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -27,7 +27,7 @@ class Tally:
     """By column, what its numbers show about the decimal mark, with an example of each."""
     hash: int = 0
 
-    def __iadd__(self, other: "Tally") -> Self:
+    def __iadd__(self, other: "CleaningCounts") -> Self:
         self.rows.update(other.rows)
         self.cells.update(other.cells)
         for name, examples in other.examples.items():

@@ -16,7 +16,7 @@ from veilpress.ingest import files, hashing, needs, numbers, origins, writing
 from veilpress.ingest.batch import Batch
 from veilpress.ingest.cleaning import Cleaner
 from veilpress.ingest.extract import Extract
-from veilpress.ingest.profile import Tally
+from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import Refusal, named_in_report, report_key
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
@@ -48,7 +48,7 @@ def extract_exists(spec: Spec, period: Period, input: str | None, home: Home) ->
         cleaner, wanted = Cleaner(spec, period, b""), needs.period_headers(spec) or needs.headers(spec)
         with (
             TemporaryDirectory(prefix="veilpress-") as scratch,
-            closing(_batches(spec, period, input, wanted, Tally(), Path(scratch), home)) as batches,
+            closing(_batches(spec, period, input, wanted, CleaningCounts(), Path(scratch), home)) as batches,
         ):
             return any(map(cleaner.in_period, batches))
 
@@ -58,7 +58,9 @@ def extract_exists(spec: Spec, period: Period, input: str | None, home: Home) ->
         return False
 
 
-def conclude(spec: Spec, period: Period | None, input: str | None, tally: Tally, key: bytes, rows: Path) -> Extract:
+def conclude(
+    spec: Spec, period: Period | None, input: str | None, tally: CleaningCounts, key: bytes, rows: Path
+) -> Extract:
     """What needs the whole extract, once all its parts are cleaned and joined in `rows`."""
     if not tally.rows["kept"]:
         raise _nothing_kept(spec, period, input, tally)
@@ -70,7 +72,13 @@ def conclude(spec: Spec, period: Period | None, input: str | None, tally: Tally,
 
 
 def _batches(
-    spec: Spec, period: Period | None, input: str | None, wanted: list[str], tally: Tally, scratch: Path, home: Home
+    spec: Spec,
+    period: Period | None,
+    input: str | None,
+    wanted: list[str],
+    tally: CleaningCounts,
+    scratch: Path,
+    home: Home,
 ) -> Generator[Batch, None, None]:
     source = spec.source
     if not input and source.query and source.connection:
@@ -88,7 +96,7 @@ def _batches(
             yield from files.read(path, shown, wanted, source, tally, scratch)
 
 
-def _nothing_kept(spec: Spec, period: Period | None, input: str | None, tally: Tally) -> Exception:
+def _nothing_kept(spec: Spec, period: Period | None, input: str | None, tally: CleaningCounts) -> Exception:
     source, rows = spec.source, tally.rows
     where = origins.location(source, period, input) if input or source.path else "The result of source.query"
     if rows["no_unit"]:

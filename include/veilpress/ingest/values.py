@@ -14,7 +14,7 @@ from veilpress.arrays import Floats
 from veilpress.errors import UsageError
 from veilpress.ingest import derivation, numbers, units
 from veilpress.ingest.cells import Cells
-from veilpress.ingest.codes import Lookup, Renaming
+from veilpress.ingest.codes import CodeLookup, Renaming
 from veilpress.ingest.dates import Dates
 from veilpress.ingest.spelling import USUAL_MISSING, Spelt, among, fold, strings
 from veilpress.spec.columns import OTHER, Dimension
@@ -32,7 +32,7 @@ class Rules:
 
     def __init__(self, spec: Spec, period: Period | None) -> None:
         self.spec, self.period = spec, period
-        self.lookups = {name: Lookup(each.codes) for name, each in spec.code_lists.items()}
+        self.lookups = {name: CodeLookup(each.codes) for name, each in spec.code_lists.items()}
         self.renamings: dict[str, Callable[[pa.Array], pa.Array]] = {}
         self.ranges = {}
         for name, column in spec.columns.items():
@@ -158,7 +158,7 @@ class Values:
             blank = among(folded, USUAL_MISSING).to_numpy(zero_copy_only=False)
             for codes, wanted in ((comparison.one_of, True), (comparison.not_in, False)):
                 if codes is not None:
-                    found = Lookup(list(dict.fromkeys(codes)), others).find(spelt.texts) >= 0
+                    found = CodeLookup(list(dict.fromkeys(codes)), others).find(spelt.texts) >= 0
                     passes &= spelt.spread(found == wanted)
                     blank &= ~found
             if comparison.starts_with:

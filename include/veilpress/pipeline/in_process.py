@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from veilpress.charge.ledger import Preview
+from veilpress.charge.ledger import ChargePreview
 from veilpress.errors import VeilpressError
 from veilpress.pipeline import steps
 from veilpress.pipeline.run import Run
@@ -22,7 +22,7 @@ def release(run: Run) -> list[str]:
         return [steps.publish(run, product) for product in in_turn]
 
 
-def dry_run(run: Run) -> Preview:
+def dry_run(run: Run) -> ChargePreview:
     with _validated(run) as snapshot:
         return steps.preview(run, snapshot)
 

@@ -46,5 +46,5 @@ def read(run: Run, period: Period | None, scratch: Path, folder: str) -> Extract
 
 def validator(run: Run, snapshot: Path) -> Callable[[Mapping[str, Any]], dict[str, Any]]:
     """Great Expectations, where the rows are."""
-    listing = parts.Listing.read(snapshot)
+    listing = parts.PartListing.read(snapshot)
     return partial(expectations.ask, listing, run.home.places["private"]) if listing else worker.ask

@@ -117,7 +117,7 @@ def _age_in_days(key: str) -> float:
 
 
 def _sha256(private: Store, path: Path) -> str:
-    if listing := parts.Listing.read(path):
+    if listing := parts.PartListing.read(path):
         plain = listing.sha256
     else:
         with path.open("rb") as file:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from veilpress.arrays import pack, unpack
-from veilpress.charge.ledger import Preview
+from veilpress.charge.ledger import ChargePreview
 from veilpress.charge.request import ChargeRequest
 from veilpress.engines.base import Engine
 from veilpress.engines.choosing import Shared, open_engine
@@ -32,7 +32,7 @@ from veilpress.publish.releasing import check_publishable, publish_release, stor
 from veilpress.validate.verdict import check_expectations, validate_extract
 
 
-def prepare(run: Run) -> Preview:
+def prepare(run: Run) -> ChargePreview:
     """Check all that can be known without the extract, and say what the run would cost."""
     for product in run.products:
         run.kind(product).check()
@@ -79,7 +79,7 @@ def validate(run: Run, snapshot: Snapshot | None) -> None:
             raise
 
 
-def preview(run: Run, snapshot: Snapshot | None) -> Preview:
+def preview(run: Run, snapshot: Snapshot | None) -> ChargePreview:
     """What `charge` would do, for a dry run."""
     return run.home.ledger.preview(_requests(run, snapshot))
 

@@ -8,12 +8,12 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from veilpress.cluster import explained, guarded, private_store, spark_context
-from veilpress.ingest.parts import Listing
+from veilpress.ingest.parts import PartListing
 from veilpress.stores.place import Place
 from veilpress.validate import worker
 
 
-def ask(listing: Listing, private: Place, request: Mapping[str, Any]) -> dict[str, Any]:
+def ask(listing: PartListing, private: Place, request: Mapping[str, Any]) -> dict[str, Any]:
     """Like `worker.ask`. An expectation may need a whole column, so one task gathers the parts."""
     if not request["own"]:
         return worker.ask(request)  # The other checks need only the profile, which executors have counted.

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from tests.support.specs import wages, write_spec
 from veilpress.assess import reports
 from veilpress.assess.attack import averaging, inference, membership
-from veilpress.assess.attack.arena import Arena
+from veilpress.assess.attack.game import AttackGame
 from veilpress.assess.attack.publishers import Exact, Fresh, Shipped
 from veilpress.assess.attack.scoring import Guesses, best_success
 from veilpress.measure import noise
@@ -20,38 +20,38 @@ from veilpress.spec.loading import load_spec
 ON_VALUES = [inference.temporal_differencing, inference.overlap_differencing, inference.reconstruction]
 
 
-def arena_for(folder, *changes):
+def game_for(folder, *changes):
     random = np.random.default_rng(1)
-    return Arena(load_spec(write_spec(folder, *changes)), "pay", [random.random(100)], random)
+    return AttackGame(load_spec(write_spec(folder, *changes)), "pay", [random.random(100)], random)
 
 
 @pytest.mark.parametrize("attack", [*ON_VALUES, membership.from_counts])
 def test_each_attack_beats_a_k_rule_and_beats_fresh_noise_by_rerunning(tmp_path, attack):
-    arena = arena_for(tmp_path)
-    assert attack(arena, Exact(10)).success == 1
-    assert attack(arena, Fresh(arena, 3000)).success > 0.95
-    assert attack(arena, Fresh(arena, 1)).success < 0.75
+    game = game_for(tmp_path)
+    assert attack(game, Exact(10)).success == 1
+    assert attack(game, Fresh(game, 3000)).success > 0.95
+    assert attack(game, Fresh(game, 1)).success < 0.75
 
 
 @pytest.mark.parametrize("attack", ON_VALUES)
 def test_it_is_the_noise_that_stops_each_attack_on_the_shipped_code(tmp_path, attack):
-    arena = arena_for(tmp_path, ("rho: 0.095", "rho: 100000"))
-    assert attack(arena, Shipped(arena)).success > 0.7
+    game = game_for(tmp_path, ("rho: 0.095", "rho: 100000"))
+    assert attack(game, Shipped(game)).success > 0.7
 
 
 def test_the_likelihood_ratio_test_does_as_well_as_theory_allows_and_no_better(tmp_path):
-    arena = arena_for(tmp_path, ("rho: 0.095", "rho: 2"))
-    success = Guesses.joined(membership.from_rounds(arena) for _ in range(8)).success
+    game = game_for(tmp_path, ("rho: 0.095", "rho: 2"))
+    success = Guesses.joined(membership.from_rounds(game) for _ in range(8)).success
     assert success == pytest.approx(ndtr(1), abs=0.11)  # Over six standard errors on either side.
     assert ndtr(1) < best_success(2)
 
 
 def test_a_real_ledger_replays_retries_and_ends_the_averaging(tmp_path):
-    siege = averaging.besiege(arena_for(tmp_path, ("rho: 0.095", "rho: 0.25")), most_releases=40)
-    assert (len(siege.charges), siege.retries, siege.faults) == (3, 3, [])
-    assert [str(charge.release.period) for charge in siege.charges] == ["1990Q1", "1991Q1", "1992Q1"]
-    assert "12-month cap" in siege.refusals[0]
-    assert "lifetime cap" in siege.refusals[-1]
+    attempt = averaging.attempt_averaging(game_for(tmp_path, ("rho: 0.095", "rho: 0.25")), most_releases=40)
+    assert (len(attempt.charges), attempt.retries, attempt.faults) == (3, 3, [])
+    assert [str(charge.release.period) for charge in attempt.charges] == ["1990Q1", "1991Q1", "1992Q1"]
+    assert "12-month cap" in attempt.refusals[0]
+    assert "lifetime cap" in attempt.refusals[-1]
 
 
 def test_a_retry_that_draws_again_is_a_fault(tmp_path, monkeypatch):
@@ -64,7 +64,9 @@ def test_a_retry_that_draws_again_is_a_fault(tmp_path, monkeypatch):
 
     monkeypatch.setattr(steps, "prepare", forgetful)
     monkeypatch.setattr(steps, "StoredRounds", lambda *_: UnkeptRounds())
-    assert averaging.besiege(arena_for(tmp_path), most_releases=1).faults == ["A retry of 1990Q1 gave other figures."]
+    assert averaging.attempt_averaging(game_for(tmp_path), most_releases=1).faults == [
+        "A retry of 1990Q1 gave other figures."
+    ]
 
 
 def test_on_an_extract_it_shows_no_figure_charges_nothing_and_notes_the_use(tmp_path, home, veilpress):

@@ -6,7 +6,7 @@ import pytest
 
 from veilpress.assess import reports
 from veilpress.assess.plots import plot
-from veilpress.assess.reports import Figures, Grid, Points, Report, Section, Verdict
+from veilpress.assess.reports import Headlines, Points, Report, ReportSection, ReportTable, Verdict
 from veilpress.errors import UsageError
 
 HOSTILE = "<script>alert(1)</script> $\\nope$"
@@ -16,12 +16,12 @@ def test_text_stays_text_in_every_part_of_a_page():
     drawn = plot(lambda axes: axes.plot([1, 2], label=HOSTILE), HOSTILE)
     blocks = [
         HOSTILE,
-        Grid([HOSTILE], [[Verdict(HOSTILE, "bad")]]),
-        Figures({HOSTILE: 12345}),
+        ReportTable([HOSTILE], [[Verdict(HOSTILE, "bad")]]),
+        Headlines({HOSTILE: 12345}),
         Points([HOSTILE]),
         drawn,
     ]
-    page = Report(HOSTILE, HOSTILE, [Section(HOSTILE, blocks)]).html().decode()
+    page = Report(HOSTILE, HOSTILE, [ReportSection(HOSTILE, blocks)]).html().decode()
     image = base64.b64decode(re.search('base64,([^"]+)', page)[1]).decode()
     assert "<script" not in page + image
     assert "&lt;script&gt;alert(1)&lt;/script&gt; $\\nope$" in image

@@ -7,14 +7,14 @@ import pytest
 from tests.support.specs import write_spec
 from veilpress.assess.plan.stand_in import simulated
 from veilpress.assess.plan.sweep import Goal, Ranges, sweep
-from veilpress.assess.plan.trials import Score, Setting, Trial, score
+from veilpress.assess.plan.trials import Score, Trial, TrialSetting, score
 from veilpress.assess.simulated_noise import SimulatedNoise
 from veilpress.assess.truth import Truth
 from veilpress.products.tables.plan import TablePlan
 from veilpress.publish.result import Result, Table
 from veilpress.spec.loading import load_spec
 
-OWN = Setting(Decimal("0.1"), 10, 0.9)
+OWN = TrialSetting(Decimal("0.1"), 10, 0.9)
 
 
 def swept(error, published=lambda rho: 100, goal=0.05, tried=None):

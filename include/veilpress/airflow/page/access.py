@@ -9,7 +9,7 @@ from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessE
 from airflow.models.dag import DagModel
 
 from veilpress.airflow.specs import dag_id
-from veilpress.charge.statement import Statement
+from veilpress.charge.statement import BudgetStatement
 
 
 def may_read(user: BaseUser, dataset: str, entity: DagAccessEntity | None = None) -> bool:
@@ -22,7 +22,7 @@ def may_review(user: BaseUser, dataset: str) -> bool:
     return may_read(user, dataset, DagAccessEntity.HITL_DETAIL)
 
 
-def visible_part(statement: Statement, user: BaseUser) -> Statement:
+def visible_part(statement: BudgetStatement, user: BaseUser) -> BudgetStatement:
     """An account's totals include the datasets that are hidden, as its public mirror does."""
     shown = cache(lambda dataset: may_read(user, dataset))
     accounts = (
@@ -33,7 +33,7 @@ def visible_part(statement: Statement, user: BaseUser) -> Statement:
         )
         for account in statement.accounts
     )
-    return Statement(
+    return BudgetStatement(
         tuple(account for account in accounts if account.charges or account.amendments),
         tuple(refusal for refusal in statement.refusals if shown(refusal.dataset)),
         tuple(note for note in statement.notes if shown(note.dataset)),

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from veilpress.assess.outlook import Outlook
-from veilpress.assess.reports import Cell, Grid, Points, Section, Verdict
+from veilpress.assess.reports import Cell, Points, ReportSection, ReportTable, Verdict
 from veilpress.charge.accounting import epsilon_of, rho_at
 from veilpress.pipeline.kinds import kind_class
 from veilpress.spec.columns import Measure
@@ -23,7 +23,7 @@ _HANDLING = {
 _READERS = {"public": "Anybody", "restricted": "The recipient", "private": "Whoever the operator lets ask"}
 
 
-def data(spec: Spec) -> Section:
+def data(spec: Spec) -> ReportSection:
     def handling(name: str) -> str:
         column = spec.columns[name]
         if isinstance(column, Measure):
@@ -41,17 +41,17 @@ def data(spec: Spec) -> Section:
     origin = spec.source.path or f'a query on the connection "{spec.source.connection}"'
     unit = "one row" if spec.unit == "row" else f'all the rows with one value of "{spec.unit_name}"'
     kept = f"for {spec.retention:,} days" if spec.retention else "only until the measurement is stored"
-    return Section(
+    return ReportSection(
         "Data",
         [
             f"One extract is read each {spec.period}, from {origin}. The protected unit is {unit}. Copies of rows are "
             f"kept in the private store {kept}. Veilpress never deletes the source.",
-            Grid(["Column", "Role", "Made from", "Handling", "Used by"], rows),
+            ReportTable(["Column", "Role", "Made from", "Handling", "Used by"], rows),
         ],
     )
 
 
-def roles(spec: Spec) -> Section:
+def roles(spec: Spec) -> ReportSection:
     rows: list[list[Cell]] = [
         ["Operator", "The extracts, the private store and the keys", Verdict("trusted", "warn")],
         ["Steward", "The spec, and private reports with exact values", Verdict("trusted", "warn")],
@@ -66,10 +66,10 @@ def roles(spec: Spec) -> Section:
         else:
             rows.append([_READERS[kind_class(spec, name).audience], released, untrusted])
     rows.append(["Anybody", "The signed mirror of the ledger: which releases were made, and their costs", untrusted])
-    return Section("Roles", [Grid(["Who", "Sees", "Standing"], rows)])
+    return ReportSection("Roles", [ReportTable(["Who", "Sees", "Standing"], rows)])
 
 
-def measures(outlook: Outlook) -> Section:
+def measures(outlook: Outlook) -> ReportSection:
     blocks: list[str | Points] = []
     cap = outlook.lifetime_cap
     for name, product in outlook.spec.products.items():
@@ -91,7 +91,7 @@ def measures(outlook: Outlook) -> Section:
             "secure randomness. All that follows is worked out from noisy values.",
             "Noise is drawn once and stored. A retry replays it, so it cannot be averaged away.",
         ]
-    return Section("Measures taken", [*blocks, "For the whole dataset:", Points(common)])
+    return ReportSection("Measures taken", [*blocks, "For the whole dataset:", Points(common)])
 
 
 def _of_product(product: ProductSpec) -> Iterator[str]:

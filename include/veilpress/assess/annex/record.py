@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from veilpress.assess.outlook import Outlook, in_words
-from veilpress.assess.reports import Block, Cell, Figures, Grid, Section, Stored, Verdict, latest
+from veilpress.assess.reports import Block, Cell, Headlines, ReportSection, ReportTable, Stored, Verdict, latest
 from veilpress.charge.amendments import differences
 from veilpress.charge.statement import Account
 from veilpress.stores.base import Store
 
 
-def loss(outlook: Outlook) -> Section:
+def loss(outlook: Outlook) -> ReportSection:
     spec, account, cap = outlook.spec, outlook.account, outlook.lifetime_cap
     figures: dict[str, Cell] = {
         "Loss so far": f"ε {account.lifetime.epsilon:.3g}" if account else "none",
@@ -27,20 +27,20 @@ def loss(outlook: Outlook) -> Section:
         [each.name, each.limit, float(each.rho), in_words(outlook.years(each))] for each in outlook.caps
     ]
     blocks: list[Block] = [
-        Figures(figures),
+        Headlines(figures),
         f'The account is "{spec.budget.account}". {state}',
-        Grid(["Cap", "Limit", "ρ", "On the present schedule it lasts"], caps),
+        ReportTable(["Cap", "Limit", "ρ", "On the present schedule it lasts"], caps),
     ]
     if account:
         blocks += [*differences(outlook.caps[: len(account.caps)], spec.budget), *_history(account)]
     if notes := [[note.time[:10], note.dataset, note.what] for note in outlook.notes]:
-        blocks += ["Uses of rows outside the promise:", Grid(["Date", "Dataset", "Use"], notes)]
-    return Section("Loss so far", blocks)
+        blocks += ["Uses of rows outside the promise:", ReportTable(["Date", "Dataset", "Use"], notes)]
+    return ReportSection("Loss so far", blocks)
 
 
-def evidence(outlook: Outlook, private: Store) -> Section:
+def evidence(outlook: Outlook, private: Store) -> ReportSection:
     attack, audit = (latest(private, outlook.spec.name, what) for what in ("attack", "audit"))
-    return Section(
+    return ReportSection(
         "Attack results",
         [
             *(_attack(attack) if attack else ['No attack has been run for this dataset. Run "veilpress attack".']),
@@ -57,10 +57,10 @@ def _history(account: Account) -> Iterator[Block]:
         for line in account.charges
     ]
     if rows:
-        yield Grid(["Date", "Release", "ρ", "State"], rows)
+        yield ReportTable(["Date", "Release", "ρ", "State"], rows)
     if amendments := [[line.time[:10], line.by, line.reason, line.change] for line in account.amendments[1:]]:
         yield "Amendments since the account was opened:"
-        yield Grid(["Date", "By", "Reason", "Change"], amendments)
+        yield ReportTable(["Date", "By", "Reason", "Change"], amendments)
     yield f"The ledger's public mirror ends at entry {account.head.length:,}, with the hash {account.head.hash}."
 
 
@@ -72,7 +72,7 @@ def _attack(stored: Stored) -> Iterator[Block]:
         [each["name"], each["measure"], *(_rate(each[key]) for key in rates), _verdict(each["held"], "held")]
         for each in stored.results["attacks"]
     ]
-    yield Grid(["Attack", "Measure", "Exact figures", "Fresh noise", "Veilpress", "Bound", "Result"], rows)
+    yield ReportTable(["Attack", "Measure", "Exact figures", "Fresh noise", "Veilpress", "Bound", "Result"], rows)
 
 
 def _audit(outlook: Outlook, stored: Stored) -> Iterator[Block]:
@@ -88,7 +88,7 @@ def _audit(outlook: Outlook, stored: Stored) -> Iterator[Block]:
             rows.append([name, "–", "–", Verdict("not audited", "warn")])
     outcome = "passed" if stored.results["passed"] else "FAILED"
     yield f"{'A quick' if stored.results['quick'] else 'An'} audit of the measuring code {outcome}, {_made(stored)}"
-    yield Grid(["Product", "ε shown by attack", "ε claimed", "Result"], rows)
+    yield ReportTable(["Product", "ε shown by attack", "ε claimed", "Result"], rows)
 
 
 def _made(stored: Stored) -> str:

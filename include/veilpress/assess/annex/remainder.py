@@ -1,7 +1,7 @@
 """What remains after the measures, and where the promise ends."""
 
 from veilpress.assess.outlook import Outlook
-from veilpress.assess.reports import Grid, Points, Section
+from veilpress.assess.reports import Points, ReportSection, ReportTable
 from veilpress.spec.products.microdata import MicrodataSpec
 
 _RISKS = ("Singling out", "Linkability", "Inference")
@@ -30,7 +30,7 @@ _ENDS = (
 )
 
 
-def what_remains(outlook: Outlook) -> Section:
+def what_remains(outlook: Outlook) -> ReportSection:
     rows = []
     for name, product in outlook.spec.products.items():
         if isinstance(product, MicrodataSpec):
@@ -38,10 +38,10 @@ def what_remains(outlook: Outlook) -> Section:
         else:
             rows.append([name, *_MEASURED[:2], f"{_MEASURED[2]} {_BY_KIND.get(product.kind, '')}".strip()])
     text = "This annex gives technical facts. Whether a release is anonymous in law is for the controller to judge."
-    return Section("What remains", [Grid(["Product", *_RISKS], rows), text])
+    return ReportSection("What remains", [ReportTable(["Product", *_RISKS], rows), text])
 
 
-def where_the_promise_ends(outlook: Outlook) -> Section:
+def where_the_promise_ends(outlook: Outlook) -> ReportSection:
     spec, account = outlook.spec, outlook.account
     here = [
         f'"{name}" hands on real rows. Treat them as personal data: no cap bounds what their recipient learns.'
@@ -62,7 +62,7 @@ def where_the_promise_ends(outlook: Outlook) -> Section:
         f"({outlook.lifetime_cap.limit})."
     )
     particular: list[str | Points] = ["For this dataset:", Points(here)] if here else []
-    return Section("Where the promise ends", [promise, *particular, "For any dataset:", Points(_ENDS)])
+    return ReportSection("Where the promise ends", [promise, *particular, "For any dataset:", Points(_ENDS)])
 
 
 def _of_microdata(product: MicrodataSpec) -> tuple[str, str, str]:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veilpress.arrays import Floats
-from veilpress.assess.attack.arena import Arena, Jobs
+from veilpress.assess.attack.game import AttackGame, Jobs
 from veilpress.assess.attack.publishers import read
 from veilpress.assess.attack.scoring import Guesses
 from veilpress.charge.ledger import Charge
@@ -33,7 +33,7 @@ _PATIENCE = 12
 
 
 @dataclass(eq=False)
-class Siege:
+class AveragingAttempt:
     secret: np.typing.NDArray[np.bool_]
     estimates: list[Floats] = field(default_factory=list)
     """From each release that the attacker got."""
@@ -46,43 +46,43 @@ class Siege:
         return Guesses(self.secret, np.ma.masked_invalid(self.estimates[:releases]).mean(0).filled(np.nan))
 
 
-def besiege(arena: Arena, most_releases: int) -> Siege:
+def attempt_averaging(game: AttackGame, most_releases: int) -> AveragingAttempt:
     """Each period is released, retried, and revised. The targets are in all of its extracts or in none."""
-    siege, spec = Siege(arena.coins()), arena.spec("units")
-    jobs, known = arena.crowd + arena.newcomers(1).only(siege.secret), np.bincount(arena.crowd.cell)
+    attempt, spec = AveragingAttempt(game.secret_bits()), game.spec("units")
+    jobs, known = game.known_units + game.targets(1).only(attempt.secret), np.bincount(game.known_units.cell)
     with _throw_away_home() as home:
-        extract, period, refused = home.folder / "extract.parquet", arena.first_period, 0
-        while len(siege.estimates) < most_releases and refused < _PATIENCE // period.months + 1:
+        extract, period, refused = home.folder / "extract.parquet", game.first_period, 0
+        while len(attempt.estimates) < most_releases and refused < _PATIENCE // period.months + 1:
             # Values move between periods, or the ledger would know the extract again and refuse it for that.
-            _write(replace(jobs, value=arena.random.permutation(jobs.value) * arena.random.uniform(0.9, 1)), extract)
+            _write(replace(jobs, value=game.random.permutation(jobs.value) * game.random.uniform(0.9, 1)), extract)
             refused += 1
             for revision in range(1, _REVISIONS + 1):
                 run = Run.of(home, spec, str(period), revision, str(extract))
                 try:
                     units = _release(run)
                 except LedgerError as refusal:
-                    if not siege.charges:
+                    if not attempt.charges:
                         raise
-                    siege.refusals.append(str(refusal))
+                    attempt.refusals.append(str(refusal))
                     break
-                siege.estimates.append(units - known)
-                siege.charges.append(run.charge(arena.product))
+                attempt.estimates.append(units - known)
+                attempt.charges.append(run.charge(game.product))
                 refused = 0
                 if revision == 1:
-                    _retry(run, units, siege)
+                    _retry(run, units, attempt)
             period = period.shifted(1)
     lifetime = next(cap for cap in spec.budget.caps if not (cap.months or cap.product or cap.analyst))
-    if siege.charges[-1].loss.epsilon > lifetime.epsilon:
-        siege.faults.append("The ledger let the loss pass the lifetime cap.")
-    if siege.charges[-1].loss.rho < arena.rho * len(siege.estimates) * (1 - 1e-9):
-        siege.faults.append("The ledger charged for fewer releases than the attacker got.")
-    return siege
+    if attempt.charges[-1].loss.epsilon > lifetime.epsilon:
+        attempt.faults.append("The ledger let the loss pass the lifetime cap.")
+    if attempt.charges[-1].loss.rho < game.rho * len(attempt.estimates) * (1 - 1e-9):
+        attempt.faults.append("The ledger charged for fewer releases than the attacker got.")
+    return attempt
 
 
-def _retry(run: Run, first: Floats, siege: Siege) -> None:
-    siege.retries += 1
+def _retry(run: Run, first: Floats, attempt: AveragingAttempt) -> None:
+    attempt.retries += 1
     if not np.array_equal(_release(run), first, equal_nan=True):
-        siege.faults.append(f"A retry of {run.period} gave other figures.")
+        attempt.faults.append(f"A retry of {run.period} gave other figures.")
 
 
 def _release(run: Run) -> Floats:

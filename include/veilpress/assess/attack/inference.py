@@ -4,42 +4,43 @@ import numpy as np
 from scipy.optimize import linprog
 
 from veilpress.arrays import Floats
-from veilpress.assess.attack.arena import CELLS, Arena, Jobs
+from veilpress.assess.attack.game import CELLS, AttackGame, Jobs
 from veilpress.assess.attack.publishers import Publisher
 from veilpress.assess.attack.scoring import Guesses
 
 _UNKNOWN_ROWS = CELLS // 2
 
 
-def temporal_differencing(arena: Arena, publisher: Publisher) -> Guesses:
+def temporal_differencing(game: AttackGame, publisher: Publisher) -> Guesses:
     """Four cases take turns over the cells: a unit or one of a unit's rows, joining or leaving."""
-    secret, cell = arena.coins(), np.arange(CELLS)
+    secret, cell = game.secret_bits(), np.arange(CELLS)
     within, leaves = cell % 2 == 1, cell % 4 >= 2
-    host = arena.crowd.unit[np.searchsorted(arena.crowd.cell, cell)]
-    movers = Jobs.of(np.where(within, host, arena.newcomers(0).unit), cell, secret)
+    host = game.known_units.unit[np.searchsorted(game.known_units.cell, cell)]
+    movers = Jobs.of(np.where(within, host, game.targets(0).unit), cell, secret)
     before, after = (
-        publisher.publish(arena.crowd + movers.only(present), "sum")["by_cell"][:, 2] for present in (leaves, ~leaves)
+        publisher.publish(game.known_units + movers.only(present), "sum")["by_cell"][:, 2]
+        for present in (leaves, ~leaves)
     )
     return Guesses(secret, np.where(leaves, before - after, after - before))
 
 
-def overlap_differencing(arena: Arena, publisher: Publisher) -> Guesses:
+def overlap_differencing(game: AttackGame, publisher: Publisher) -> Guesses:
     """The target is alone in its part of a cell. Two totals hold it: the table's roll-up, and a coarser table."""
-    secret = arena.coins()
+    secret = game.secret_bits()
     tables = {"by_part": ("cell", "part"), "by_cell": ("cell",)}
-    shown = publisher.publish(arena.crowd + arena.newcomers(secret, part=1), "sum", tables)
+    shown = publisher.publish(game.known_units + game.targets(secret, part=1), "sum", tables)
     totals = np.ma.masked_invalid([figures[:, 2] for figures in shown.values()]).mean(0).filled(np.nan)
     return Guesses(secret, totals - shown["by_part"][:, 0])
 
 
-def reconstruction(arena: Arena, publisher: Publisher) -> Guesses:
+def reconstruction(game: AttackGame, publisher: Publisher) -> Guesses:
     """Each target is in a random half of the cells. The attacker knows the other units, and takes them away."""
-    secret = arena.coins(_UNKNOWN_ROWS)
-    inside = arena.coins(CELLS * _UNKNOWN_ROWS).reshape(CELLS, _UNKNOWN_ROWS)
+    secret = game.secret_bits(_UNKNOWN_ROWS)
+    inside = game.secret_bits(CELLS * _UNKNOWN_ROWS).reshape(CELLS, _UNKNOWN_ROWS)
     cell, target = np.nonzero(inside)
-    targets = Jobs.of(len(arena.crowd.unit) + target, cell, secret[target])
-    sums = publisher.publish(arena.crowd + targets, "sum")["by_cell"][:, 2]
-    sums -= np.bincount(arena.crowd.cell, arena.crowd.value)
+    targets = Jobs.of(len(game.known_units.unit) + target, cell, secret[target])
+    sums = publisher.publish(game.known_units + targets, "sum")["by_cell"][:, 2]
+    sums -= np.bincount(game.known_units.cell, game.known_units.value)
     shown = ~np.isnan(sums)
     return Guesses(secret, _least_misfit(inside[shown].astype(np.float64), sums[shown]))
 

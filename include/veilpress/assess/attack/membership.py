@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilpress.assess.attack.arena import CELLS, Arena
+from veilpress.assess.attack.game import CELLS, AttackGame
 from veilpress.assess.attack.publishers import Publisher
 from veilpress.assess.attack.scoring import Guesses
 from veilpress.assess.transcript import transcribe
@@ -12,24 +12,24 @@ from veilpress.measure.rows import Coins, Layout, Rows
 from veilpress.pipeline.kinds import measured_kind
 
 
-def from_counts(arena: Arena, publisher: Publisher) -> Guesses:
+def from_counts(game: AttackGame, publisher: Publisher) -> Guesses:
     """Where a count has Gaussian noise or none, the likelihood ratio rises with the count."""
-    secret = arena.coins()
-    units = publisher.publish(arena.crowd + arena.newcomers(1).only(secret), "units")["by_cell"][:, 2]
-    return Guesses(secret, units - np.bincount(arena.crowd.cell))
+    secret = game.secret_bits()
+    units = publisher.publish(game.known_units + game.targets(1).only(secret), "units")["by_cell"][:, 2]
+    return Guesses(secret, units - np.bincount(game.known_units.cell))
 
 
-def from_rounds(arena: Arena) -> Guesses:
+def from_rounds(game: AttackGame) -> Guesses:
     """The exact likelihood ratio over every noisy round, which is more than is ever published.
 
     By Neyman and Pearson's lemma no test does better. The estimate is the chance that the target is in.
     """
-    secret, targets, spec = arena.coins(), arena.newcomers(1), arena.spec("units")
-    layout, coins = Layout.of(spec, arena.product), Coins(b"")
-    engine = MemoryEngine((arena.crowd + targets.only(secret)).snapshot(), layout, 1, coins)
+    secret, targets, spec = game.secret_bits(), game.targets(1), game.spec("units")
+    layout, coins = Layout.of(spec, game.product), Coins(b"")
+    engine = MemoryEngine((game.known_units + targets.only(secret)).snapshot(), layout, 1, coins)
     alone = [Rows.from_arrow(targets.only([cell]).snapshot(), layout, coins) for cell in range(CELLS)]
     log_ratio = np.zeros(CELLS)
-    for each in transcribe(measured_kind(spec, arena.product, arena.first_period), engine).rounds:
+    for each in transcribe(measured_kind(spec, game.product, game.first_period), engine).rounds:
         assert isinstance(each.question, Sums)
         (draw,) = each.draws
         shifts = np.array([each.question.totals(rows) for rows in alone]) / draw.scale

@@ -1,4 +1,4 @@
-"""Filling the arena from simulated payroll or from a steward's extract."""
+"""Filling the attack game from simulated payroll or from a steward's extract."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veilpress.arrays import Floats, Integers
-from veilpress.assess.attack.arena import CELLS
+from veilpress.assess.attack.game import CELLS
 from veilpress.demo import simulate
 from veilpress.errors import ExtractError, UsageError
 from veilpress.home import Home

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.assess.attack.arena import BY_CELL, CELLS, Arena, Jobs, Statistic, Tables
+from veilpress.assess.attack.game import BY_CELL, CELLS, AttackGame, Jobs, Statistic, Tables
 from veilpress.pipeline.rehearsal import rehearse
 from veilpress.publish.result import Table
 
@@ -37,26 +37,26 @@ class Exact:
 class Fresh:
     """Gaussian noise at the same ρ, with no ledger: the attacker has it run again and again, and takes the mean."""
 
-    arena: Arena
+    game: AttackGame
     reruns: int
 
     def publish(self, jobs: Jobs, statistic: Statistic, tables: Tables = BY_CELL) -> Published:
         # The mean of the reruns' noise is drawn in one go. A unit's rows in a cell count as one, of at most 1.
         cells = np.bincount(np.unique(jobs.unit * CELLS + jobs.cell) // CELLS).max()
-        sd = math.sqrt(cells * sum(map(len, tables.values())) / (2 * self.arena.rho * self.reruns))
-        exact = Exact(self.arena.settings.min_units).publish(jobs, statistic, tables)
-        return {name: self.arena.random.normal(figures, sd) for name, figures in exact.items()}
+        sd = math.sqrt(cells * sum(map(len, tables.values())) / (2 * self.game.rho * self.reruns))
+        exact = Exact(self.game.settings.min_units).publish(jobs, statistic, tables)
+        return {name: self.game.random.normal(figures, sd) for name, figures in exact.items()}
 
 
 @dataclass(frozen=True)
 class Shipped:
     """The real planner, measuring code, noise and estimator. A rerun would give the same, so there is one run."""
 
-    arena: Arena
+    game: AttackGame
 
     def publish(self, jobs: Jobs, statistic: Statistic, tables: Tables = BY_CELL) -> Published:
-        spec = self.arena.spec(statistic, tables)
-        return read(rehearse(spec, self.arena.product, self.arena.first_period, jobs.snapshot()).tables, statistic)
+        spec = self.game.spec(statistic, tables)
+        return read(rehearse(spec, self.game.product, self.game.first_period, jobs.snapshot()).tables, statistic)
 
 
 def read(tables: Iterable[Table], statistic: Statistic) -> Published:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from veilpress.assess import plots
-from veilpress.assess.attack.arena import CELLS, Arena
-from veilpress.assess.attack.campaign import Campaign
+from veilpress.assess.attack.game import CELLS, AttackGame
 from veilpress.assess.attack.scoring import Guesses, Outcome, best_success
+from veilpress.assess.attack.suite import SuiteResult
 from veilpress.assess.guarantee import Guarantee
-from veilpress.assess.reports import Block, Cell, Figures, Grid, Points, Report, Section, Verdict
+from veilpress.assess.reports import Block, Cell, Headlines, Points, Report, ReportSection, ReportTable, Verdict
 from veilpress.charge.cost import Cost
 
 if TYPE_CHECKING:
@@ -23,34 +23,34 @@ _COLOURS = dict(zip(_NAMES, (plots.RED, plots.AMBER, plots.BLUE), strict=True))
 _BOUND: dict[str, Any] = {"color": "#1c2330", "linewidth": 1.2, "linestyle": "--", "label": "The ledger's bound"}
 
 
-def results(arena: Arena, campaign: Campaign, simulated: bool) -> dict[str, Any]:
+def results(game: AttackGame, suite: SuiteResult, simulated: bool) -> dict[str, Any]:
     return {
-        "passed": all(each.held for each in campaign.outcomes),
+        "passed": all(each.held for each in suite.outcomes),
         "data": "simulated" if simulated else "extract",
-        "product": arena.product,
+        "product": game.product,
         "attacks": [
             {"name": each.name, "measure": each.measure, "bound": each.bound, "held": each.held}
             | {name: getattr(each, name).success for name in ("exact", "fresh", "veilpress")}
             | {"guesses": len(each.veilpress.secret)}
-            for each in campaign.outcomes
+            for each in suite.outcomes
         ],
     }
 
 
-def report(arena: Arena, campaign: Campaign, simulated: bool) -> Report:
+def report(game: AttackGame, suite: SuiteResult, simulated: bool) -> Report:
     estimates = "The attacker's estimate for each target. Where the two colours of a row lie apart, the secret is out."
     details: dict[Outcome, list[Block]] = {
-        each: [plots.plot(partial(_draw_estimates, each), estimates, 2.5)] for each in campaign.outcomes
+        each: [plots.plot(partial(_draw_estimates, each), estimates, 2.5)] for each in suite.outcomes
     }
-    details[campaign.averaging] = _siege(campaign)
+    details[suite.averaging] = _averaging(suite)
     curves = "The share of members that are found, for each share of others that are wrongly accused."
-    details[campaign.membership] = [plots.plot(partial(_draw_errors, campaign.membership), curves)]
+    details[suite.membership] = [plots.plot(partial(_draw_errors, suite.membership), curves)]
     data = "simulated payroll" if simulated else "values from the steward's extract"
     return Report(
-        f"Attacks on {arena.source.title or arena.source.name}",
-        f'The product "{arena.product}", at ρ = {arena.rho:.3g} and k = {arena.settings.min_units}, on {data}. '
+        f"Attacks on {game.source.title or game.source.name}",
+        f'The product "{game.product}", at ρ = {game.rho:.3g} and k = {game.settings.min_units}, on {data}. '
         "Nothing was published or charged.",
-        [_summary(campaign), *(_section(each, blocks) for each, blocks in details.items()), _method(campaign)],
+        [_summary(suite), *(_section(each, blocks) for each, blocks in details.items()), _method(suite)],
     )
 
 
@@ -58,7 +58,7 @@ def _against(outcome: Outcome) -> dict[str, Guesses]:
     return dict(zip(_NAMES, (outcome.exact, outcome.fresh, outcome.veilpress), strict=True))
 
 
-def _summary(campaign: Campaign) -> Section:
+def _summary(suite: SuiteResult) -> ReportSection:
     rows: list[Sequence[Cell]] = [
         (
             each.name,
@@ -66,25 +66,25 @@ def _summary(campaign: Campaign) -> Section:
             f"{each.bound:.0%}",
             Verdict("held", "good") if each.held else Verdict("broken", "bad"),
         )
-        for each in campaign.outcomes
+        for each in suite.outcomes
     ]
-    return Section(
+    return ReportSection(
         "Summary",
         [
             "Each attack guesses secrets that are fair coins, so 50% is a blind guess and 100% is full disclosure.",
-            plots.plot(partial(_draw_summary, campaign), "Secrets guessed right, with 95% intervals."),
-            Grid(("Attack", *_NAMES, "Bound", "Result"), rows),
+            plots.plot(partial(_draw_summary, suite), "Secrets guessed right, with 95% intervals."),
+            ReportTable(("Attack", *_NAMES, "Bound", "Result"), rows),
         ],
     )
 
 
-def _section(outcome: Outcome, details: list[Block]) -> Section:
+def _section(outcome: Outcome, details: list[Block]) -> ReportSection:
     low, high = outcome.veilpress.interval
-    return Section(
+    return ReportSection(
         outcome.name,
         [
             f"{outcome.story} The secret is {outcome.measure}.",
-            Figures(
+            Headlines(
                 {name: f"{guesses.success:.0%}" for name, guesses in _against(outcome).items()}
                 | {f"Bound, at ρ = {outcome.rho:.3g}": f"{outcome.bound:.0%}"}
             ),
@@ -96,31 +96,32 @@ def _section(outcome: Outcome, details: list[Block]) -> Section:
     )
 
 
-def _siege(campaign: Campaign) -> list[Block]:
-    siege, loss = campaign.siege, campaign.siege.charges[-1].loss
+def _averaging(suite: SuiteResult) -> list[Block]:
+    attempt, loss = suite.attempt, suite.attempt.charges[-1].loss
     lines = [
-        f"A real ledger allowed {len(siege.charges)} releases, and reports a loss of ε = {loss.epsilon:.3g} at "
+        f"A real ledger allowed {len(attempt.charges)} releases, and reports a loss of ε = {loss.epsilon:.3g} at "
         f"δ = {loss.delta:g} for them.",
-        f"There were {siege.retries} retries" + ("." if siege.faults else ", and each gave the same figures again."),
-        f"It refused {len(siege.refusals)} requests. The last time it said: {siege.refusals[-1]}"
-        if siege.refusals
+        f"There were {attempt.retries} retries"
+        + ("." if attempt.faults else ", and each gave the same figures again."),
+        f"It refused {len(attempt.refusals)} requests. The last time it said: {attempt.refusals[-1]}"
+        if attempt.refusals
         else "It refused nothing: the attacker stopped before a cap was reached.",
     ]
     caption = "Success by the number of answers that are averaged. Veilpress's line ends at its last release."
-    return [plots.plot(partial(_draw_averaging, campaign), caption), Points(lines)]
+    return [plots.plot(partial(_draw_averaging, suite), caption), Points(lines)]
 
 
-def _method(campaign: Campaign) -> Section:
+def _method(suite: SuiteResult) -> ReportSection:
     lines = [
         f"The attacks are played on a table of {CELLS} cells with the product's cost, minimum group size and caps. "
         "All else favours the attacker: the whole cost goes to the statistic under attack, nothing is sampled "
         "or shrunk, and cells are filled up until they can be shown.",
-        f"Fresh noise is Gaussian, at the same ρ, with no ledger. The attacker averages {campaign.reruns:,} reruns.",
+        f"Fresh noise is Gaussian, at the same ρ, with no ledger. The attacker averages {suite.reruns:,} reruns.",
         "The bound is the most that any attacker can reach on average, given the ρ that the ledger reports. Changing a "
         "unit's value is a removal and an addition, so there it takes four times that ρ.",
         "A measured rate can pass the bound by chance. It breaks the bound when chance cannot explain it.",
     ]
-    return Section("Method", [Points(lines)])
+    return ReportSection("Method", [Points(lines)])
 
 
 def _percent(axes: "Axes") -> None:
@@ -129,16 +130,16 @@ def _percent(axes: "Axes") -> None:
     axes.axhline(0.5, color=plots.GREY, linewidth=0.8)
 
 
-def _draw_summary(campaign: Campaign, axes: "Axes") -> None:
-    places = np.arange(len(campaign.outcomes))
+def _draw_summary(suite: SuiteResult, axes: "Axes") -> None:
+    places = np.arange(len(suite.outcomes))
     for offset, name in enumerate(_NAMES, -1):
-        played = [_against(each)[name] for each in campaign.outcomes]
+        played = [_against(each)[name] for each in suite.outcomes]
         success = np.array([each.success for each in played])
         errors = np.abs(np.array([each.interval for each in played]).T - success)
         axes.bar(places + offset / 4, success - 0.5, 0.22, bottom=0.5, color=_COLOURS[name], label=name)
         axes.errorbar(places + offset / 4, success, errors, fmt="none", ecolor="#1c2330", elinewidth=0.8)
-    axes.hlines([each.bound for each in campaign.outcomes], places + 0.11, places + 0.43, **_BOUND)
-    axes.set_xticks(places, [each.name for each in campaign.outcomes])
+    axes.hlines([each.bound for each in suite.outcomes], places + 0.11, places + 0.43, **_BOUND)
+    axes.set_xticks(places, [each.name for each in suite.outcomes])
     axes.grid(False, axis="x")
     _percent(axes)
 
@@ -153,14 +154,14 @@ def _draw_estimates(outcome: Outcome, axes: "Axes") -> None:
     axes.set(ylim=(2.5, -0.5), xlabel="Estimate, where 0 is low and 1 is high")
 
 
-def _draw_averaging(campaign: Campaign, axes: "Axes") -> None:
-    siege, curve = campaign.siege, campaign.fresh_success
-    releases = range(1, len(siege.charges) + 1)
-    axes.plot(list(curve), [campaign.averaging.exact.success] * len(curve), color=_COLOURS[_EXACT], label=_EXACT)
+def _draw_averaging(suite: SuiteResult, axes: "Axes") -> None:
+    attempt, curve = suite.attempt, suite.fresh_success
+    releases = range(1, len(attempt.charges) + 1)
+    axes.plot(list(curve), [suite.averaging.exact.success] * len(curve), color=_COLOURS[_EXACT], label=_EXACT)
     axes.plot(list(curve), list(curve.values()), color=_COLOURS[_FRESH], label=_FRESH)
-    success = [siege.guesses(count).success for count in releases]
+    success = [attempt.guesses(count).success for count in releases]
     axes.plot(releases, success, "o-", markersize=3, color=_COLOURS[_VEILPRESS], label=_VEILPRESS)
-    axes.plot(releases, [best_success(charge.loss.rho) for charge in siege.charges], **_BOUND)
+    axes.plot(releases, [best_success(charge.loss.rho) for charge in attempt.charges], **_BOUND)
     axes.set(xscale="log", xlabel="Answers averaged")
     _percent(axes)
 

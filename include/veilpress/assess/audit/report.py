@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from veilpress.assess import plots
 from veilpress.assess.audit.findings import Audit
 from veilpress.assess.confidence import ALARM
-from veilpress.assess.reports import Grid, Report, Section, Verdict
+from veilpress.assess.reports import Report, ReportSection, ReportTable, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,10 +24,10 @@ def results(audits: Sequence[Audit], quick: bool) -> dict[str, Any]:
 
 
 def report(title: str, audits: Sequence[Audit], quick: bool) -> Report:
-    summary = Section(
+    summary = ReportSection(
         "Summary",
         [
-            Grid(
+            ReportTable(
                 ("Product", "Kind", "Result", "ε is at least", "ε claimed", "δ"),
                 [(a.product, a.kind, _verdict(a.passed), a.epsilon_lower, a.epsilon_claimed, a.delta) for a in audits],
             ),
@@ -42,10 +42,10 @@ def report(title: str, audits: Sequence[Audit], quick: bool) -> Report:
     return Report(f"Audit of {title}", subtitle, [summary, *map(_section, audits)], notice="")
 
 
-def _section(audit: Audit) -> Section:
-    checks = Grid(("Check", "Result", "Found"), [(c.name, _verdict(c.passed), c.found) for c in audit.checks])
+def _section(audit: Audit) -> ReportSection:
+    checks = ReportTable(("Check", "Result", "Found"), [(c.name, _verdict(c.passed), c.found) for c in audit.checks])
     caption = "How far each hostile unit moved each round's totals. A dot above the line is a fault."
-    return Section(audit.product, [checks, plots.plot(partial(_draw_moves, audit), caption, 2.2)])
+    return ReportSection(audit.product, [checks, plots.plot(partial(_draw_moves, audit), caption, 2.2)])
 
 
 def _draw_moves(audit: Audit, axes: "Axes") -> None:

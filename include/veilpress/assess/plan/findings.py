@@ -9,7 +9,7 @@ from typing import Any, Self
 from veilpress.assess.outlook import Outlook, in_words
 from veilpress.assess.plan.stand_in import StandIn
 from veilpress.assess.plan.sweep import Goal, Ranges, Sweep, sweep
-from veilpress.assess.plan.trials import Setting, Trial, Trials
+from veilpress.assess.plan.trials import Trial, Trials, TrialSetting
 from veilpress.charge.accounting import epsilon_of
 from veilpress.charge.caps import Cap
 from veilpress.charge.cost import Cost
@@ -28,7 +28,7 @@ class Findings:
     def of(cls, outlook: Outlook, product: str, stand_in: StandIn, ranges: Ranges, goal: Goal, repeats: int) -> Self:
         trials = Trials(outlook.spec, product, outlook.period, stand_in.snapshot, repeats)
         rho = outlook.costs[product].rho
-        own = Setting(Decimal(rho.numerator) / rho.denominator, trials.product.min_units, trials.product.sample)
+        own = TrialSetting(Decimal(rho.numerator) / rho.denominator, trials.product.min_units, trials.product.sample)
         swept = sweep(trials.at, own, ranges, goal, outlook.lifetime_cap.delta)
         return cls(outlook, product, stand_in, goal, repeats, swept)
 

@@ -12,7 +12,7 @@ from veilpress.assess.outlook import in_words
 from veilpress.assess.plan.findings import Findings
 from veilpress.assess.plan.trials import Score, Trial
 from veilpress.assess.plots import GREEN, GREY, RED, plot
-from veilpress.assess.reports import Cell, Figures, Grid, Plot, Points, Report, Section, Verdict
+from veilpress.assess.reports import Cell, Headlines, Plot, Points, Report, ReportSection, ReportTable, Verdict
 from veilpress.charge.cost import Cost
 
 if TYPE_CHECKING:
@@ -35,15 +35,15 @@ def page(found: Findings) -> Report:
             _recommendation(found),
             _costs(found),
             _caps(found),
-            Section("Minimum group size", [sizes, _grid(found, swept.by_min_units, "k", _k)]),
-            Section("Sampling rate", [rates, _grid(found, swept.by_sample, "Rows kept", _rate)]),
+            ReportSection("Minimum group size", [sizes, _grid(found, swept.by_min_units, "k", _k)]),
+            ReportSection("Sampling rate", [rates, _grid(found, swept.by_sample, "Rows kept", _rate)]),
             _meaning(found),
         ],
         _REAL if found.stand_in.origin == "extract" else "",
     )
 
 
-def _recommendation(found: Findings) -> Section:
+def _recommendation(found: Findings) -> ReportSection:
     best = found.sweep.recommended
     figures: dict[str, Cell] = {"Recommended cost": Verdict("none meets the goal", "bad")}
     if best:
@@ -60,10 +60,10 @@ def _recommendation(found: Findings) -> Section:
     )
     doubt = "The figures are only as good as the stand-in's likeness to the extract, above all in the units per cell."
     caveats = [] if found.stand_in.origin == "extract" else [doubt]
-    return Section("Recommendation", [Figures(figures), Points(found.advice()), method, *caveats])
+    return ReportSection("Recommendation", [Headlines(figures), Points(found.advice()), method, *caveats])
 
 
-def _costs(found: Findings) -> Section:
+def _costs(found: Findings) -> ReportSection:
     def against_epsilon(value: Callable[[Score], float], label: str, caption: str, goal: float) -> Plot:
         def draw(axes: "Axes") -> None:
             trials = found.sweep.by_cost
@@ -88,10 +88,10 @@ def _costs(found: Findings) -> Section:
     cells = against_epsilon(
         lambda score: score.share, "Eligible cells published (%)", "Cells published against ε.", found.goal.cells
     )
-    return Section("Error and cells", [error, cells, _grid(found, found.sweep.by_cost, "ε", found.epsilon)])
+    return ReportSection("Error and cells", [error, cells, _grid(found, found.sweep.by_cost, "ε", found.epsilon)])
 
 
-def _caps(found: Findings) -> Section:
+def _caps(found: Findings) -> ReportSection:
     header = ["ε", "ρ", *(f"The {cap.name} ({cap.limit})" for cap in found.caps)]
     rows: list[list[Cell]] = [
         [found.epsilon(trial), float(trial.setting.rho), *map(in_words, found.years(trial))]
@@ -102,10 +102,10 @@ def _caps(found: Findings) -> Section:
         "last saw them. What is spent already counts against a lifetime cap. A cap with a window lasts for good if a "
         "full window fits; otherwise the time is that in which an empty window fills."
     )
-    return Section("How long the caps last", [text, Grid(header, rows)])
+    return ReportSection("How long the caps last", [text, ReportTable(header, rows)])
 
 
-def _meaning(found: Findings) -> Section:
+def _meaning(found: Findings) -> ReportSection:
     trial, cap = found.sweep.recommended or found.sweep.own, found.outlook.lifetime_cap
     cost, times = found.cost(trial), 12 // found.outlook.period.months
     guarantees = {f"One release at ρ {float(cost.rho):.3g}": Guarantee.of_cost(cost)}
@@ -115,7 +115,7 @@ def _meaning(found: Findings) -> Section:
     return explanation(guarantees, {"One release": found.epsilon(trial), "Lifetime cap": float(cap.epsilon)})
 
 
-def _grid(found: Findings, trials: Sequence[Trial], key: str, value: Callable[[Trial], Cell]) -> Grid:
+def _grid(found: Findings, trials: Sequence[Trial], key: str, value: Callable[[Trial], Cell]) -> ReportTable:
     rows: list[list[Cell]] = []
     for trial in trials:
         for table, score in trial.tables.items():
@@ -123,7 +123,9 @@ def _grid(found: Findings, trials: Sequence[Trial], key: str, value: Callable[[T
             cells = f"{score.published:,.0f} of {score.eligible:,}"
             verdict = Verdict("met", "good") if met else Verdict("missed", "warn")
             rows.append([value(trial), table, _percent(score.error), _percent(score.error_p95), cells, verdict])
-    return Grid([key, "Table", "Mean error", "95% of errors are under", "Eligible cells published", "Goal"], rows)
+    return ReportTable(
+        [key, "Table", "Mean error", "95% of errors are under", "Eligible cells published", "Goal"], rows
+    )
 
 
 def _k(trial: Trial) -> int:

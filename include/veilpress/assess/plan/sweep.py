@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Context, Decimal
 from fractions import Fraction
 
-from veilpress.assess.plan.trials import Setting, Trial
+from veilpress.assess.plan.trials import Trial, TrialSetting
 from veilpress.charge.accounting import rho_for
 from veilpress.progress import step
 
@@ -43,7 +43,9 @@ class Sweep:
     recommended: Trial | None
 
 
-def sweep(attempt: Callable[[Setting], Trial], own: Setting, ranges: Ranges, goal: Goal, delta: Decimal) -> Sweep:
+def sweep(
+    attempt: Callable[[TrialSetting], Trial], own: TrialSetting, ranges: Ranges, goal: Goal, delta: Decimal
+) -> Sweep:
     """Its progress lines are the same whatever the rows."""
     costs = [_round(rho_for(epsilon, delta)) for epsilon in ranges.epsilons]
     costs = costs or [_round(Fraction(own.rho) * Fraction(_STRIDE) ** power) for power in (-2, -1, 1, 2)]

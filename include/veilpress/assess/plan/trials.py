@@ -20,7 +20,7 @@ from veilpress.spec.products.tables import TablesSpec
 
 
 @dataclass(frozen=True, order=True)
-class Setting:
+class TrialSetting:
     rho: Decimal
     min_units: int
     sample: float
@@ -44,7 +44,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Trial:
-    setting: Setting
+    setting: TrialSetting
     tables: dict[str, Score]
 
     @property
@@ -67,9 +67,9 @@ class Trials:
         self.product = product
         self._spec, self._name, self._period, self._snapshot, self._repeats = spec, name, period, snapshot, repeats
         self._truths = {table: Truth(TablePlan(spec, product, table), snapshot) for table in product.tables}
-        self._tried: dict[Setting, Trial] = {}
+        self._tried: dict[TrialSetting, Trial] = {}
 
-    def at(self, setting: Setting) -> Trial:
+    def at(self, setting: TrialSetting) -> Trial:
         if setting not in self._tried:
             keys = {"cost": CostSpec(rho=setting.rho), "min_units": setting.min_units, "sample": setting.sample}
             spec = self._spec.changed(products={self._name: self.product.model_copy(update=keys)})

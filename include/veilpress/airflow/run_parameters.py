@@ -1,7 +1,7 @@
 """What a DAG run was asked to do, by the person who triggered it or by its date.
 
-An order is a function of the run's type, logical date and configuration. None of them changes when a task is cleared
-or retried, so neither does the period.
+The parameters are a function of the run's type, logical date and configuration. None of them changes when a task
+is cleared or retried, so neither does the period.
 """
 
 from collections.abc import Mapping
@@ -26,13 +26,15 @@ class _Form(BaseModel):
     dry_run: bool = False
 
 
-class Order(_Form):
+class RunParameters(_Form):
     period: str
     is_timed: bool
     """The schedule or a backfill made the run, so its extract may be yet to come."""
 
 
-def read_order(dataset: Dataset, run_type: str, logical_date: datetime | None, conf: Mapping[str, Any]) -> Order:
+def read_parameters(
+    dataset: Dataset, run_type: str, logical_date: datetime | None, conf: Mapping[str, Any]
+) -> RunParameters:
     """It reads the run's own configuration, not its params: Airflow can be set to ignore a `dry_run` in those."""
     try:
         asked = _Form.model_validate({key: value for key, value in conf.items() if not key.startswith("airflow/")})
@@ -59,4 +61,6 @@ def read_order(dataset: Dataset, run_type: str, logical_date: datetime | None, c
     source = (asked.input or "").strip() or None
     if source and "://" not in source:
         source = str(dataset.file.parent / source)
-    return Order(period=str(period), input=source, revision=asked.revision, dry_run=asked.dry_run, is_timed=is_timed)
+    return RunParameters(
+        period=str(period), input=source, revision=asked.revision, dry_run=asked.dry_run, is_timed=is_timed
+    )

@@ -15,7 +15,7 @@ from veilpress.progress import log
 T = TypeVar("T")
 
 
-def shielded(work: Callable[[], T]) -> T:
+def redacted(work: Callable[[], T]) -> T:
     """Do the work, with only Veilpress's own words getting out. A refusal fails at once; anything else is retried."""
     failure: Exception
     try:

@@ -1,4 +1,4 @@
-"""Where the attacks are played: a table of many cells, each with a target whose secret is a fair coin.
+"""The attack game: a table of many cells, each with a target whose secret is a fair coin.
 
 It has the cost, the minimum group size and the caps of a real product, and all else favours the attacker. The whole
 cost goes to the one statistic under attack, nothing is sampled or shrunk, and every cell is large enough to be shown.
@@ -54,7 +54,7 @@ class Jobs:
 
 
 @dataclass(frozen=True, eq=False)
-class Arena:
+class AttackGame:
     source: Spec
     product: str
     values: list[Floats]
@@ -77,19 +77,19 @@ class Arena:
         return Period(1990 * 12, self.source.period)
 
     @cached_property
-    def crowd(self) -> Jobs:
+    def known_units(self) -> Jobs:
         """The units that are not targets, with a row each, drawn from the source's cells."""
         size = min(self.settings.min_units + 20 + math.ceil(20 / math.sqrt(self.rho)), 5000)
         size = max(size, self.settings.min_units + 1)
         values = [self.random.choice(self.values[cell % len(self.values)], size) for cell in range(CELLS)]
         return Jobs.of(np.arange(CELLS * size), np.repeat(np.arange(CELLS), size), np.concatenate(values))
 
-    def coins(self, count: int = CELLS) -> np.typing.NDArray[np.bool_]:
+    def secret_bits(self, count: int = CELLS) -> np.typing.NDArray[np.bool_]:
         return self.random.random(count) < 0.5
 
-    def newcomers(self, value: Any, part: int = 0) -> Jobs:
+    def targets(self, value: Any, part: int = 0) -> Jobs:
         """A new unit in each cell."""
-        return Jobs.of(len(self.crowd.unit) + np.arange(CELLS), np.arange(CELLS), value, part)
+        return Jobs.of(len(self.known_units.unit) + np.arange(CELLS), np.arange(CELLS), value, part)
 
     def spec(self, statistic: Statistic, tables: Tables = BY_CELL) -> Spec:
         measured = {"measure": "value", "per": "row"} if statistic == "sum" else {}
@@ -104,6 +104,11 @@ class Arena:
             "part": {"role": "dimension", "codes": [0, 1]},
             "value": {"role": "measure", "bounds": [0, 1]},
         }
-        keys = {"version": 1, "name": "arena", "period": self.source.period, "source": {"path": "{period}.parquet"}}
+        keys = {
+            "version": 1,
+            "name": "attack_game",
+            "period": self.source.period,
+            "source": {"path": "{period}.parquet"},
+        }
         parts = {"columns": columns, "budget": self.source.budget, "products": {self.product: product}}
         return Spec.model_validate(keys | parts)

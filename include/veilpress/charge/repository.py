@@ -39,7 +39,7 @@ _LATEST_TOTALS = f"""
 _statement = lru_cache(maxsize=None)(sa.text)
 
 
-class Book:
+class LedgerRepository:
     """A query's keyword arguments are columns and their values, apart from those that its `where` names.
 
     Only this package writes SQL. Every value reaches the database as a parameter.

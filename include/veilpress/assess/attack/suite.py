@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from veilpress.assess.attack import inference, membership
-from veilpress.assess.attack.arena import Arena
-from veilpress.assess.attack.averaging import Siege, besiege
+from veilpress.assess.attack.averaging import AveragingAttempt, attempt_averaging
+from veilpress.assess.attack.game import AttackGame
 from veilpress.assess.attack.publishers import Exact, Fresh, Publisher, Shipped
 from veilpress.assess.attack.scoring import Guesses, Outcome
 from veilpress.progress import step
@@ -15,7 +15,7 @@ _CHANGE = 4
 """Changing a unit's rows is a removal and an addition, which costs up to 4ρ."""
 _VALUE, _PRESENCE = "whether a known unit's value is low or high", "whether a unit is in the extract"
 
-Attack = Callable[[Arena, Publisher], Guesses]
+Attack = Callable[[AttackGame, Publisher], Guesses]
 
 _ON_VALUES: dict[str, tuple[Attack, str]] = {
     "Temporal differencing": (
@@ -37,13 +37,13 @@ _ON_VALUES: dict[str, tuple[Attack, str]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Campaign:
+class SuiteResult:
     temporal: Outcome
     averaging: Outcome
     overlap: Outcome
     reconstruction: Outcome
     membership: Outcome
-    siege: Siege
+    attempt: AveragingAttempt
     reruns: int
     """That the attacker gets where noise is drawn afresh."""
     fresh_success: dict[int, float]
@@ -54,29 +54,29 @@ class Campaign:
         return self.temporal, self.averaging, self.overlap, self.reconstruction, self.membership
 
 
-def wage(arena: Arena, repeats: int, most_releases: int) -> Campaign:
-    reruns = 100 * math.ceil(3 / arena.rho)
-    exact, fresh = Exact(arena.settings.min_units), Fresh(arena, reruns)
+def run_attacks(game: AttackGame, repeats: int, most_releases: int) -> SuiteResult:
+    reruns = 100 * math.ceil(3 / game.rho)
+    exact, fresh = Exact(game.settings.min_units), Fresh(game, reruns)
 
     def played(attack: Attack, publisher: Publisher, times: int = repeats) -> Guesses:
-        return Guesses.joined(attack(arena, publisher) for _ in range(times))
+        return Guesses.joined(attack(game, publisher) for _ in range(times))
 
     with step("Averaging over retries, revisions and periods"):
-        siege = besiege(arena, most_releases)
+        attempt = attempt_averaging(game, most_releases)
         counted = played(membership.from_counts, exact), played(membership.from_counts, fresh)
         story = (
             "The attacker knows every other row, has each period released, retried and revised for as long as that "
             "is allowed, and takes the mean of a cell's counts."
         )
-        loss = siege.charges[-1].loss.rho
-        averaging = Outcome("Averaging", story, _PRESENCE, *counted, siege.guesses(), loss, siege.faults)
+        loss = attempt.charges[-1].loss.rho
+        averaging = Outcome("Averaging", story, _PRESENCE, *counted, attempt.guesses(), loss, attempt.faults)
         times = sorted({round(reruns ** (power / 8)) for power in range(9)})
-        curve = {n: played(membership.from_counts, Fresh(arena, n), 2 * repeats).success for n in times}
+        curve = {n: played(membership.from_counts, Fresh(game, n), 2 * repeats).success for n in times}
 
-    rho, on_values = siege.charges[0].rho, []
+    rho, on_values = attempt.charges[0].rho, []
     for name, (attack, story) in _ON_VALUES.items():
         with step(name):
-            against = played(attack, exact), played(attack, fresh), played(attack, Shipped(arena))
+            against = played(attack, exact), played(attack, fresh), played(attack, Shipped(game))
             on_values.append(Outcome(name, story, _VALUE, *against, _CHANGE * rho))
 
     with step("Membership inference"):
@@ -84,8 +84,8 @@ def wage(arena: Arena, repeats: int, most_releases: int) -> Campaign:
             "The attacker knows every other row and uses the likelihood-ratio test, the best there is. Against "
             "Veilpress it is also handed every noisy round behind the release, which is more than is published."
         )
-        best = Guesses.joined(membership.from_rounds(arena) for _ in range(3 * repeats))
+        best = Guesses.joined(membership.from_rounds(game) for _ in range(3 * repeats))
         against = played(membership.from_counts, exact), played(membership.from_counts, fresh), best
         inferred = Outcome("Membership inference", story, _PRESENCE, *against, rho)
     temporal, overlap, reconstruction = on_values
-    return Campaign(temporal, averaging, overlap, reconstruction, inferred, siege, reruns, curve)
+    return SuiteResult(temporal, averaging, overlap, reconstruction, inferred, attempt, reruns, curve)
