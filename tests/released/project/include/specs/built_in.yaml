@@ -1,0 +1,51 @@
+# A product of each kind, with most of its keys. Only its plans are pinned: no extract is read.
+version: 1
+name: built_in
+title: the built-in examples
+period: quarter
+source: {path: "{period}.csv"}
+columns:
+  employer: {role: unit}
+  job: {role: dimension, codes: [a, b, c, d]}
+  region: {role: dimension, codes: [north, south, west]}
+  pay: {role: measure, bounds: [10000, 200000], scale: log}
+  bonus: {role: measure, bounds: [-5000, 5000]}
+  coins: {role: text}
+  bits: {role: text}
+  bloom: {role: text}
+budget:
+  account: nobody
+  caps: [{epsilon: 10, delta: 1.0e-6}]
+products:
+  tables:
+    kind: tables
+    cost: {rho: 0.3}
+    sample: 0.9
+    tables:
+      votes: {by: [job, region], measure: pay, statistics: [units, p25, p50, histogram]}
+      rows: {by: [job], measure: bonus, per: row, statistics: [rows, sum, mean]}
+  additive:
+    kind: model
+    cost: {rho: 0.3}
+    target: pay
+    features: [job, region]
+  network:
+    kind: model
+    cost: {epsilon: 4, delta: 1.0e-6}
+    target: pay
+    features: [job, bonus]
+    learner: network
+    network: {hidden: 4, steps: 16, batch: 0.25}
+  synthetic:
+    kind: synthetic
+    cost: {rho: 0.3}
+    columns: [job, region, pay]
+    rows_per_unit: 2
+    bins: 6
+  local:
+    kind: local
+    cost: {rho: 0.05}
+    questions:
+      two_coins: {column: coins, mechanism: two_coins}
+      unary: {column: bits, mechanism: unary, answers: [a, b, c], epsilon: 2}
+      rappor: {column: bloom, mechanism: rappor, answers: [a, b, c], rappor: {bits: 8, cohorts: 2}}

@@ -1,0 +1,32 @@
+# Simulated payroll. `veilpress up` and `veilpress demo` write its extracts.
+version: 1
+name: example_payroll
+title: Pay by occupation and region (simulated)
+period: quarter
+source:
+  path: ../data/payroll/{period}.parquet
+
+columns:
+  employer_id: {role: unit}
+  occupation: {role: dimension, codes: occupations.csv, parents: [major_group]}
+  region: {role: dimension, codes: regions.csv, parents: [area]}
+  annual_pay: {role: measure, bounds: [10000, 400000], scale: log}
+
+budget:
+  account: example_employers
+  caps:
+    - {epsilon: 4.5, delta: 1.0e-6, months: 12}   # four quarters of this dataset and of example_hours
+    - {epsilon: 10, delta: 1.0e-6}                # for all time: four years of both
+
+products:
+  pay:
+    kind: tables
+    cost: {rho: 0.085}
+    sample: 0.9
+    min_units: 100
+    tables:
+      by_occupation_region:
+        by: [occupation, region]
+        measure: annual_pay
+        per: unit
+        statistics: [p25, p50, p75]
