@@ -32,11 +32,9 @@ class DeleteExpiredRows(BaseOperator):
 
     def _sweep(self) -> None:
         from veilpress.airflow.connections import airflow_home
-        from veilpress.pipeline.query_run import sweep_queries
         from veilpress.pipeline.retention import sweep
 
         home = airflow_home()
         for dataset in self.datasets:
             sweep(home, dataset.spec)
-            sweep_queries(home, dataset.spec.name)
             log.info("Deleted the copies of %s that were past their time", dataset.spec.name)

@@ -77,7 +77,7 @@ def run(options: Namespace) -> None:
             '"veilpress report" explains the cost of any product.'
         )
     for name in products:
-        planned.kind(name).check()
+        planned.producer(name).check()
 
     outlook = Outlook.of(home, spec, period)
     if options.real_extract:

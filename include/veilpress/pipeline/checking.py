@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from veilpress.home import Home
-from veilpress.pipeline.kinds import RowKind
 from veilpress.pipeline.run import Run
 from veilpress.progress import step
 from veilpress.spec.dataset import Spec
@@ -18,9 +17,9 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None) -> str 
     """Where the extract's report is, if there was an extract to check."""
     run = Run.of(home, spec, period or str(Period.containing(datetime.now(UTC).date(), spec.period)), input=input)
     run.spec.code_lists  # noqa: B018 - reading them checks them
-    kinds = [run.kind(product) for product in run.products]
-    for kind in kinds:
-        kind.check()
+    producers = [run.producer(product) for product in run.products]
+    for producer in producers:
+        producer.check()
     check_expectations(run.spec)
     if period is None and input is None:
         return None
@@ -41,7 +40,6 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None) -> str 
             extract = read_extract(run.spec, named, input, scratch, home)
         ask = on_spark.validator(run, extract.rows)
         report = validate_extract(run.spec, named, extract.rows, extract.profile, home.private, ask)
-        for kind in kinds:
-            if isinstance(kind, RowKind):
-                kind.vet(extract.rows)
+        for producer in producers:
+            producer.vet(extract.rows)
     return report

@@ -11,7 +11,6 @@ from veilpress.errors import VeilpressError
 from veilpress.ingest import on_spark as reading
 from veilpress.ingest import parts
 from veilpress.ingest.extract import Extract
-from veilpress.pipeline.kinds import RowKind, kind_class
 from veilpress.pipeline.run import Run
 from veilpress.progress import step
 from veilpress.spec.periods import Period
@@ -31,7 +30,7 @@ def reads(run: Run) -> bool:
     return (
         spec.engine == "spark"
         and reading.can_read(spec, run.input)
-        and not any(issubclass(kind_class(spec, product), RowKind) for product in spec.products)
+        and not any(run.producer(product).needs_one_file for product in spec.products)
     )
 
 

@@ -17,7 +17,7 @@ from veilpress.errors import LedgerError, UsageError, VeilpressError
 from veilpress.home import Home
 from veilpress.ingest.extract import Extract
 from veilpress.pipeline import snapshots, steps
-from veilpress.pipeline.query_run import QueryRun, stack, sweep_queries
+from veilpress.pipeline.query_run import QueryRun, stack
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.products.query.deriving import PRODUCT, query_of, share_of, with_extracts, with_query
 from veilpress.products.query.explaining import explained
@@ -132,7 +132,6 @@ Copies = list[tuple[QueryRun, Snapshot]]
 @contextmanager
 def _read(run: QueryRun, parts: list[QueryRun]) -> Iterator[tuple[QueryRun, Snapshot | None, Copies]]:
     """The snapshot to measure, and each dataset's own. There is none if the extract has gone since it was paid for."""
-    private = run.home.private
     with ExitStack() as cleaning:
 
         def swept(owner: QueryRun, snapshot: Snapshot | None) -> Snapshot | None:
@@ -143,7 +142,7 @@ def _read(run: QueryRun, parts: list[QueryRun]) -> Iterator[tuple[QueryRun, Snap
             snapshot = swept(run, steps.ingest(run.paid_for(None) or run))
             yield run, snapshot, [(run, snapshot)] if snapshot else []
             return
-        copies = [(part, copy) for part in parts if (copy := swept(part, steps.ingest(replace(part, revision=0))))]
+        copies = [(part, copy) for part in parts if (copy := swept(part, steps.ingest(part)))]
         facts = [_facts(*each) for each in copies]
         extracts = [
             f"{part.period} {part.spec.plan(PRODUCT)} {known['fingerprint']}"
@@ -153,7 +152,7 @@ def _read(run: QueryRun, parts: list[QueryRun]) -> Iterator[tuple[QueryRun, Snap
         with TemporaryDirectory(prefix="veilpress-") as scratch:
             stack(run.spec, copies, path := Path(scratch, "rows.parquet"))
             stacked = Extract(path, facts[0]["fingerprint"], {})
-            snapshot = swept(run, snapshots.store(private, snapshots.new_folder(run.snapshot_folder), stacked, {}))
+            snapshot = swept(run, snapshots.store(run.home, snapshots.new_folder(run.snapshot_folder), stacked, {}))
         yield run, snapshot, copies
 
 
@@ -172,7 +171,7 @@ def _charged(run: QueryRun, snapshot: Snapshot | None, copies: Copies) -> QueryR
             if not noted:
                 steps.prepare(run)
                 for part, copy in copies:
-                    steps.validate(replace(part, revision=0), copy)  # No charge has that number, so it never skips.
+                    steps.validate(part, copy)
                 text = {"period": str(run.period), "plan": requests[0].plan, "sql": query_of(run.spec).sql}
                 ledger.record_note(run.spec.budget.account, run.spec.name, "query", text | {"analyst": run.analyst})
                 noted = True
@@ -195,7 +194,7 @@ def _facts(run: QueryRun, snapshot: Snapshot) -> dict[str, Any]:
 
 def _sweep(run: QueryRun, own: Snapshot | None) -> None:
     with suppress(VeilpressError):  # The next sweep catches up, and the first failure is the one to report.
-        sweep_queries(run.home, run.spec.name, own)
+        steps.clean(run, own)
 
 
 def _query(run: QueryRun) -> Query:

@@ -1,8 +1,4 @@
-"""A query's run, and its copies of rows.
-
-The copies have a folder of their own. A sweep knows only the products of the spec that it is given, so in one folder
-a query would delete what a release's charge pins, and a release what a query's does.
-"""
+"""A query's run, and the one snapshot of a join."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,27 +12,23 @@ from veilpress.charge.request import ChargeRequest
 from veilpress.home import Home
 from veilpress.measure.questions.query.relation import DATASET
 from veilpress.measure.rows import UNIT, Layout
-from veilpress.pipeline import snapshots
-from veilpress.pipeline.retention import is_measured
 from veilpress.pipeline.run import Run
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.products.query.deriving import PRODUCT, query_of
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 
-_FOR_EVER = 10**9
-_ABANDONED_AFTER_DAYS = 1
-
 
 @dataclass(frozen=True)
 class QueryRun(Run):
     analyst: str | None = None
     also_reads: tuple[Period, ...] = ()
+    paid: bool = False
+    """Whether the charge under this number is known to be this query's."""
 
     @classmethod
     def next(cls, home: Home, derived: Spec, period: Period, input: str | None = None) -> "QueryRun":
-        """The steps sweep the releases' folder by this spec, so it is told to keep everything."""
-        return cls(home, derived.changed(retention=_FOR_EVER), period, 1, input, (PRODUCT,)).renumbered()
+        return cls(home, derived, period, 1, input, (PRODUCT,)).renumbered()
 
     def renumbered(self) -> "QueryRun":
         """With the period's next free running number."""
@@ -48,8 +40,12 @@ class QueryRun(Run):
         for charge in reversed(self._charges()):
             same = charge.plan == plan and fingerprint in (None, charge.fingerprint)
             if same and self.home.ledger.withdrawal(charge.release) is None:
-                return replace(self, revision=charge.release.revision)
+                return replace(self, revision=charge.release.revision, paid=True)
         return None
+
+    def is_charged(self) -> bool:
+        """A charge under this run's number proves nothing, because another query may have taken the number."""
+        return self.paid
 
     def request(self, product: str, fingerprint: str = "", sha256: str = "") -> ChargeRequest:
         return replace(super().request(product, fingerprint, sha256), analyst=self.analyst, also_reads=self.also_reads)
@@ -57,7 +53,7 @@ class QueryRun(Run):
     @property
     def snapshot_folder(self) -> str:
         """One for the period, because a run's number changes when it loses a race."""
-        return snapshots.folder(f"{self.spec.name}.{PRODUCT}", self.period, 0)
+        return f"{self.period_folder}unnumbered/"
 
     def _charges(self) -> list[Charge]:
         return [
@@ -81,15 +77,3 @@ def stack(derived: Spec, parts: list[tuple[QueryRun, Snapshot]], path: Path) -> 
                     held[DATASET] = pa.array(np.full(len(batch), number))
                     columns = [held.get(each.name, pa.nulls(len(batch))).cast(each.type) for each in schema]
                     writer.write_batch(pa.record_batch(columns, schema=schema))
-
-
-def sweep_queries(home: Home, dataset: str, own: Snapshot | None = None) -> None:
-    """Delete a finished run's copy and those that were left behind, unless a charge still waits for them."""
-    folder = f"snapshots/{dataset}.{PRODUCT}/"
-    charges = [charge for charge in home.ledger.charges(dataset, PRODUCT) if charge.cost.rho]
-    snapshots.delete_stray_parts(home.private, folder, _ABANDONED_AFTER_DAYS)
-    for copy in snapshots.copies(home.private, folder):
-        if copy == own or copy.age_in_days > _ABANDONED_AFTER_DAYS:
-            pins = [each.release for each in charges if each.snapshot == copy.sha256]
-            if all(is_measured(home, release) or home.ledger.withdrawal(release) is not None for release in pins):
-                snapshots.delete_rows(home.private, copy)

@@ -4,27 +4,22 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from veilpress.arrays import unpack
-from veilpress.charge.cost import Cost
 from veilpress.charge.request import ChargeRequest
 from veilpress.errors import LedgerError, RefusedError, UsageError, VeilpressError
 from veilpress.home import Home
 from veilpress.pipeline import snapshots
-from veilpress.pipeline.kinds import RowKind, kind_class, measured_kind
+from veilpress.pipeline.measurements import carried_key
+from veilpress.pipeline.producers import Producer, producer_of
+from veilpress.pipeline.retention import RetentionPolicy
 from veilpress.pipeline.snapshots import Snapshot
-from veilpress.products.kind import Earlier, Kind
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
 if TYPE_CHECKING:
     from veilpress.charge.ledger import Charge
-
-
-def carried_key(release: ReleaseId) -> str:
-    return f"measurements/{release}/carried.npz"
 
 
 @dataclass(frozen=True)
@@ -58,32 +53,21 @@ class Run:
     def release(self, product: str) -> ReleaseId:
         return ReleaseId(self.spec.name, product, self.period, self.revision)
 
-    def kind(self, product: str, previous: ReleaseId | None = None) -> Kind[Any] | RowKind:
-        made = kind_class(self.spec, product)
-        if issubclass(made, RowKind):
-            return made(self.spec, self.release(product), self.home)
-        if previous is None:
-            return measured_kind(self.spec, product, self.period)
-        carried = self.home.private.get(carried_key(previous))
-        if carried is None:
-            raise LedgerError(
-                f"{self.release(product)} builds on {self.home.private.url(carried_key(previous))}, which is gone. "
-                f"Restore it from a back-up, or pay for --revision {self.revision + 1}."
-            )
-        return measured_kind(self.spec, product, self.period, Earlier(previous.period, unpack(carried)))
+    def producer(self, product: str) -> Producer:
+        return producer_of(self.home, self.spec, self.release(product))
 
     def request(self, product: str, fingerprint: str = "", sha256: str = "") -> ChargeRequest:
-        kind = self.kind(product)
+        producer = self.producer(product)
         return ChargeRequest(
             self.release(product),
             self.spec.products[product].kind,
             self.spec.budget,
-            Cost() if isinstance(kind, RowKind) else kind.cost(),
+            producer.cost(),
             self.spec.plan(product),
             fingerprint,
             sha256,
             self._previous(product),
-            outside_promise=isinstance(kind, RowKind),
+            outside_promise=producer.outside_promise,
         )
 
     def charge(self, product: str) -> "Charge":
@@ -103,10 +87,16 @@ class Run:
 
     @property
     def snapshot_folder(self) -> str:
-        return snapshots.folder(self.spec.name, self.period, self.revision)
+        """Where this run puts its copy of the rows."""
+        return f"{self.period_folder}r{self.revision}/"
+
+    @property
+    def period_folder(self) -> str:
+        """Where the copies are that this run may read."""
+        return f"{RetentionPolicy.of(self.spec).folder}{self.period}/"
 
     def rows(self, sha256: str, own: Snapshot | None) -> AbstractContextManager[Path]:
-        return snapshots.rows(self.home.private, self.snapshot_folder, sha256, lambda copy: copy == own)
+        return snapshots.rows(self.home, self.period_folder, sha256, lambda copy: copy == own)
 
     @contextmanager
     def recording_refusals(self) -> Iterator[None]:

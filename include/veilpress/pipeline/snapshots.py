@@ -9,6 +9,7 @@ The hash is keyed. The name reaches XCom and logs, where a plain one would confi
 import hashlib
 import hmac
 import json
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -18,13 +19,13 @@ from pathlib import Path
 from typing import Any
 
 from veilpress.errors import UnavailableError
+from veilpress.home import Home
 from veilpress.ingest import parts
 from veilpress.ingest.extract import Extract
 from veilpress.spec.periods import Period
 from veilpress.stores.base import Store
 
 _FORMAT = 1
-_SECRET = "secrets/snapshot"
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,14 @@ class Snapshot:
         return Period.parse(self.key.split("/")[2])
 
     @property
-    def revision(self) -> int:
-        return int(self.key.split("/")[3][1:])
+    def revision(self) -> int | None:
+        """The revision that it was made for. A query's copy has none: its number is settled by the charge."""
+        numbered = re.fullmatch(r"r([1-9][0-9]*)", self.key.split("/")[3])
+        return int(numbered[1]) if numbered else None
 
     @property
     def age_in_days(self) -> float:
         return _age_in_days(self.key)
-
-
-def folder(dataset: str, period: Period, revision: int) -> str:
-    return f"snapshots/{dataset}/{period}/r{revision}/"
 
 
 def new_folder(within: str) -> str:
@@ -62,12 +61,12 @@ def new_folder(within: str) -> str:
     return f"{within}{int(time.time())}-{secrets.token_hex(4)}/"
 
 
-def store(private: Store, own_folder: str, extract: Extract, plans: dict[str, str]) -> Snapshot:
+def store(home: Home, own_folder: str, extract: Extract, plans: dict[str, str]) -> Snapshot:
     """`plans` are those of the spec that read the extract: code numbers mean nothing under another."""
-    snapshot = Snapshot(f"{own_folder.removesuffix('/')}-{_sha256(private, extract.rows)}")
+    snapshot = Snapshot(f"{own_folder.removesuffix('/')}-{_sha256(home, extract.rows)}")
     facts = {"format": _FORMAT, "fingerprint": extract.fingerprint, "profile": extract.profile, "plans": plans}
-    private.create(f"{snapshot.key}.json", json.dumps(facts).encode())
-    private.create(f"{snapshot.key}.parquet", extract.rows)
+    home.private.create(f"{snapshot.key}.json", json.dumps(facts).encode())
+    home.private.create(f"{snapshot.key}.parquet", extract.rows)
     return snapshot
 
 
@@ -85,12 +84,12 @@ def copies(private: Store, within: str) -> list[Snapshot]:
 
 
 @contextmanager
-def rows(private: Store, within: str, sha256: str, preferred: Callable[[Snapshot], bool]) -> Iterator[Path]:
-    found = [copy for copy in copies(private, within) if copy.sha256 == sha256]
+def rows(home: Home, within: str, sha256: str, preferred: Callable[[Snapshot], bool]) -> Iterator[Path]:
+    found = [copy for copy in copies(home.private, within) if copy.sha256 == sha256]
     if not found:
         raise _gone()
-    with private.local(f"{max(found, key=preferred).key}.parquet") as path:
-        if _sha256(private, path) != sha256:
+    with home.private.local(f"{max(found, key=preferred).key}.parquet") as path:
+        if _sha256(home, path) != sha256:
             raise _gone()
         yield path
 
@@ -116,14 +115,13 @@ def _age_in_days(key: str) -> float:
     return (time.time() - int(key.split("/")[4].partition("-")[0])) / 86400
 
 
-def _sha256(private: Store, path: Path) -> str:
+def _sha256(home: Home, path: Path) -> str:
     if listing := parts.PartListing.read(path):
         plain = listing.sha256
     else:
         with path.open("rb") as file:
             plain = hashlib.file_digest(file, "sha256").hexdigest()
-    key = private.get(_SECRET) or private.settle(_SECRET, secrets.token_bytes(32))
-    return hmac.new(key, plain.encode(), "sha256").hexdigest()
+    return hmac.new(home.secret("snapshot"), plain.encode(), "sha256").hexdigest()
 
 
 def _gone() -> UnavailableError:

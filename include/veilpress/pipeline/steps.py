@@ -4,30 +4,20 @@ Any step may be run again, or twice at once, on any worker: each reads what it n
 store, and what it stores is written once. Between steps there passes only a snapshot's key.
 """
 
-import secrets
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from veilpress.arrays import pack, unpack
 from veilpress.charge.ledger import ChargePreview
 from veilpress.charge.request import ChargeRequest
-from veilpress.engines.base import Engine
-from veilpress.engines.choosing import Shared, open_engine
 from veilpress.errors import ExtractMissingError, LedgerError, UnavailableError, UsageError
 from veilpress.ingest.reading import read_extract
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.noise import Noise
-from veilpress.measure.rounds import StoredRounds
-from veilpress.measure.rows import Coins, Layout
 from veilpress.pipeline import on_spark, retention, snapshots
-from veilpress.pipeline.kinds import RowKind
-from veilpress.pipeline.retention import is_measured, measurement_key
-from veilpress.pipeline.run import Run, carried_key
+from veilpress.pipeline.measurements import is_measured, sampling_secret_key
+from veilpress.pipeline.run import Run
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.progress import log, step
-from veilpress.publish.frozen import freeze, is_frozen
+from veilpress.publish.frozen import is_frozen
 from veilpress.publish.releasing import check_publishable, publish_release, store_for
 from veilpress.validate.verdict import check_expectations, validate_extract
 
@@ -35,8 +25,8 @@ from veilpress.validate.verdict import check_expectations, validate_extract
 def prepare(run: Run) -> ChargePreview:
     """Check all that can be known without the extract, and say what the run would cost."""
     for product in run.products:
-        run.kind(product).check()
-    for audience in {run.kind(product).audience for product in run.products}:
+        run.producer(product).check()
+    for audience in {run.producer(product).audience for product in run.products}:
         check_publishable(run.home, audience)
     expected = run.home.ledger.preview([run.request(product) for product in run.products])
     check_expectations(run.spec)
@@ -58,7 +48,7 @@ def ingest(run: Run) -> Snapshot | None:
                 return None
             raise
         plans = {product: run.spec.plan(product) for product in run.products}
-        return snapshots.store(run.home.private, folder, extract, plans)
+        return snapshots.store(run.home, folder, extract, plans)
 
 
 def validate(run: Run, snapshot: Snapshot | None) -> None:
@@ -71,9 +61,8 @@ def validate(run: Run, snapshot: Snapshot | None) -> None:
             ask = on_spark.validator(run, rows)
             report = validate_extract(run.spec, run.period, rows, profile, run.home.private, ask)
             log.info("The report is at %s", report)
-            for kind in map(run.kind, run.products):
-                if isinstance(kind, RowKind):
-                    kind.vet(rows)
+            for product in run.products:
+                run.producer(product).vet(rows)
     except UnavailableError:
         if not run.is_charged():  # Otherwise a faster run has finished and deleted the rows.
             raise
@@ -96,27 +85,21 @@ def charge(run: Run, snapshot: Snapshot | None) -> None:
 
 def measure(run: Run, product: str, snapshot: Snapshot | None) -> None:
     release = run.charge(product).release
-    coins_key = f"measurements/{release}/coins"
     if not is_measured(run.home, release):
-        _draw(run, product, snapshot, coins_key)
-    run.home.private.delete(coins_key)  # They are no longer needed, and a sample's discount rests on their secrecy.
+        _draw(run, product, snapshot)
+    run.home.private.delete(sampling_secret_key(release))  # Amplification by subsampling rests on its secrecy.
     retention.sweep(run.home, run.spec)
 
 
 def estimate(run: Run, product: str) -> None:
     """Turn the noisy measurement into the release's files, and freeze them."""
-    charged, release, private = run.charge(product), run.release(product), run.home.private
-    if is_frozen(private, release):
+    charged, release = run.charge(product), run.release(product)
+    if is_frozen(run.home.private, release):
         return
-    kind = run.kind(product, charged.previous)
-    measurement = private.get(measurement_key(release))
-    if measurement is None or isinstance(kind, RowKind):
+    if not is_measured(run.home, release):
         raise LedgerError(f"{release} has not been measured. Run the release from its first step.")
     with step(f"Estimating {release}"):
-        result = kind.estimate(unpack(measurement))
-        if result.carried:
-            private.create(carried_key(release), pack(result.carried))
-        freeze(private, run.spec, release, kind.audience, result)
+        run.producer(product).estimate(charged)
 
 
 def publish(run: Run, product: str) -> str:
@@ -139,12 +122,11 @@ def clean(run: Run, snapshot: Snapshot | None) -> None:
     retention.sweep(run.home, run.spec, snapshot)
 
 
-def _draw(run: Run, product: str, snapshot: Snapshot | None, coins_key: str) -> None:
-    charged, release, private = run.charge(product), run.release(product), run.home.private
-    kind = run.kind(product, charged.previous)
+def _draw(run: Run, product: str, snapshot: Snapshot | None) -> None:
+    charged, release, producer = run.charge(product), run.release(product), run.producer(product)
     run.home.ledger.confirm(release)
     # In this order: a faster run measures before it uploads.
-    if store_for(run.home, kind.audience).keys(f"{release}/") and not is_measured(run.home, release):
+    if store_for(run.home, producer.audience).keys(f"{release}/") and not is_measured(run.home, release):
         raise LedgerError(
             f"Files of {release} have gone out. The record of what was drawn for it is lost, so nothing more is drawn. "
             f"Restore its measurement from a back-up, or pay for --revision {release.revision + 1}."
@@ -155,19 +137,7 @@ def _draw(run: Run, product: str, snapshot: Snapshot | None, coins_key: str) -> 
             def rows() -> Path:
                 return stack.enter_context(run.rows(charged.snapshot, snapshot))
 
-            @cache
-            def engine() -> Engine:
-                assert not isinstance(kind, RowKind)
-                coins = Coins(private.settle(coins_key, secrets.token_bytes(32)))
-                layout = Layout.of(run.spec, product)
-                shared = Shared(run.home.places["private"], snapshots.new_folder(run.snapshot_folder))
-                return stack.enter_context(open_engine(run.spec, rows(), layout, kind.product.sample, coins, shared))
-
-            if isinstance(kind, RowKind):
-                freeze(private, run.spec, release, kind.audience, kind.anonymise(rows()))
-            else:
-                measurer = Measurer(charged.cost, engine, StoredRounds(release, private, run.home.ledger), Noise())
-                private.create(measurement_key(release), pack(kind.plan(measurer)))
+            producer.measure(charged, rows, snapshots.new_folder(run.snapshot_folder))
     except UnavailableError:
         if not is_measured(run.home, release):  # Otherwise a faster run has finished and deleted the rows.
             raise

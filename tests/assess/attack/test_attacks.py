@@ -14,7 +14,7 @@ from veilpress.assess.attack.publishers import Exact, Fresh, Shipped
 from veilpress.assess.attack.scoring import Guesses, best_success
 from veilpress.measure import noise
 from veilpress.measure.rounds import UnkeptRounds
-from veilpress.pipeline import steps
+from veilpress.pipeline import producers, steps
 from veilpress.spec.loading import load_spec
 
 ON_VALUES = [inference.temporal_differencing, inference.overlap_differencing, inference.reconstruction]
@@ -63,7 +63,7 @@ def test_a_retry_that_draws_again_is_a_fault(tmp_path, monkeypatch):
         return honest(run)
 
     monkeypatch.setattr(steps, "prepare", forgetful)
-    monkeypatch.setattr(steps, "StoredRounds", lambda *_: UnkeptRounds())
+    monkeypatch.setattr(producers, "StoredRounds", lambda *_: UnkeptRounds())
     assert averaging.attempt_averaging(game_for(tmp_path), most_releases=1).faults == [
         "A retry of 1990Q1 gave other figures."
     ]

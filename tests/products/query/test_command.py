@@ -104,6 +104,23 @@ def test_a_query_and_a_release_leave_each_others_pinned_rows(ask, home, monkeypa
     assert len(charged(home)) == 3
 
 
+def test_copies_in_an_earlier_versions_folder_are_measured_if_pinned_and_otherwise_swept(ask, home, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(Noise, "gaussian", fail)
+        assert ask(COUNT).code == 1
+    (copy,) = snapshots.copies(home.private, "snapshots/")
+    rows = home.private.get(f"{copy.key}.parquet")
+    snapshots.delete_rows(home.private, copy)
+    for sha256 in (copy.sha256, "0" * 64):
+        home.private.put(f"snapshots/wages.query/2024Q1/r0/1700000000-0a0b0c0d-{sha256}.parquet", rows)
+    retention.sweep(home, load_spec("wages.yaml"))
+    assert [each.sha256 for each in snapshots.copies(home.private, "snapshots/")] == [copy.sha256]
+    Path("2024Q1.parquet").unlink()
+    assert ask(COUNT).code == 0
+    assert len(charged(home)) == 1
+    assert not snapshots.copies(home.private, "snapshots/")
+
+
 def test_a_query_that_loses_its_number_takes_the_next(ask, home, monkeypatch):
     validate = steps.validate
 

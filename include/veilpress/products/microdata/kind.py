@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from veilpress.errors import ExtractError, UsageError
-from veilpress.pipeline.kinds import RowKind
+from veilpress.home import Home
 from veilpress.products.microdata.coding import lineages
 from veilpress.products.microdata.columns import Columns
 from veilpress.products.microdata.footprints import Footprint, Footprints, Terms
@@ -22,7 +22,9 @@ from veilpress.products.microdata.selection import Draft, Selection
 from veilpress.products.microdata.table import Rewriter, released_table
 from veilpress.progress import log
 from veilpress.publish.result import Result
+from veilpress.spec.dataset import Spec
 from veilpress.spec.products.microdata import MicrodataSpec
+from veilpress.spec.release_id import ReleaseId
 
 if TYPE_CHECKING:
     from veilpress.products.microdata.text.model import ModelFiles
@@ -43,7 +45,14 @@ _vetted: dict[tuple[str, str, str], _Vetted] = {}
 """By private store, dataset and product."""
 
 
-class Microdata(RowKind):
+@dataclass(frozen=True)
+class Microdata:
+    """One release of anonymised rows."""
+
+    spec: Spec
+    release: ReleaseId
+    home: Home
+
     @cached_property
     def product(self) -> MicrodataSpec:
         product = self.spec.products[self.release.product]

@@ -1,0 +1,164 @@
+"""Producers: the one interface through which the steps make a release, whatever its kind."""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from veilpress.arrays import pack, unpack
+from veilpress.charge.cost import Cost
+from veilpress.charge.events import Charge
+from veilpress.engines.base import Engine
+from veilpress.engines.choosing import Shared, open_engine
+from veilpress.errors import LedgerError
+from veilpress.home import Home
+from veilpress.measure.measurer import Measurer
+from veilpress.measure.noise import Noise
+from veilpress.measure.rounds import StoredRounds
+from veilpress.measure.rows import Coins, Layout
+from veilpress.pipeline.kinds import kind_class, measured_kind
+from veilpress.pipeline.measurements import carried_key, measurement_key, sampling_secret_key
+from veilpress.products.kind import Earlier, Kind
+from veilpress.publish.frozen import freeze
+from veilpress.publish.result import Audience
+from veilpress.spec.dataset import Spec
+from veilpress.spec.products.microdata import MicrodataSpec
+from veilpress.spec.release_id import ReleaseId
+
+if TYPE_CHECKING:
+    from veilpress.products.microdata.kind import Microdata
+
+
+@dataclass(frozen=True)
+class Producer(ABC):
+    """What makes one release. The methods are in the order in which the steps call them."""
+
+    home: Home
+    spec: Spec
+    release: ReleaseId
+
+    outside_promise: ClassVar[bool]
+    """Whether the release is not differentially private."""
+    needs_one_file: ClassVar[bool]
+    """Whether the rows must be on one machine, whatever the spec's engine."""
+
+    @property
+    @abstractmethod
+    def audience(self) -> Audience: ...
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise a UsageError for all that is wrong whatever the rows."""
+
+    @abstractmethod
+    def cost(self) -> Cost: ...
+
+    @abstractmethod
+    def vet(self, snapshot: Path) -> None:
+        """Raise an ExtractError if these rows cannot be released. It comes before the ledger records anything."""
+
+    @abstractmethod
+    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str) -> None:
+        """Store all that the release needs of the rows. `scratch` is a folder of the private store for an engine."""
+
+    @abstractmethod
+    def estimate(self, charge: Charge) -> None:
+        """Freeze the release's files, from what `measure` stored."""
+
+
+class _MeasuredProducer(Producer):
+    """The producer of a differentially private kind, whose planner and estimator get noisy values and no rows."""
+
+    outside_promise = False
+    needs_one_file = False
+
+    @property
+    def audience(self) -> Audience:
+        return kind_class(self.spec, self.release.product).audience
+
+    def check(self) -> None:
+        self._kind().check()
+
+    def cost(self) -> Cost:
+        return self._kind().cost()
+
+    def vet(self, snapshot: Path) -> None:
+        """Any valid rows will do. A refusal on other grounds would say something about them."""
+
+    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str) -> None:
+        kind, private = self._kind(charge.previous), self.home.private
+        with ExitStack() as stack:
+
+            @cache
+            def engine() -> Engine:
+                coins = Coins(private.settle(sampling_secret_key(self.release), secrets.token_bytes(32)))
+                layout = Layout.of(self.spec, self.release.product)
+                shared = Shared(self.home.places["private"], scratch)
+                return stack.enter_context(
+                    open_engine(self.spec, snapshot(), layout, kind.product.sample, coins, shared)
+                )
+
+            measurer = Measurer(charge.cost, engine, StoredRounds(self.release, private, self.home.ledger), Noise())
+            private.create(measurement_key(self.release), pack(kind.plan(measurer)))
+
+    def estimate(self, charge: Charge) -> None:
+        private = self.home.private
+        measurement = private.get(measurement_key(self.release))
+        assert measurement is not None
+        result = self._kind(charge.previous).estimate(unpack(measurement))
+        if result.carried:
+            private.create(carried_key(self.release), pack(result.carried))
+        freeze(private, self.spec, self.release, self.audience, result)
+
+    def _kind(self, previous: ReleaseId | None = None) -> Kind[Any]:
+        earlier = self._earlier(previous) if previous else None
+        return measured_kind(self.spec, self.release.product, self.release.period, earlier)
+
+    def _earlier(self, previous: ReleaseId) -> Earlier:
+        carried = self.home.private.get(carried_key(previous))
+        if carried is None:
+            raise LedgerError(
+                f"{self.release} builds on {self.home.private.url(carried_key(previous))}, which is gone. "
+                f"Restore it from a back-up, or pay for --revision {self.release.revision + 1}."
+            )
+        return Earlier(previous.period, unpack(carried))
+
+
+class _MicrodataProducer(Producer):
+    """The producer of the one kind that hands on rows. It costs nothing and is never public."""
+
+    outside_promise = True
+    needs_one_file = True
+
+    @property
+    def audience(self) -> Audience:
+        return "restricted"
+
+    def check(self) -> None:
+        self._kind().check()
+
+    def cost(self) -> Cost:
+        return Cost()
+
+    def vet(self, snapshot: Path) -> None:
+        self._kind().vet(snapshot)
+
+    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str) -> None:
+        freeze(self.home.private, self.spec, self.release, self.audience, self._kind().anonymise(snapshot()))
+
+    def estimate(self, charge: Charge) -> None:
+        """The anonymised rows are the release, so `measure` has frozen it."""
+
+    def _kind(self) -> "Microdata":
+        from veilpress.products.microdata.kind import Microdata
+
+        return Microdata(self.spec, self.release, self.home)
+
+
+def producer_of(home: Home, spec: Spec, release: ReleaseId) -> Producer:
+    hands_on_rows = isinstance(spec.products[release.product], MicrodataSpec)
+    return (_MicrodataProducer if hands_on_rows else _MeasuredProducer)(home, spec, release)
