@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.targets import figure
-from benchmarks.truth import covered, errors, plan_of, read_snapshot, varied
+from harness.scoring import covered, errors, plan_of, read_snapshot, varied
 from veilpress.assess.truth import Truth
 from veilpress.pipeline.rehearsal import rehearse
 from veilpress.products.kind import Earlier

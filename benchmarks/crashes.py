@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.targets import figure
-from tests.support.forks import KILLED, STEPS, forks
-from tests.support.ordeal import SHAPES, Ordeal
-from tests.support.postgres import postgres
-from tests.support.s3 import seaweed
+from harness.fault_injection import SHAPES, FaultInjection
+from harness.forks import KILLED, STEPS, forks
+from harness.postgres import postgres
+from harness.s3 import seaweed
 
 RACERS = 32
 
@@ -53,7 +53,7 @@ def full_disks(folder):
     """Release with less and less room, and again once there is some."""
     failed = 0
     with forks() as run, TemporaryDirectory(dir=folder) as name:
-        deployment, filler = Ordeal(Path(name), run), Path(name, "filler")
+        deployment, filler = FaultInjection(Path(name), run), Path(name, "filler")
         for room in range(0, 400_000, 24_576):
             period = deployment.new_period()
             filler.write_bytes(bytes(shutil.disk_usage(folder).free - room))
@@ -84,7 +84,7 @@ def main():
 
                 def new(**keys):
                     used = {name: server for name, server in servers.items() if name in shape}
-                    return Ordeal(folder / f"{shape}-{random.random()}", run, **used, **keys)
+                    return FaultInjection(folder / f"{shape}-{random.random()}", run, **used, **keys)
 
                 each = options.kills // len(SHAPES)
                 figure(f"{shape}: kills, each followed by one valid release", kills(new, each), "{}", at_least=each)

@@ -18,8 +18,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks import WORK
 from benchmarks.targets import figure
-from tests.support.ledgers import Site, budget, cap, request
-from tests.support.postgres import postgres
+from harness.ledgers import Site, budget, cap, request
+from harness.postgres import postgres
 from veilpress.charge.copies import journal_key
 from veilpress.charge.events import Event, cost_to_json
 from veilpress.charge.repository import EVENTS, TOTALS, Row, event_row, running_totals

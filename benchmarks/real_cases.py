@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks.truth import read_snapshot
+from harness.scoring import read_snapshot
 from veilpress.spec.dataset import Spec
 
 STATISTICS = ("units", "rows", "mean", "p25", "p50", "p75")

@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks import plain_histogram
 from benchmarks.real_cases import MIN_UNITS, Case, awkward, real
 from benchmarks.targets import figure, markdown
-from benchmarks.truth import covered, errors, plan_of, varied
+from harness.scoring import covered, errors, plan_of, varied
 from veilpress.assess.truth import Truth
 from veilpress.pipeline.rehearsal import rehearse
 from veilpress.spec.periods import Period

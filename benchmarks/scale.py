@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from benchmarks.peers.work import Work
 from benchmarks.speed_workloads import multiplied, release
 from benchmarks.targets import figure, markdown
-from tests.support.spark import cluster_environment
+from harness.spark import cluster_environment
 
 
 def main() -> None:

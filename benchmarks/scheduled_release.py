@@ -18,8 +18,8 @@ import pandas as pd
 
 from benchmarks import ROOT
 from benchmarks.targets import figure
-from tests.support.airflow_client import Client, free_port
-from tests.support.s3 import seaweed
+from harness.airflow_client import Client, free_port
+from harness.s3 import seaweed
 from veilpress import fetch, verify
 from veilpress.airflow.launcher import USER, LocalAirflow
 from veilpress.home import Home

@@ -10,7 +10,7 @@ from base64 import urlsafe_b64encode
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.airflow_client import Client
+from harness.airflow_client import Client
 from tests.support.programs import program
 from veilpress.airflow.launcher import LocalAirflow
 from veilpress.home import Home

@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from benchmarks import dag_parsing
+from harness import dag_parsing
+from harness.specs import write_spec
 from tests.airflow import probes
-from tests.support.specs import write_spec
 from veilpress.errors import LedgerError, UnavailableError
 
 pytestmark = pytest.mark.xdist_group("airflow")

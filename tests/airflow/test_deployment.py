@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from harness.airflow_client import PATIENCE, eventually, free_port
+from harness.specs import wages, write_spec
 from tests.airflow.deployment import set_up
-from tests.support.airflow_client import PATIENCE, eventually, free_port
 from tests.support.releases import contents
-from tests.support.specs import wages, write_spec
 from veilpress import fetch, verify
 from veilpress.publish.committing import current_index
 from veilpress.spec.release_id import ReleaseId

@@ -4,8 +4,8 @@ import json
 from fnmatch import fnmatchcase
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from harness.specs import write_extracts, write_spec
 from tests.support.manual import examples
-from tests.support.specs import write_extracts, write_spec
 from veilpress.airflow.review import review
 from veilpress.home import Home
 from veilpress.spec.release_id import ReleaseId

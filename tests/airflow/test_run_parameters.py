@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.support.specs import write_spec
+from harness.specs import write_spec
 from veilpress.airflow.run_parameters import read_parameters
 from veilpress.airflow.specs import Dataset
 from veilpress.errors import UsageError

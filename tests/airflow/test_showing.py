@@ -3,8 +3,8 @@
 import pytest
 from markdown_it import MarkdownIt
 
+from harness.specs import write_spec
 from tests.support.releases import frozen
-from tests.support.specs import write_spec
 from veilpress.airflow import markdown
 from veilpress.airflow.outlook import warning_of_low_budget
 from veilpress.airflow.page.chart import chart

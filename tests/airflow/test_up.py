@@ -9,8 +9,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.airflow_client import PATIENCE, Client, eventually, free_port
-from tests.support.specs import write_extracts, write_spec
+from harness.airflow_client import PATIENCE, Client, eventually, free_port
+from harness.specs import write_extracts, write_spec
 from veilpress.airflow.launcher import LocalAirflow
 from veilpress.errors import UsageError
 from veilpress.spec.release_id import ReleaseId

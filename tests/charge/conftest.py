@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.ledgers import Site
+from harness.ledgers import Site
 from veilpress.signing.keys import Signer
 
 

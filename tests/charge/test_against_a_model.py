@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import pytest
 
-from tests.support.ledgers import budget, cap, request
+from harness.ledgers import budget, cap, request
 from veilpress.charge.accounting import rho_for
 from veilpress.charge.cost import Cost
 from veilpress.charge.ledger import Amendment

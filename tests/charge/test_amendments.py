@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.ledgers import budget, cap, request
+from harness.ledgers import budget, cap, request
 from veilpress.charge.ledger import Amendment
 from veilpress.errors import LedgerError, UsageError
 

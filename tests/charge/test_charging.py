@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import pytest
 
-from tests.support.ledgers import budget, cap, release, request
+from harness.ledgers import budget, cap, release, request
 from veilpress.charge.accounting import rho_for
 from veilpress.charge.cost import ORDERS, Cost
 from veilpress.charge.ledger import Amendment, RevisionTakenError

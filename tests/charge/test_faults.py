@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 import sqlalchemy as sa
 
-from tests.support.ledgers import release, request
+from harness.ledgers import release, request
 from veilpress.charge import database
 from veilpress.charge.copies import journal_key
 from veilpress.errors import UnavailableError, UsageError

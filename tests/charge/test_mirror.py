@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.ledgers import Site, budget, cap, request
+from harness.ledgers import Site, budget, cap, request
 from tests.support.programs import program
 from veilpress.charge.ledger import Amendment
 from veilpress.errors import LedgerError, UsageError, VerificationError

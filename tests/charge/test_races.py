@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE, Popen
 from threading import Barrier
 
-from tests.support.ledgers import budget, request
+from harness.ledgers import budget, request
 from veilpress.errors import LedgerError
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 import sqlalchemy as sa
 
-from tests.support.ledgers import TABLES, budget, cap, release, request
+from harness.ledgers import TABLES, budget, cap, release, request
 from veilpress.charge.copies import journal_key
 from veilpress.charge.ledger import Amendment
 from veilpress.errors import LedgerError, UsageError, VerificationError

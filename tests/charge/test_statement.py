@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.ledgers import budget, cap, request
-from tests.support.specs import write_spec
+from harness.ledgers import budget, cap, request
+from harness.specs import write_spec
 from veilpress.errors import LedgerError
 from veilpress.spec.periods import Period
 

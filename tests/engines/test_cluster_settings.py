@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.support.specs import write_extracts, write_spec
+from harness.specs import write_extracts, write_spec
 from veilpress.cluster import spark_context
 from veilpress.errors import UnavailableError, UsageError
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from harness.specs import write_spec
 from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
-from tests.support.specs import write_spec
 from veilpress.engines import local as local_engine
 from veilpress.engines.base import MemoryEngine
 from veilpress.engines.choosing import open_engine

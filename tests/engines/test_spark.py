@@ -13,10 +13,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from harness.spark import cluster_environment
+from harness.specs import wages, write_spec
 from tests.support.programs import program
 from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
-from tests.support.spark import cluster_environment
-from tests.support.specs import wages, write_spec
 from veilpress import cluster
 from veilpress.engines.base import MemoryEngine
 from veilpress.engines.local import open_local

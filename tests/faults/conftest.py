@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.forks import forks
-from tests.support.ordeal import Ordeal
+from harness.fault_injection import FaultInjection
+from harness.forks import forks
 
 
 @pytest.fixture(scope="session")
@@ -11,9 +11,9 @@ def run_forks():
 
 
 @pytest.fixture
-def ordeal(request, tmp_path, run_forks):
+def fault_injection(request, tmp_path, run_forks):
     def made(shape, **keys):
         servers = {name: request.getfixturevalue(f"{name}_server") for name in ("postgres", "s3") if name in shape}
-        return Ordeal(tmp_path, run_forks, **servers, **keys)
+        return FaultInjection(tmp_path, run_forks, **servers, **keys)
 
     return made

@@ -2,15 +2,15 @@ import random
 
 import pytest
 
-from tests.support.forks import KILLED, STEPS
-from tests.support.ordeal import SHAPES
+from harness.fault_injection import SHAPES
+from harness.forks import KILLED, STEPS
 
 pytestmark = pytest.mark.xdist_group("faults")
 
 
 @pytest.mark.parametrize(("shape", "steps"), [("sqlite+folder", STEPS[1:]), ("postgres+s3", ["measure", "publish"])])
-def test_a_kill_at_a_step_boundary_loses_nothing(ordeal, shape, steps):
-    deployment = ordeal(shape)
+def test_a_kill_at_a_step_boundary_loses_nothing(fault_injection, shape, steps):
+    deployment = fault_injection(shape)
     for step in steps:
         period = deployment.new_period()
         assert deployment.run(deployment.job(period, die_before_step=step))[0].code == KILLED
@@ -19,8 +19,8 @@ def test_a_kill_at_a_step_boundary_loses_nothing(ordeal, shape, steps):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_a_kill_within_a_step_loses_nothing(ordeal, shape):
-    deployment, rng = ordeal(shape), random.Random(shape)
+def test_a_kill_within_a_step_loses_nothing(fault_injection, shape):
+    deployment, rng = fault_injection(shape), random.Random(shape)
     period = deployment.new_period()
     assert deployment.run(deployment.job(period, die_after_write=rng.randrange(10, 30)))[0].code == KILLED
     [rest] = deployment.run(deployment.job(period))

@@ -5,7 +5,7 @@ import logging
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.specs import wages, write_spec
+from harness.specs import wages, write_spec
 
 UNIT, CODE, PAY, ROWS = "marked-employer", "marked-code", "77123.45", 2873
 EXPECTATION = (

@@ -8,7 +8,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.specs import write_extracts, write_spec
+from harness.specs import write_extracts, write_spec
 
 
 @pytest.fixture

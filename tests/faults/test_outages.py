@@ -15,8 +15,8 @@ def through(proxy):
     return {"AWS_ENDPOINT_URL": proxy.server.endpoint}
 
 
-def test_writes_that_succeed_but_report_failure_are_not_made_twice(ordeal, s3_server):
-    deployment, spoilt = ordeal("sqlite+s3"), set()
+def test_writes_that_succeed_but_report_failure_are_not_made_twice(fault_injection, s3_server):
+    deployment, spoilt = fault_injection("sqlite+s3"), set()
     period = deployment.new_period()
 
     def first_try(method, path):
@@ -32,8 +32,8 @@ def test_writes_that_succeed_but_report_failure_are_not_made_twice(ordeal, s3_se
 
 
 @pytest.mark.parametrize("path", ["ledger/employers", "round-0001", "datapackage.json"])
-def test_a_store_that_goes_down_in_a_release_loses_nothing(ordeal, s3_server, path):
-    deployment = ordeal("sqlite+s3")
+def test_a_store_that_goes_down_in_a_release_loses_nothing(fault_injection, s3_server, path):
+    deployment = fault_injection("sqlite+s3")
     period = deployment.new_period()
     with FaultyProxy(s3_server) as proxy:
         proxy.fail("error", path=path, times=1000)
@@ -43,8 +43,8 @@ def test_a_store_that_goes_down_in_a_release_loses_nothing(ordeal, s3_server, pa
     deployment.recover(period)
 
 
-def test_a_server_that_ignores_conditions_is_refused_before_the_charge(ordeal, s3_server):
-    deployment = ordeal("sqlite+s3")
+def test_a_server_that_ignores_conditions_is_refused_before_the_charge(fault_injection, s3_server):
+    deployment = fault_injection("sqlite+s3")
     with FaultyProxy(s3_server) as proxy:
         proxy.ignores_conditions = True
         assert_plainly_failed(*deployment.run(deployment.job(deployment.new_period(), through(proxy))), code=2)
@@ -52,8 +52,8 @@ def test_a_server_that_ignores_conditions_is_refused_before_the_charge(ordeal, s
 
 
 @pytest.mark.parametrize("part", ["store", "ledger"])
-def test_an_unreachable_part_is_reported_before_the_charge(ordeal, part):
-    deployment = ordeal("sqlite+s3")
+def test_an_unreachable_part_is_reported_before_the_charge(fault_injection, part):
+    deployment = fault_injection("sqlite+s3")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = "{}:{}".format(*closed.getsockname())
@@ -67,8 +67,8 @@ def test_an_unreachable_part_is_reported_before_the_charge(ordeal, part):
 
 
 @pytest.mark.parametrize("largest_file", [1_000, 16_000])
-def test_a_disk_that_takes_no_more_loses_nothing(ordeal, largest_file):
-    deployment = ordeal("sqlite+folder")
+def test_a_disk_that_takes_no_more_loses_nothing(fault_injection, largest_file):
+    deployment = fault_injection("sqlite+folder")
     period = deployment.new_period()
     assert_plainly_failed(*deployment.run(deployment.job(period, largest_file=largest_file)))
     deployment.recover(period)

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
+from harness.specs import write_extracts
 from tests.support.manual import DOCS, examples
-from tests.support.specs import write_extracts
 
 PAGES = sorted([DOCS.parent / "README.md", *DOCS.glob("*.md")])
 

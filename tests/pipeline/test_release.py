@@ -5,7 +5,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.specs import wages, write_extracts, write_spec
+from harness.specs import wages, write_extracts, write_spec
 from veilpress.charge.ledger import Ledger
 from veilpress.errors import UnavailableError
 

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 import yaml
 
-from tests.support.specs import SPEC, write_spec
+from harness.specs import SPEC, write_spec
 from veilpress.errors import UsageError
 from veilpress.spec.loading import load_spec
 

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.special import ndtr
 
-from tests.support.specs import wages, write_spec
+from harness.specs import wages, write_spec
 from veilpress.assess import reports
 from veilpress.assess.attack import averaging, inference, membership
 from veilpress.assess.attack.game import AttackGame

@@ -4,7 +4,7 @@ import inspect
 
 import pytest
 
-from tests.support.specs import write_spec
+from harness.specs import write_spec
 from veilpress.assess import reports
 from veilpress.assess.audit import auditing, subjects
 from veilpress.assess.transcript import MECHANISMS

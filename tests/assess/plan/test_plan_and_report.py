@@ -8,7 +8,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from tests.support.specs import wages, write_extracts, write_spec
+from harness.specs import wages, write_extracts, write_spec
 from veilpress.assess import reports
 from veilpress.assess.outlook import Outlook
 from veilpress.charge.cost import Cost

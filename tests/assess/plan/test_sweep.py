@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.support.specs import write_spec
+from harness.specs import write_spec
 from veilpress.assess.plan.stand_in import simulated
 from veilpress.assess.plan.sweep import Goal, Ranges, sweep
 from veilpress.assess.plan.trials import Score, Trial, TrialSetting, score

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from harness.specs import wages, write_extracts, write_spec
 from tests.support.manual import examples
-from tests.support.specs import wages, write_extracts, write_spec
 from veilpress.errors import UnavailableError
 from veilpress.measure.noise import Noise
 from veilpress.pipeline import retention, snapshots, steps

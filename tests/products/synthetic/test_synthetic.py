@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from harness.specs import SPEC, write_extracts, write_spec
 from tests.support.manual import examples
-from tests.support.specs import SPEC, write_extracts, write_spec
 from veilpress.charge.cost import Cost
 from veilpress.engines.base import MemoryEngine
 from veilpress.measure.measurer import Measurer

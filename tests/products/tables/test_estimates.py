@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from benchmarks.truth import covered, errors, plan_of
+from harness.scoring import covered, errors, plan_of
 from tests.support.tables import QUARTILES, SeededNoise, firms, frame, release, table_spec, with_pay
 from veilpress.assess.truth import Truth
 

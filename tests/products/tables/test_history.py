@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from benchmarks.truth import errors, plan_of
+from harness.scoring import errors, plan_of
 from tests.support.tables import QUARTILES, firms, frame, release, table_spec, with_pay
 from veilpress.assess.truth import Truth
 from veilpress.errors import UsageError

@@ -4,8 +4,8 @@ import hashlib
 import json
 from itertools import count
 
-from tests.support.forks import Job
-from tests.support.specs import write_extracts, write_spec
+from harness.forks import Job
+from harness.specs import write_extracts, write_spec
 from veilpress import verify
 from veilpress.home import Home
 from veilpress.pipeline.setup import initialise
@@ -15,7 +15,7 @@ from veilpress.stores.place import Place
 SHAPES = ("sqlite+folder", "sqlite+s3", "postgres+folder", "postgres+s3")
 
 
-class Ordeal:
+class FaultInjection:
     def __init__(self, folder, run, postgres=None, s3=None, epsilon=900):
         """Monthly releases at ρ 0.095 each, under one cap."""
         (folder / "tmp").mkdir(parents=True)

@@ -46,7 +46,7 @@ def forks():
     quiet = {"GX_ANALYTICS_ENABLED": "false", "AWS_EC2_METADATA_DISABLED": "true", "OPENBLAS_NUM_THREADS": "1"}
     with subprocess.Popen(
         [sys.executable, "-m", __name__],
-        cwd=Path(__file__).parents[2],
+        cwd=Path(__file__).parents[1],
         env={name: value for name, value in os.environ.items() if not name.startswith("VEILPRESS_")} | quiet,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

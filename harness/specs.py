@@ -1,3 +1,5 @@
+"""A small spec, and extracts for it."""
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq

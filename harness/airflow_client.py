@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import httpx
 
-from tests.support.ports import AIRFLOW, free_ports
+from harness.ports import AIRFLOW, free_ports
 
 PATIENCE = 900
 """Seconds, for anything that Airflow has been asked to do."""
