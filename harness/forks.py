@@ -136,7 +136,7 @@ def _serve():
     sys.modules["pyspark"] = None  # Great Expectations would import it for nothing.
     from veilpress.validate import runner, worker
 
-    for package in ("charge", "estimate.tables", "ingest", "measure", "pipeline", "publish", "publish.site", "stores"):
+    for package in ("charge", "products.tables", "ingest", "measure", "pipeline", "publish", "publish.site", "stores"):
         package = importlib.import_module(f"veilpress.{package}")
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             if not (module.ispkg or "spark" in module.name):
