@@ -11,9 +11,9 @@ import pytest
 from harness.specs import write_spec
 from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
 from veilpress.engines import local as local_engine
-from veilpress.engines.base import MemoryEngine
 from veilpress.engines.choosing import open_engine
 from veilpress.engines.local import LocalEngine, open_local
+from veilpress.engines.memory import MemoryEngine
 from veilpress.engines.sharding import SHARD_ROWS
 from veilpress.errors import UnavailableError
 from veilpress.measure.rows import UNIT, Layout

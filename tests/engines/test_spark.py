@@ -18,8 +18,8 @@ from harness.specs import wages, write_spec
 from tests.support.programs import program
 from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
 from veilpress import cluster
-from veilpress.engines.base import MemoryEngine
 from veilpress.engines.local import open_local
+from veilpress.engines.memory import MemoryEngine
 from veilpress.engines.spark import open_spark
 from veilpress.errors import UnavailableError, UsageError, VeilpressError
 from veilpress.home import Home

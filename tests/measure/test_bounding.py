@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from veilpress.measure.bounding import BOUND, Contributions, bounded_totals
+from veilpress.measure.bounding import Contributions, bounded_totals
+from veilpress.mechanisms.calibration import BOUND
 
 
 def proposed(entries):

@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -6,14 +6,16 @@ import pyarrow as pa
 import pytest
 
 from veilpress.charge.cost import Cost
-from veilpress.engines.base import MemoryEngine
-from veilpress.errors import LedgerError
-from veilpress.measure.bounding import Contributions
-from veilpress.measure.measurer import Measurer
+from veilpress.engines.memory import MemoryEngine
+from veilpress.errors import LedgerError, VeilpressError
+from veilpress.measure.evaluators import sums
+from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
-from veilpress.measure.questions.base import Sums
 from veilpress.measure.rounds import StoredRounds
-from veilpress.measure.rows import Coins, Layout
+from veilpress.measure.rows import Layout
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.tallies import Clipped, Count, Grouping, Presence, TableGroups
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores import open_store
 
@@ -22,16 +24,9 @@ FIRST = f"measurements/{RELEASE}/round-0000.npz"
 HALF = Fraction(1, 2)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Outsider(Sums):
-    shape = (8,)
-
-    def contributions(self, rows):
-        return Contributions(rows.unit, rows.columns["job"], np.ones(len(rows)))
-
-
-class Count(Outsider):
-    __module__ = "veilpress.measure.questions.for_tests"
+def count(rho=HALF, clip=1, of_cell=range(8), weight=(1,) * 8):
+    groups = TableGroups(Grouping(("job",)), np.array([of_cell], np.int32), np.array(weight, float))
+    return Clipped(tally=Presence(groups), spend=Spend(rho), clip=clip)
 
 
 class Marks:
@@ -46,7 +41,9 @@ class Marks:
 
 
 def engine():
-    return MemoryEngine(pa.table({"job": pa.array([0] * 50, pa.int32())}), Layout({"job": 8}, {}), 1, Coins(b"seed"))
+    return MemoryEngine(
+        pa.table({"job": pa.array([0] * 50, pa.int32())}), Layout({"job": 8}, {}), 1, SamplingKey(b"seed")
+    )
 
 
 def no_rows():
@@ -65,62 +62,95 @@ def marks():
 
 @pytest.fixture
 def measurer(store, marks):
-    return lambda rows=engine: Measurer(Cost(Fraction(1)), rows, StoredRounds(RELEASE, store, marks), Noise())
+    return lambda rows=engine: TrustedMeasurer(Cost(Fraction(1)), rows, StoredRounds(RELEASE, store, marks), Noise())
 
 
 def test_an_answer_is_near_the_truth_and_knows_its_noise(measurer):
     """False alarms: under 1e-14."""
-    answer = measurer().ask(Count(rho=HALF, clip=1))
+    answer = measurer().ask(count())
     assert answer.sd == pytest.approx(1)
-    assert answer.values == pytest.approx([50, 0, 0, 0, 0, 0, 0, 0], abs=8)
+    assert answer.values[:, 0] == pytest.approx([50, 0, 0, 0, 0, 0, 0, 0], abs=8)
 
 
 def test_a_round_that_would_pass_the_charge_is_not_drawn(measurer, store):
     asking = measurer()
-    asking.ask(Count(rho=HALF, clip=1))
+    asking.ask(count())
     with pytest.raises(LedgerError, match="more than was charged"):
-        asking.ask(Count(rho=HALF + Fraction(1, 10**30), clip=1))
+        asking.ask(count(rho=HALF + Fraction(1, 10**30), clip=1))
     assert store.keys("measurements/") == [FIRST]
-    asking.ask(Count(rho=asking.rho_left, clip=1))
+    asking.ask(count(rho=asking.rho_left, clip=1))
     assert asking.rho_left == 0
 
 
-def test_a_planner_cannot_bring_its_own_code_to_the_rows(measurer):
-    with pytest.raises(TypeError, match="would see rows"):
-        measurer().ask(Outsider(rho=HALF, clip=1))
-
-
 def test_a_retry_replays_without_rows(measurer):
-    first = measurer().ask(Count(rho=HALF, clip=1))
-    assert (measurer(no_rows).ask(Count(rho=HALF, clip=1)).integers == first.integers).all()
+    first = measurer().ask(count())
+    assert (measurer(no_rows).ask(count()).integers == first.integers).all()
 
 
 def test_a_round_without_a_mark_is_adopted(measurer, marks):
-    first = measurer().ask(Count(rho=HALF, clip=1))
+    first = measurer().ask(count())
     marks.made.clear()
-    assert (measurer(no_rows).ask(Count(rho=HALF, clip=1)).integers == first.integers).all()
+    assert (measurer(no_rows).ask(count()).integers == first.integers).all()
     assert list(marks.made) == [0]
 
 
 @pytest.mark.parametrize("harm", [lambda store: store.delete(FIRST), lambda store: store.put(FIRST, b"other")])
 def test_a_marked_round_that_is_lost_is_never_drawn_again(measurer, store, harm):
-    measurer().ask(Count(rho=HALF, clip=1))
+    measurer().ask(count())
     harm(store)
     with pytest.raises(LedgerError, match="--revision 2"):
-        measurer(no_rows).ask(Count(rho=HALF, clip=1))
+        measurer(no_rows).ask(count())
 
 
 def test_the_loser_of_a_race_reads_the_winners_draw(measurer):
     won = []
 
     def overtaken():
-        won.append(measurer().ask(Count(rho=HALF, clip=1)))
+        won.append(measurer().ask(count()))
         return engine()
 
-    assert (measurer(overtaken).ask(Count(rho=HALF, clip=1)).integers == won[0].integers).all()
+    assert (measurer(overtaken).ask(count()).integers == won[0].integers).all()
 
 
-def test_a_stored_round_does_not_answer_another_question(measurer):
-    measurer().ask(Count(rho=HALF, clip=1))
-    with pytest.raises(LedgerError, match="another question"):
-        measurer().ask(Count(rho=HALF, clip=2))
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (count(), count(clip=2)),
+        (count(), count(rho=HALF / 2)),
+        (count(of_cell=[0] + [-1] * 7, weight=[1]), count(of_cell=[-1] * 7 + [0], weight=[1])),
+        (count(), count(of_cell=range(7, -1, -1))),
+        (count(weight=[2] + [1] * 7), count(weight=[1] * 7 + [2])),
+        (count(), replace(count(), tally=Count(count().tally.groups))),
+    ],
+    ids=["clip", "cost", "another cell", "the cells in another order", "floats with the same sum", "another tally"],
+)
+def test_a_stored_round_does_not_answer_another_request(measurer, first, second):
+    measurer().ask(first)
+    with pytest.raises(LedgerError, match="another request"):
+        measurer(no_rows).ask(second)
+
+
+def test_a_float_that_another_processor_rounded_otherwise_is_the_same_request(measurer):
+    first = measurer().ask(count())
+    assert (measurer(no_rows).ask(count(weight=[1 + 1e-12] * 8)).integers == first.integers).all()
+
+
+def test_a_planner_is_handed_only_the_way_to_ask(measurer):
+    assert measurer().run(lambda handed: [name for name in dir(handed) if "__" not in name]) == ["ask", "rho_left"]
+
+
+def test_a_failed_evaluation_shows_no_row_and_ends_the_measurement_even_if_it_is_caught(measurer, monkeypatch):
+    def failing(proposed, *_):
+        raise ValueError(f"a row has the code {proposed.index[0]}")
+
+    def prying(handed):
+        with pytest.raises(VeilpressError, match="withheld") as caught:
+            handed.ask(count())
+        assert "code" not in str(caught.value)
+        assert caught.value.__context__ is None
+        assert not [frame for frame in caught.traceback if "evaluators" in str(frame.path)]
+        return "the round failed"
+
+    monkeypatch.setattr(sums, "bounded_totals", failing)
+    with pytest.raises(VeilpressError, match="withheld"):
+        measurer().run(prying)

@@ -7,8 +7,8 @@ import opendp.prelude as dp
 import pytest
 from scipy import stats
 
-from veilpress.measure.bounding import BOUND
-from veilpress.measure.noise import Noise, gaussian_scale, laplace_scale
+from veilpress.measure.noise import Noise
+from veilpress.mechanisms.calibration import BOUND, gaussian_scale, laplace_scale
 
 COSTS = [Fraction("0.095"), Fraction(1, 3), Fraction("1e-9"), Fraction(1000)]
 

@@ -10,11 +10,13 @@ import yaml
 from tests.support.releases import PLAN, fingerprint_of
 from veilpress.charge.cost import Cost
 from veilpress.charge.request import ChargeRequest
-from veilpress.engines.base import MemoryEngine
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.noise import Noise, gaussian_scale
+from veilpress.engines.memory import MemoryEngine
+from veilpress.measure.measurer import TrustedMeasurer
+from veilpress.measure.noise import Noise
 from veilpress.measure.rounds import UnkeptRounds
-from veilpress.measure.rows import UNIT, Coins, Layout
+from veilpress.measure.rows import UNIT, Layout
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.calibration import gaussian_scale
 from veilpress.pipeline.kinds import measured_kind
 from veilpress.products.model.forecaster import Forecaster
 from veilpress.publish.frozen import freeze
@@ -84,14 +86,16 @@ class SeededNoise(Noise):
 
 
 def engine_for(spec, snapshot, coins=0):
-    return MemoryEngine(snapshot, Layout.of(spec, "forecast"), 1, Coins(bytes([coins]) * 32))
+    return MemoryEngine(snapshot, Layout.of(spec, "forecast"), 1, SamplingKey(bytes([coins]) * 32))
 
 
 def train(spec, snapshot, noise=None, previous=None, coins=0):
     kind = measured_kind(spec, "forecast", Period.parse("2024-02"), previous)
     kind.check()
     engine = engine_for(spec, snapshot, coins)
-    return kind.estimate(kind.plan(Measurer(kind.cost(), lambda: engine, UnkeptRounds(), noise or SeededNoise())))
+    return kind.estimate(
+        TrustedMeasurer(kind.cost(), lambda: engine, UnkeptRounds(), noise or SeededNoise()).run(kind.plan)
+    )
 
 
 def forecasts(result, snapshot):

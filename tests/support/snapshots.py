@@ -4,10 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from veilpress.measure.bounding import Contributions, bounded_totals
-from veilpress.measure.rows import UNIT, Coins, Layout
+from veilpress.measure.rows import UNIT, Layout
+from veilpress.measure.sampling import SamplingKey
 
 LAYOUT = Layout({"job": 20}, {"pay": (0.0, 100.0)})
-COINS = Coins(bytes(range(32)))
+COINS = SamplingKey(bytes(range(32)))
 
 
 def snapshot(rows=20_000, ids="integer", seed=0):

@@ -6,7 +6,8 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 
-from veilpress.measure.noise import Noise, gaussian_scale
+from veilpress.measure.noise import Noise
+from veilpress.mechanisms.calibration import gaussian_scale
 from veilpress.pipeline.rehearsal import rehearse
 from veilpress.products.kind import Earlier
 from veilpress.spec.dataset import Spec

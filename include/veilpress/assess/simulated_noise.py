@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 
 from veilpress.arrays import Integers
-from veilpress.measure.noise import Noise, gaussian_scale
+from veilpress.measure.noise import Noise
+from veilpress.mechanisms.calibration import gaussian_scale
 
 
 class SimulatedNoise(Noise):

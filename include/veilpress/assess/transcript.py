@@ -5,7 +5,6 @@ one's answers can be compared with it draw by draw (Cebere et al., arXiv 2602.17
 """
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -13,12 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from veilpress.arrays import Arrays, Integers, unpack
-from veilpress.engines.base import Engine
-from veilpress.measure.measurer import Measurer
+from veilpress.arrays import Arrays, Integers
+from veilpress.errors import VeilpressError
+from veilpress.measure.evaluators.key_selection import key_totals
+from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
-from veilpress.measure.questions.base import Answer, Question
-from veilpress.measure.questions.query.selection import Selection
+from veilpress.measure.round_format import read_round
+from veilpress.measure.rows import Engine
+from veilpress.mechanisms.protocol import Answer, Request
+from veilpress.mechanisms.query.requests import KeySelection
 from veilpress.products.kind import Kind
 
 
@@ -76,7 +78,7 @@ class Draw:
 
 @dataclass(eq=False, repr=False)
 class Round:
-    question: Question[Any]
+    request: Request[Any]
     keys: dict[str, int] | None = None
     """In key selection, the one round whose domain is read from the rows: each key's true total, in their order."""
     draws: list[Draw] = field(default_factory=list)
@@ -85,7 +87,7 @@ class Round:
 
     @property
     def name(self) -> str:
-        return type(self.question).__name__
+        return type(self.request).__name__
 
 
 @dataclass(eq=False, repr=False)
@@ -98,14 +100,14 @@ class Transcript:
         return [draw for each in self.rounds for draw in each.draws]
 
 
-class DivergedError(Exception):
+class DivergedError(VeilpressError):
     """A replay asked for something that the first run did not."""
 
 
 def transcribe(kind: Kind[Any], engine: Engine, replayed: Transcript | None = None) -> Transcript:
     """Run a product's plan with real noise, or else with the answers of an earlier run."""
     scribe = _Scribe(replayed)
-    scribe.transcript.measurement = kind.plan(_Watched(kind, engine, scribe))
+    scribe.transcript.measurement = _Watched(kind, engine, scribe).run(kind.plan)
     if replayed and _outline(scribe.transcript) != _outline(replayed):
         raise DivergedError("it asks other rounds, or draws less often")
     return scribe.transcript
@@ -126,7 +128,7 @@ class _Scribe(Noise):
 
     def settle(self, number: int, draw: Callable[[], bytes]) -> bytes:
         content = draw()
-        self.transcript.rounds[number].stored = unpack(content)
+        self.transcript.rounds[number].stored = read_round(content)
         return content
 
     def _watching(self, method: str) -> Callable[[Integers, float, Fraction], Integers]:
@@ -163,16 +165,13 @@ class _Scribe(Noise):
         return replace(first, totals=asked.totals.copy()), first.answer
 
 
-class _Watched(Measurer):
+class _Watched(TrustedMeasurer):
     def __init__(self, kind: Kind[Any], engine: Engine, scribe: _Scribe) -> None:
         super().__init__(kind.cost(), lambda: engine, scribe, scribe)
         self._transcript = scribe.transcript
 
-    def ask(self, question: Question[Answer]) -> Answer:
-        self._transcript.rounds.append(asked := Round(question))
-        if isinstance(question, Selection):
-            votes: Counter[str] = Counter()
-            for rows in self._engine().shards():
-                votes.update(question.votes(rows))
-            asked.keys = dict(sorted(votes.items()))
-        return super().ask(question)
+    def ask(self, request: Request[Answer]) -> Answer:
+        self._transcript.rounds.append(asked := Round(request))
+        if isinstance(request, KeySelection):
+            asked.keys = key_totals(request, self._engine())
+        return super().ask(request)

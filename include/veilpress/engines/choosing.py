@@ -8,12 +8,13 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 from veilpress.cluster import private_store
-from veilpress.engines.base import Engine, MemoryEngine
 from veilpress.engines.local import open_local
+from veilpress.engines.memory import MemoryEngine
 from veilpress.engines.sharding import SHARD_ROWS
 from veilpress.engines.spark import open_spark
 from veilpress.ingest import parts
-from veilpress.measure.rows import UNIT, Coins, Layout
+from veilpress.measure.rows import UNIT, Engine, Layout
+from veilpress.measure.sampling import SamplingKey
 from veilpress.spec.dataset import Spec
 from veilpress.stores.place import Place
 
@@ -28,7 +29,7 @@ class Shared(NamedTuple):
 
 @contextmanager
 def open_engine(
-    spec: Spec, snapshot: Path, layout: Layout, sample: float, coins: Coins, shared: Shared | None = None
+    spec: Spec, snapshot: Path, layout: Layout, sample: float, coins: SamplingKey, shared: Shared | None = None
 ) -> Iterator[Engine]:
     """Spark is used only with `shared`, so a simulation runs locally whatever the spec says."""
     columns = layout.names if spec.unit == "row" else [UNIT, *layout.names]

@@ -17,10 +17,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veilpress.arrays import Integers
-from veilpress.engines.base import Engine
-from veilpress.engines.sharding import SHARD_ROWS, assemble, deal, shards_for
-from veilpress.engines.shelf import Shelf, Shelved, open_shelf
-from veilpress.measure.rows import Coins, Layout, Rows
+from veilpress.engines.sharding import SHARD_ROWS, assemble, partition, shards_for
+from veilpress.engines.spilling import Cached, SpillCache, open_spill_cache
+from veilpress.measure.rows import Engine, Layout, Rows
+from veilpress.measure.sampling import SamplingKey
 
 MEMORY = 2**29
 """The bytes of shards, and of what is derived from them, that stay in memory between rounds."""
@@ -36,9 +36,9 @@ T = TypeVar("T")
 class _Shard:
     """Its rows, and the cache behind their `derived`."""
 
-    def __init__(self, rows: Rows, shelf: Shelf) -> None:
-        self._rows, self._shelf = shelf.put(rows), shelf
-        self._derived: dict[Hashable, Shelved[object]] = {}
+    def __init__(self, rows: Rows, cache: SpillCache) -> None:
+        self._rows, self._cache = cache.put(rows), cache
+        self._derived: dict[Hashable, Cached[object]] = {}
 
     def rows(self) -> Rows:
         return replace(self._rows.fetch(), _derived=self)
@@ -51,7 +51,7 @@ class _Shard:
 
     def __setitem__(self, key: Hashable, value: object) -> None:
         if sum(each.size for each in self._derived.values()) < _MOST_DERIVED:
-            self._derived[key] = self._shelf.put(value)
+            self._derived[key] = self._cache.put(value)
 
 
 class LocalEngine(Engine):
@@ -71,27 +71,29 @@ def open_local(
     columns: list[str],
     layout: Layout,
     sample: float,
-    coins: Coins,
+    coins: SamplingKey,
     shard_rows: int = SHARD_ROWS,
     memory: int = MEMORY,
 ) -> Iterator[LocalEngine]:
     _reuse_freed_memory()
-    with open_shelf(memory) as shelf, ThreadPoolExecutor(_THREADS) as pool:
-        with pq.ParquetFile(snapshot, pre_buffer=False) as file, open_shelf(memory // 2) as dealt:
+    with open_spill_cache(memory) as cache, ThreadPoolExecutor(_THREADS) as pool:
+        with pq.ParquetFile(snapshot, pre_buffer=False) as file, open_spill_cache(memory // 2) as partitioned:
             shards = shards_for(file.metadata.num_rows, shard_rows)
             schema = pa.schema(map(file.schema_arrow.field, columns))
 
-            def shelve(placed: tuple[pa.RecordBatch, int]) -> list[tuple[int, Shelved[bytes]]]:
-                return [(number, dealt.put(piece)) for number, piece in deal(*placed, shards, sample, coins)]
+            def cache_pieces(placed: tuple[pa.RecordBatch, int]) -> list[tuple[int, Cached[bytes]]]:
+                return [(number, partitioned.put(piece)) for number, piece in partition(*placed, shards, sample, coins)]
 
-            pieces: dict[int, list[Shelved[bytes]]] = {number: [] for number in range(shards)}
-            for of_batch in _in_order(pool, shelve, _placed(file.iter_batches(shard_rows, columns=columns), columns)):
+            pieces: dict[int, list[Cached[bytes]]] = {number: [] for number in range(shards)}
+            for of_batch in _in_order(
+                pool, cache_pieces, _placed(file.iter_batches(shard_rows, columns=columns), columns)
+            ):
                 for number, piece in of_batch:
                     pieces[number].append(piece)
 
             def build(number: int) -> _Shard:
                 fetched = (piece.fetch() for piece in pieces.pop(number))
-                return _Shard(assemble(number, fetched, schema, layout, coins), shelf)
+                return _Shard(assemble(number, fetched, schema, layout, coins), cache)
 
             built = list(pool.map(build, range(shards)))
         pa.default_memory_pool().release_unused()

@@ -1,4 +1,4 @@
-"""Sampling a snapshot's rows and dealing them into shards, a batch at a time.
+"""Sampling a snapshot's rows and partitioning them into shards, a batch at a time.
 
 A row's shard follows from its unit's id alone, the same in every batch and on every machine. Bounding sees one shard
 at a time, so a unit that was in two would count twice.
@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilpress.engines.base import kept
-from veilpress.measure.rows import UNIT, Coins, Layout, Rows
+from veilpress.measure.rows import UNIT, Layout, Rows
+from veilpress.measure.sampling import SamplingKey
 
 SHARD_ROWS = 2**19
 """About what a processor's cache holds."""
@@ -28,22 +28,24 @@ def shards_for(rows: int, shard_rows: int = SHARD_ROWS) -> int:
     return min(math.ceil(rows / shard_rows), _MOST_SHARDS) or 1
 
 
-def deal(batch: pa.RecordBatch, start: int, shards: int, sample: float, coins: Coins) -> Iterator[tuple[int, bytes]]:
+def partition(
+    batch: pa.RecordBatch, start: int, shards: int, sample: float, coins: SamplingKey
+) -> Iterator[tuple[int, bytes]]:
     """Each shard's piece of the batch that begins at row `start` of the snapshot. Rows keep their order."""
     if UNIT not in batch.column_names:
         batch = batch.append_column(UNIT, pa.array(np.arange(start, start + len(batch))))
     shard = _shard_of(batch[UNIT], shards)
     if sample < 1:
-        shard[~kept(coins, sample, len(batch), start)] = shards
+        shard[~coins.in_sample(sample, len(batch), start)] = shards
     ends = np.bincount(shard, minlength=shards)[:shards].cumsum()
-    dealt = batch.take(np.argsort(shard, kind="stable")[: ends[-1]])
+    partitioned = batch.take(np.argsort(shard, kind="stable")[: ends[-1]])
     for number, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
         if first < end:
-            yield number, dealt.slice(first, end - first).serialize().to_pybytes()
+            yield number, partitioned.slice(first, end - first).serialize().to_pybytes()
 
 
-def assemble(number: int, pieces: Iterable[bytes], schema: pa.Schema, layout: Layout, coins: Coins) -> Rows:
-    """One shard, from its pieces in the snapshot's order. `schema` is that of the batches that were dealt."""
+def assemble(number: int, pieces: Iterable[bytes], schema: pa.Schema, layout: Layout, coins: SamplingKey) -> Rows:
+    """One shard, from its pieces in the snapshot's order. `schema` is that of the batches that were partitioned."""
     if UNIT not in schema.names:
         schema = schema.append(pa.field(UNIT, pa.int64()))
     table = pa.Table.from_batches([pa.ipc.read_record_batch(pa.py_buffer(piece), schema) for piece in pieces], schema)

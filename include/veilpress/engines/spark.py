@@ -17,11 +17,11 @@ import pyarrow as pa
 
 from veilpress.arrays import Integers
 from veilpress.cluster import explained, guarded, private_store, spark_context
-from veilpress.engines.base import Engine
-from veilpress.engines.sharding import SHARD_ROWS, assemble, deal, shards_for
+from veilpress.engines.sharding import SHARD_ROWS, assemble, partition, shards_for
 from veilpress.errors import VeilpressError
 from veilpress.ingest.parts import Part, PartListing
-from veilpress.measure.rows import Coins, Layout, Rows
+from veilpress.measure.rows import Engine, Layout, Rows
+from veilpress.measure.sampling import SamplingKey
 from veilpress.stores.place import Place
 
 _SHARDS_A_TASK = 4
@@ -54,7 +54,7 @@ def open_spark(
     columns: list[str],
     layout: Layout,
     sample: float,
-    coins: Coins,
+    coins: SamplingKey,
     shard_rows: int = SHARD_ROWS,
 ) -> Iterator[SparkEngine]:
     context = spark_context()
@@ -68,7 +68,7 @@ def open_spark(
     def split(_: int, placed: Iterable[tuple[Part, int]]) -> Iterator[Piece]:
         for part, start in placed:
             for batch in part.open(private_store(private)).iter_batches(4 * shard_rows, columns=columns):
-                for number, piece in deal(batch.select(columns).cast(schema), start, shards, sample, coins):
+                for number, piece in partition(batch.select(columns).cast(schema), start, shards, sample, coins):
                     yield number, (start, piece)
                 start += len(batch)
 

@@ -10,15 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilpress.ingest import hashing, needs, units
+from veilpress.ingest import hashing, needs
 from veilpress.ingest.batch import Batch
 from veilpress.ingest.cells import Cells
 from veilpress.ingest.profile import EXAMPLES, CleaningCounts
-from veilpress.ingest.spelling import TOTALS, Mask, Spelt, fold, trim
 from veilpress.ingest.values import MISSING, UNKNOWN, Rules, Values
 from veilpress.spec.columns import OTHER, Dimension, Measure
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
+from veilpress.text import units
+from veilpress.text.spelling import TOTALS, Mask, Spelt, fold, trim
 
 UNIT = "_unit"
 LIKENESS = "_likeness"

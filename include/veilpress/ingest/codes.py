@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilpress.ingest.spelling import FALSE, TRUE, among, fold, loosely, strings
 from veilpress.spec.columns import OTHER
+from veilpress.text.spelling import FALSE, TRUE, among, fold, loosely, strings
 
 Form = Callable[[pa.Array], pa.Array]
 

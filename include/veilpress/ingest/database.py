@@ -12,10 +12,10 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from veilpress.errors import UnavailableError, UsageError
 from veilpress.ingest.batch import Batch, positions
 from veilpress.ingest.refusal import Refusal
-from veilpress.ingest.spelling import as_text
 from veilpress.spec.periods import Period
 from veilpress.spec.source import Source
 from veilpress.stores.place import Place
+from veilpress.text.spelling import as_text
 
 _ROWS = 50_000
 

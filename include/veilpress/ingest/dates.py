@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from veilpress.ingest.refusal import Refusal
-from veilpress.ingest.spelling import Spelt, fold
 from veilpress.spec.source import Source
+from veilpress.text.spelling import Spelt, fold
 
 Dates = NDArray[np.datetime64]
 

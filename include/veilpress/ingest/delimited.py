@@ -18,8 +18,8 @@ from pyarrow import csv as arrow_csv
 from veilpress.ingest.batch import MOST_TITLE_LINES, Batch, count_matches, header_line, positions
 from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import Refusal, Undecodable
-from veilpress.ingest.spelling import TOTALS
 from veilpress.spec.source import Source
+from veilpress.text.spelling import TOTALS
 
 _BLOCK = 4 << 20
 """Also the length beyond which a row may be refused."""

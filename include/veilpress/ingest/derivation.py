@@ -11,9 +11,9 @@ from veilpress.arrays import Floats
 from veilpress.ingest.batch import fold_header
 from veilpress.ingest.codes import Renaming
 from veilpress.ingest.dates import Dates, month_numbers
-from veilpress.ingest.spelling import USUAL_MISSING, Spelt, among, fold, rewrite, strings
 from veilpress.spec.code_lists import CodeRange
 from veilpress.spec.derived import AnnualPay, Grouping
+from veilpress.text.spelling import USUAL_MISSING, Spelt, among, fold, rewrite, strings
 
 _BELOW_BANDS = "(below the first band)"
 _IN_A_YEAR = {

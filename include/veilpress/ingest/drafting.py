@@ -16,8 +16,8 @@ from veilpress.errors import ExtractError, ExtractMissingError, UsageError
 from veilpress.ingest import delimited, files, numbers
 from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import Refusal, Undecodable
-from veilpress.ingest.spelling import USUAL_MISSING, Spelt, among, fold, trim
 from veilpress.spec.source import Source
+from veilpress.text.spelling import USUAL_MISSING, Spelt, among, fold, trim
 
 _SAMPLE = 20_000
 _UNITS = "employer|company|firm|patient|household|customer|client|member|beneficiary|person|employee|user|student"

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilpress.ingest.units import is_integer
+from veilpress.text.units import is_integer
 
 Hashes = NDArray[np.uint64]
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from veilpress.arrays import Floats
 from veilpress.ingest.refusal import Refusal
-from veilpress.ingest.spelling import Spelt, fold
+from veilpress.text.spelling import Spelt, fold
 
 _CURRENCY = (
     r"(?:(?:us|au|ca|nz|hk|[acrs])?\p{Sc}|\\|円|원|kr\.?|zł|kč|fr\.?"

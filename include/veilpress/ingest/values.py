@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from veilpress.arrays import Floats
 from veilpress.errors import UsageError
-from veilpress.ingest import derivation, numbers, units
+from veilpress.ingest import derivation, numbers
 from veilpress.ingest.cells import Cells
 from veilpress.ingest.codes import CodeLookup, Renaming
 from veilpress.ingest.dates import Dates
-from veilpress.ingest.spelling import USUAL_MISSING, Spelt, among, fold, strings
 from veilpress.spec.columns import OTHER, Dimension
 from veilpress.spec.conditions import Comparison, Condition
 from veilpress.spec.dataset import Spec
 from veilpress.spec.derived import Calculation
 from veilpress.spec.periods import Period
+from veilpress.text import units
+from veilpress.text.spelling import USUAL_MISSING, Spelt, among, fold, strings
 
 MISSING, UNKNOWN = -1, -2
 _LIMITS = {"min": operator.ge, "max": operator.le, "above": operator.gt, "below": operator.lt}

@@ -11,8 +11,8 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from veilpress.ingest.batch import MOST_TITLE_LINES, ROWS, Batch, count_matches, header_line, positions
 from veilpress.ingest.refusal import Refusal
-from veilpress.ingest.spelling import strings
 from veilpress.spec.source import Source
+from veilpress.text.spelling import strings
 
 
 def read(path: Path, name: str, wanted: Sequence[str], source: Source) -> Iterator[Batch]:

@@ -1,24 +1,31 @@
 """The one place where sensitivity is enforced.
 
-Whatever a question proposes, the integers that one unit adds to the totals have a length of at most `BOUND`, over
+Whatever an evaluator proposes, the integers that one unit adds to the totals have a length of at most `BOUND`, over
 the whole vector. So removing a unit moves the totals by at most `BOUND`, provided only that the other units'
 proposals do not depend on it.
+
+Every `BoundedSum` gets noise for exactly that. These requests need one more step of argument:
+
+- `Top` picks among bounded totals of counts, which only rise when a unit is added.
+- `Marginals` bounds each of m marginals in the L1 norm, and so in the L2 norm. Together they move by `BOUND` × √m.
+- `Misfits` takes each of those marginals' L1 distance from public integers, which moves no further than the marginal.
+- `Descent` bounds each of its steps here, and its cost composes the steps (`mechanisms/amplification.py`).
+- `KeySelection` bounds its totals here, but reads its domain from the rows. Its threshold and δ pay for that
+  (`evaluators/key_selection.py`).
+- `JoinCounts` is the one request that bounds nothing. It scales its noise to a noisy upper bound on the local
+  sensitivity (`evaluators/elastic.py`).
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from veilpress.arrays import Floats, Integers
-
-BOUND = 2**22
-"""The integer that stands for a question's clip. With under 2**31 units in a shard, sums stay exact in a double."""
+from veilpress.mechanisms.calibration import BOUND, Norm
 
 _LARGEST = 1e100
-
-Norm = Literal[1, 2]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +50,17 @@ def bounded_totals(proposed: Contributions, size: int, clip: float, norm: Norm =
     if not within.all():
         steps = np.where(within[unit], steps, 0)
     return np.bincount(index, steps, size).astype(np.int64)
+
+
+def bounded_lines(vectors: Floats, clip: float) -> Integers:
+    """`bounded_totals`, for a matrix with one line for each unit. It overwrites the matrix."""
+    with np.errstate(all="ignore"):
+        vectors *= (BOUND / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), clip))[:, None]
+        steps = np.trunc(vectors, out=vectors)
+        # As there, the bound is checked again on the integers, where it is exact. A NaN fails the check.
+        steps[~(np.vecdot(steps, steps) <= BOUND**2)] = 0
+    totals: Integers = steps.sum(0).astype(np.int64)
+    return totals
 
 
 def _by_unit(unit: NDArray[Any], value: Floats, norm: Norm) -> Floats:

@@ -1,85 +1,101 @@
-"""The only door between a planner and the rows.
+"""The privacy filter between a planner and the rows.
 
 Rounds may depend on earlier answers, in what they ask and in what they cost. Their costs never add up to more than
 the charge, which is fixed first, so together they cost no more than it (Feldman and Zrnic, arXiv 2008.11193).
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields, is_dataclass
+import threading
+from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
+from typing import TypeVar
 
-import numpy as np
-
-from veilpress.arrays import pack, unpack
+from veilpress.arrays import Arrays
 from veilpress.charge.cost import Cost
-from veilpress.engines.base import Engine
-from veilpress.errors import LedgerError
+from veilpress.errors import LedgerError, VeilpressError
+from veilpress.measure.evaluators.table import evaluate
 from veilpress.measure.noise import Noise
-from veilpress.measure.questions.base import Answer, Question
+from veilpress.measure.round_format import drawn_for, read_round, stored_round
 from veilpress.measure.rounds import Rounds
+from veilpress.measure.rows import Engine
+from veilpress.measure.vetting import Vetted, vet
+from veilpress.mechanisms.protocol import Answer, Measurer, Request
+
+T = TypeVar("T")
 
 
-class Measurer:
-    def __init__(self, charge: Cost, engine: Callable[[], Engine], rounds: Rounds, noise: Noise) -> None:
+class TrustedMeasurer:
+    """What answers a planner's requests within one charge. It holds the engine, so a planner never gets it."""
+
+    def __init__(
+        self, charge: Cost, engine: Callable[[], Engine], rounds: Rounds, noise: Noise, revision: int = 1
+    ) -> None:
         """`engine` is called only when a round has to be drawn, so a replay needs no rows."""
-        self.charge = charge
-        self._engine, self._rounds, self._noise = engine, rounds, noise
-        self._spent, self._asked = Cost(), 0
+        self._charge, self._engine, self._rounds, self._noise = charge, engine, rounds, noise
+        self._revision, self._spent, self._asked = revision, Cost(), 0
+        self._lock = threading.Lock()
+        self._failure: VeilpressError | None = None
+
+    def run(self, plan: Callable[[Measurer], T]) -> T:
+        """A planner's result. There is none after a failed evaluation, even if the planner caught the error."""
+        trusted = self
+
+        class Handle:
+            __slots__ = ()
+
+            @property
+            def rho_left(self) -> Fraction:
+                return trusted.rho_left
+
+            def ask(self, request: Request[Answer]) -> Answer:
+                return trusted.ask(request)
+
+        try:
+            result = plan(Handle())
+        except Exception:
+            if self._failure is None:
+                raise
+        if self._failure:
+            raise self._failure from None
+        return result
 
     @property
     def rho_left(self) -> Fraction:
-        return self.charge.rho - self._spent.rho
+        return self._charge.rho - self._spent.rho
 
-    def ask(self, question: Question[Answer]) -> Answer:
-        name = type(question).__name__
-        if not type(question).__module__.startswith("veilpress.measure.questions."):
-            raise TypeError(f"{name} would see rows, so it belongs in veilpress.measure.questions")
-        if not self.charge.covers(self._spent + question.cost):
+    def ask(self, request: Request[Answer]) -> Answer:
+        asked = vet(request)
+        with self._lock:
+            drawn = self._answer(asked)
+        return request.read(drawn)
+
+    def _answer(self, asked: Vetted) -> Arrays:
+        if self._failure:
+            raise self._failure
+        cost = asked.request.cost
+        if not self._charge.covers(self._spent + cost):
             raise LedgerError(f"Round {self._asked} would cost more than was charged, so it was not drawn.")
-        outline = np.array(list(_outline(question)), np.float64)
-
-        def draw() -> bytes:
-            drawn = question.draw(self._engine(), self._noise)
-            asked = {"question": np.array(name), "outline": outline, "cost": _written(question.cost)}
-            return pack(asked | {f"drawn.{key}": values for key, values in drawn.items()})
-
-        stored = unpack(self._rounds.settle(self._asked, draw))
-        # Another processor may round a planner's numbers differently. A larger difference is another question.
-        same = stored["question"] == name and stored["outline"].shape == outline.shape
-        cost = _read(stored["cost"])
-        if not (same and np.allclose(stored["outline"], outline, 1e-6) and self.charge.covers(self._spent + cost)):
+        if cost.curve and self._spent.curve:
+            raise LedgerError(f"Round {self._asked} would use a secret sample a second time, so it was not drawn.")
+        number = self._asked
+        self._spent, self._asked = self._spent + cost, number + 1
+        drawn = drawn_for(asked, read_round(self._rounds.settle(number, lambda: self._draw(number, asked))))
+        if drawn is None:
             raise LedgerError(
-                f"Round {self._asked} was drawn for another question, probably by another version of Veilpress. "
-                "Finish the release with that version, or pay for a new --revision."
+                f"Round {number} was drawn for another request, probably by another version of Veilpress. "
+                f"Finish the release with that version, or pay for --revision {self._revision + 1}."
             )
-        self._spent += cost
-        self._asked += 1
-        return question.read({key[6:]: values for key, values in stored.items() if key.startswith("drawn.")})
+        return drawn
 
-
-def _written(cost: Cost) -> np.typing.NDArray[np.str_]:
-    return np.array([str(part) for part in (cost.rho, cost.delta, *cost.curve)])
-
-
-def _read(written: np.typing.NDArray[np.str_]) -> Cost:
-    rho, delta, *curve = map(Fraction, written.tolist())
-    return Cost(rho, delta, tuple(curve))
-
-
-def _outline(value: Any) -> Iterator[float]:
-    """A few numbers that sum up a question's fields."""
-    if is_dataclass(value):
-        for each in fields(value):
-            yield from _outline(getattr(value, each.name))
-    elif isinstance(value, Mapping | tuple | list):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _outline(item)
-    elif isinstance(value, str):
-        yield sum(value.encode())
-    elif isinstance(value, int | float | Fraction | np.number | np.ndarray):
-        if isinstance(value, np.ndarray) and value.dtype.kind not in "biuf":
-            yield value.size
-        else:
-            numbers = np.asarray(value, np.float64)
-            yield from (numbers.size, np.abs(numbers[np.isfinite(numbers)]).sum())
+    def _draw(self, number: int, asked: Vetted) -> bytes:
+        """An error leaves without its causes and its frames, which hold rows. An unforeseen one loses its text too."""
+        try:
+            return stored_round(asked, evaluate(asked.request, self._engine(), self._noise))
+        except VeilpressError as error:
+            self._failure = type(error)(str(error))
+        except Exception:
+            self._failure = VeilpressError(
+                f"Round {number} ({asked.name}) failed. The cause is withheld, because it may quote a row. Check that "
+                'there is enough memory, and run the same command again; that costs nothing more. "veilpress audit" '
+                "tries the same rounds on made-up rows."
+            )
+        raise self._failure

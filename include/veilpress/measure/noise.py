@@ -1,6 +1,5 @@
 """Exact discrete noise from OpenDP's samplers, which use the system's secure randomness. There is no seed."""
 
-import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -9,22 +8,9 @@ from typing import Any
 import numpy as np
 
 from veilpress.arrays import Integers
+from veilpress.mechanisms.calibration import gaussian_scale, laplace_scale
 
 _CHUNK = 1024
-
-
-def gaussian_scale(sensitivity: float, rho: Fraction) -> float:
-    """The smallest σ with sensitivity² / 2σ² ≤ ρ (Canonne, Kamath and Steinke, arXiv 2004.00010, theorem 14)."""
-    scale = sensitivity / math.sqrt(2 * rho)
-    while Fraction(sensitivity) ** 2 > 2 * rho * Fraction(scale) ** 2:
-        scale = math.nextafter(scale, math.inf)
-    return scale
-
-
-def laplace_scale(sensitivity: float, epsilon: Fraction) -> float:
-    """The smallest scale with sensitivity / scale ≤ ε."""
-    scale = float(Fraction(sensitivity) / epsilon)
-    return scale if Fraction(sensitivity) <= epsilon * Fraction(scale) else math.nextafter(scale, math.inf)
 
 
 class Noise:

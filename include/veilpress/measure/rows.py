@@ -1,49 +1,27 @@
-"""Rows, as measuring code sees them. No value of this type leaves the `measure` package.
+"""Rows, as measuring code sees them. They go from an engine to an evaluator, and nowhere else.
 
 Invariants: a `Rows` holds all the kept rows of its units and of no other; a dimension is a position in its code
 list, or -1; a measure is within its bounds, or NaN. A unit's number is a label, and no result may depend on it.
 """
 
-import hmac
-from collections.abc import Callable, Hashable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from veilpress.arrays import Floats
+from veilpress.arrays import Integers
+from veilpress.measure.sampling import SamplingKey
 from veilpress.spec.dataset import Spec
 
 UNIT = "_unit"
 """A snapshot's column of unit ids. Where each row is a unit there is none."""
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Coins:
-    """Secret random numbers that come out the same when a task or a partition is run again (AES in counter mode)."""
-
-    seed: bytes = field(repr=False)
-
-    def branch(self, purpose: str) -> "Coins":
-        return Coins(hmac.digest(self.seed, purpose.encode(), "sha256"))
-
-    def words(self, count: int, start: int = 0) -> NDArray[np.uint32]:
-        block, skipped = divmod(start, 4)
-        stream = Cipher(algorithms.AES(self.branch("key").seed), modes.CTR(block.to_bytes(16))).encryptor()
-        return np.frombuffer(stream.update(bytes(4 * (skipped + count))), "<u4")[skipped:]
-
-    def uniform(self, count: int) -> Floats:
-        return self.words(count) / 2**32
-
-    def below(self, chance: float, count: int, start: int = 0) -> NDArray[np.bool_]:
-        """Independent flips, each true with at most this chance."""
-        return self.words(count, start) < int(chance * 2**32)
 
 
 @dataclass(frozen=True)
@@ -54,6 +32,7 @@ class Layout:
     bounds: Mapping[str, tuple[float, float]]
     texts: tuple[str, ...] = ()
     """Identifiers and texts. In `Rows` each value is a `str`, or None where it is missing."""
+    row_is_unit: bool = False
 
     @classmethod
     def of(cls, spec: Spec, product: str) -> "Layout":
@@ -62,6 +41,7 @@ class Layout:
             {name: len(codes) for name, codes in spec.code_lists.items() if name in read},
             {name: measure.bounds for name, measure in spec.measures.items() if name in read},
             tuple(name for name, each in spec.columns.items() if name in read and each.role in ("identifier", "text")),
+            spec.unit == "row",
         )
 
     @property
@@ -86,11 +66,11 @@ class Rows:
     units: int
     columns: Mapping[str, NDArray[Any]]
     layout: Layout
-    coins: Coins
+    coins: SamplingKey
     _derived: Cache = field(default_factory=dict[Hashable, object])
 
     @classmethod
-    def from_arrow(cls, table: pa.Table, layout: Layout, coins: Coins) -> "Rows":
+    def from_arrow(cls, table: pa.Table, layout: Layout, coins: SamplingKey) -> "Rows":
         """Settle every value, whatever the table holds."""
         if UNIT in table.column_names:
             if table[UNIT].null_count:
@@ -112,7 +92,7 @@ class Rows:
         return len(self.unit)
 
     def derived(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Work that several rounds share, such as the units' votes, done once where the engine has room to keep it.
+        """Work that several rounds share, such as grouping, done once where the engine has room to keep it.
 
         The value must follow from these rows and the key alone, be picklable, and never be changed.
         """
@@ -120,3 +100,16 @@ class Rows:
             return cast(T, self._derived[key])
         self._derived[key] = made = make()
         return made
+
+
+class Engine(ABC):
+    """What holds a snapshot in shards. All that privacy asks of it is that a unit's rows are in one shard."""
+
+    @abstractmethod
+    def shards(self) -> Iterator[Rows]:
+        """The same shards in the same order, each time."""
+
+    def total(self, of_shard: Callable[[Rows], Integers]) -> Integers:
+        """The sum over all shards. On a cluster, nothing else reaches the driver."""
+        totals = map(of_shard, self.shards())
+        return sum(totals, next(totals))

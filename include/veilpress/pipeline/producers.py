@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from veilpress.arrays import pack, unpack
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge
-from veilpress.engines.base import Engine
 from veilpress.engines.choosing import Shared, open_engine
 from veilpress.errors import LedgerError
 from veilpress.home import Home
-from veilpress.measure.measurer import Measurer
+from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.rounds import StoredRounds
-from veilpress.measure.rows import Coins, Layout
+from veilpress.measure.rows import Engine, Layout
+from veilpress.measure.sampling import SamplingKey
 from veilpress.pipeline.kinds import kind_class, measured_kind
 from veilpress.pipeline.measurements import carried_key, measurement_key, sampling_secret_key
 from veilpress.products.kind import Earlier, Kind
@@ -95,15 +95,16 @@ class _MeasuredProducer(Producer):
 
             @cache
             def engine() -> Engine:
-                coins = Coins(private.settle(sampling_secret_key(self.release), secrets.token_bytes(32)))
+                coins = SamplingKey(private.settle(sampling_secret_key(self.release), secrets.token_bytes(32)))
                 layout = Layout.of(self.spec, self.release.product)
                 shared = Shared(self.home.places["private"], scratch)
                 return stack.enter_context(
                     open_engine(self.spec, snapshot(), layout, kind.product.sample, coins, shared)
                 )
 
-            measurer = Measurer(charge.cost, engine, StoredRounds(self.release, private, self.home.ledger), Noise())
-            private.create(measurement_key(self.release), pack(kind.plan(measurer)))
+            rounds = StoredRounds(self.release, private, self.home.ledger)
+            measurer = TrustedMeasurer(charge.cost, engine, rounds, Noise(), self.release.revision)
+            private.create(measurement_key(self.release), pack(measurer.run(kind.plan)))
 
     def estimate(self, charge: Charge) -> None:
         private = self.home.private

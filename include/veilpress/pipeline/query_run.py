@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from veilpress.charge.ledger import Charge
 from veilpress.charge.request import ChargeRequest
 from veilpress.home import Home
-from veilpress.measure.questions.query.relation import DATASET
 from veilpress.measure.rows import UNIT, Layout
+from veilpress.mechanisms.query.relation import DATASET
 from veilpress.pipeline.run import Run
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.products.query.deriving import PRODUCT, query_of

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from veilpress.engines.base import Engine, MemoryEngine
 from veilpress.engines.choosing import open_engine
-from veilpress.measure.measurer import Measurer
+from veilpress.engines.memory import MemoryEngine
+from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.rounds import UnkeptRounds
-from veilpress.measure.rows import Coins, Layout
+from veilpress.measure.rows import Engine, Layout
+from veilpress.measure.sampling import SamplingKey
 from veilpress.pipeline.kinds import measured_kind
 from veilpress.products.kind import Earlier
 from veilpress.publish.result import Result
@@ -31,10 +32,12 @@ def rehearse(
 ) -> Result:
     kind = measured_kind(spec, product, period, previous)
     kind.check()
-    setting = (Layout.of(spec, product), kind.product.sample, Coins(secrets.token_bytes(32)))
+    setting = (Layout.of(spec, product), kind.product.sample, SamplingKey(secrets.token_bytes(32)))
 
     def over(engine: Engine) -> Result:
-        return kind.estimate(kind.plan(Measurer(kind.cost(), lambda: engine, UnkeptRounds(), noise or Noise())))
+        return kind.estimate(
+            TrustedMeasurer(kind.cost(), lambda: engine, UnkeptRounds(), noise or Noise()).run(kind.plan)
+        )
 
     if isinstance(snapshot, Path):
         with open_engine(spec, snapshot, *setting) as engine:

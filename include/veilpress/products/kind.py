@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, TypeVar
 from veilpress.arrays import Arrays
 from veilpress.charge.accounting import cost_of
 from veilpress.charge.cost import Cost
-from veilpress.measure.measurer import Measurer
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.publish.result import Audience, Result
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period

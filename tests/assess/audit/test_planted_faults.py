@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,13 +10,13 @@ import pytest
 from veilpress import client
 from veilpress.assess.audit import auditing, subjects
 from veilpress.measure import noise
-from veilpress.measure.bounding import BOUND, Contributions
-from veilpress.measure.questions import base
-from veilpress.measure.questions.base import Sums
-from veilpress.measure.questions.model import descent
-from veilpress.measure.questions.query.selection import Selection
-from veilpress.measure.questions.reports import NamedAnswers
-from veilpress.measure.rows import Coins
+from veilpress.measure.bounding import Contributions
+from veilpress.measure.evaluators import descent, reports, sums, table
+from veilpress.measure.evaluators.sums import Summing
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.calibration import BOUND
+from veilpress.mechanisms.query.requests import KeySelection
+from veilpress.mechanisms.reports import NamedAnswers
 
 
 def failures(name):
@@ -25,10 +26,10 @@ def failures(name):
 
 
 def test_no_clipping(monkeypatch):
-    def unclipped(proposed, size, clip):
+    def unclipped(proposed, size, clip, norm):
         return np.bincount(proposed.index, np.trunc(proposed.value * BOUND / clip), size).astype(np.int64)
 
-    monkeypatch.setattr(base, "bounded_totals", unclipped)
+    monkeypatch.setattr(sums, "bounded_totals", unclipped)
     assert failures("tables") >= {"Sensitivity", "Lower bound on ε"}
 
 
@@ -62,63 +63,70 @@ def test_empty_cells_that_share_a_draw(monkeypatch):
 
 
 def test_a_question_that_adds_one_draw_to_every_total(monkeypatch):
-    def draw(self, engine, source):
-        return {"totals": engine.total(self.totals) + source.gaussian(np.zeros(1, np.int64), BOUND, self.rho)}
+    def draw(self, request, engine, source):
+        return {
+            "totals": engine.total(partial(self.totals, request))
+            + source.gaussian(np.zeros(1, np.int64), BOUND, request.spend.amount)
+        }
 
-    monkeypatch.setattr(Sums, "draw", draw)
+    monkeypatch.setattr(Summing, "__call__", draw)
     assert "Same output" in failures("local")
 
 
 def test_a_domain_that_is_read_from_the_data(monkeypatch):
-    def draw(self, engine, source):
-        totals = engine.total(self.totals)
-        totals[totals != 0] = source.gaussian(totals[totals != 0], BOUND, self.rho)
+    def draw(self, request, engine, source):
+        totals = engine.total(partial(self.totals, request))
+        totals[totals != 0] = source.gaussian(totals[totals != 0], BOUND, request.spend.amount)
         return {"totals": totals}
 
-    monkeypatch.setattr(Sums, "draw", draw)
+    monkeypatch.setattr(Summing, "__call__", draw)
     assert "Same questions" in failures("local")
 
 
 def test_a_value_that_makes_the_code_fail(monkeypatch):
-    honest = Sums.totals
+    honest = Summing.totals
 
-    def totals(self, rows):
+    def totals(self, request, rows):
         np.asarray_chkfinite(rows.columns["pay"])
-        return honest(self, rows)
+        return honest(self, request, rows)
 
-    monkeypatch.setattr(Sums, "totals", totals)
+    monkeypatch.setattr(Summing, "totals", totals)
     assert failures("additive") == {"Same questions"}
 
 
 def test_a_draw_that_is_not_paid_for(monkeypatch):
-    honest = Sums.draw
-    monkeypatch.setattr(Sums, "draw", lambda self, *means: honest(replace(self, rho=self.rho * 101 / 100), *means))
+    honest = Summing.__call__
+    monkeypatch.setattr(
+        Summing,
+        "__call__",
+        lambda self, asked, *means: honest(self, replace(asked, spend=asked.spend * Fraction(101, 100)), *means),
+    )
     assert failures("local") == {"Cost"}
 
 
 def test_totals_that_depend_on_the_order_of_rows(monkeypatch):
-    honest = NamedAnswers.contributions
+    honest = reports.named_answers
 
     def first_rows(self, rows):
         proposed = honest(self, rows)
         unit, first = np.unique(proposed.unit, return_index=True)
         return Contributions(unit, proposed.index[first], np.ones(len(unit)))
 
-    monkeypatch.setattr(NamedAnswers, "contributions", first_rows)
+    monkeypatch.setitem(table.EVALUATORS, NamedAnswers, ("local.answers", Summing(first_rows)))
     assert failures("local") == {"Row order"}
 
 
 def test_a_discount_for_sampling_that_does_not_happen(monkeypatch):
-    honest = Coins.below
+    honest = SamplingKey.below
     monkeypatch.setattr(
-        Coins, "below", lambda self, chance, *rest: honest(self, chance + 0.74 * (chance == 0.25), *rest)
+        SamplingKey, "below", lambda self, chance, *rest: honest(self, chance + 0.74 * (chance == 0.25), *rest)
     )
     assert failures("network") == {"Poisson sampling"}
 
 
 def test_a_threshold_that_lets_one_unit_s_key_through(monkeypatch):
-    honest = Selection.threshold.fget
-    monkeypatch.setattr(Selection, "threshold", property(lambda self: honest(self) // 2))
+    honest = KeySelection.threshold.fget
+    monkeypatch.setattr(KeySelection, "threshold", property(lambda self: honest(self) // 2))
     assert failures("query_keys") == {"Key selection"}
 
 

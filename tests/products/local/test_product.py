@@ -9,11 +9,13 @@ from scipy import stats
 
 from tests.support.manual import examples
 from veilpress.client import RandomisedResponse, Rappor, Unary
-from veilpress.engines.base import MemoryEngine
+from veilpress.engines.memory import MemoryEngine
 from veilpress.errors import UsageError
-from veilpress.measure.bounding import BOUND
-from veilpress.measure.questions.reports import NamedAnswers, ReportedBits
-from veilpress.measure.rows import UNIT, Coins, Layout
+from veilpress.measure.evaluators.table import exact_totals
+from veilpress.measure.rows import UNIT, Layout
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.calibration import BOUND, Spend
+from veilpress.mechanisms.reports import NamedAnswers, ReportedBits
 from veilpress.pipeline.rehearsal import rehearse
 from veilpress.products.local.decoding import Decoder
 from veilpress.spec.loading import load_spec
@@ -36,7 +38,9 @@ def survey(folder, mechanism):
 
 def totals(question, units, reports):
     table = pa.table({UNIT: pa.array(units, pa.int64()), "report": pa.array(reports, pa.string())})
-    return MemoryEngine(table, Layout({}, {}, ("report",)), 1, Coins(b"")).total(question.totals)
+    return MemoryEngine(table, Layout({}, {}, ("report",)), 1, SamplingKey(b"")).total(
+        lambda rows: exact_totals(question, rows)
+    )
 
 
 def test_the_manuals_example_runs(home, veilpress, tmp_path, monkeypatch):
@@ -91,7 +95,7 @@ def test_estimates_are_unbiased_and_vary_as_the_formula_says(mechanism, sd):
 
 
 def test_malformed_reports_count_for_nothing():
-    question = ReportedBits(rho=Fraction(1), clip=2, column="report", cohorts=2, bits=3)
+    question = ReportedBits(spend=Spend(Fraction(1)), clip=2, column="report", cohorts=2, bits=3)
     reports = [" c1b101 ", None, "", "c2b101", "c0b10", "c0b1011", "c0b10ü", "c99999999999b101", "c0b101\nc0b101"]
     assert (totals(question, range(len(reports)), reports) * 2 / BOUND).tolist() == [0, 0, 0, 0, 1, 0, 1, 1]
     assert not totals(question, [], []).any()
@@ -100,8 +104,8 @@ def test_malformed_reports_count_for_nothing():
 @pytest.mark.parametrize(
     ("question", "report"),
     [
-        (ReportedBits(rho=Fraction(1), clip=2, column="report", cohorts=1, bits=3), "c0b111"),
-        (NamedAnswers(rho=Fraction(1), clip=1, column="report", answers=ANSWERS), "a"),
+        (ReportedBits(spend=Spend(Fraction(1)), clip=2, column="report", cohorts=1, bits=3), "c0b111"),
+        (NamedAnswers(spend=Spend(Fraction(1)), clip=1, column="report", answers=ANSWERS), "a"),
     ],
 )
 def test_a_unit_that_floods_reports_has_one_vote(question, report):

@@ -13,13 +13,15 @@ from tests.support.models import NETWORK, SeededNoise, engine_for, jobs, model_s
 from veilpress.arrays import pack
 from veilpress.charge.accounting import epsilon_of, fits
 from veilpress.charge.cost import ORDERS, Cost
-from veilpress.measure.bounding import BOUND
-from veilpress.measure.measurer import Measurer
+from veilpress.measure.bounding import bounded_lines
+from veilpress.measure.evaluators.descent import step_totals
+from veilpress.measure.evaluators.examples import examples_of, usable_rows
+from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
-from veilpress.measure.questions.model.amplification import sampled_cost
-from veilpress.measure.questions.model.descent import Descent, Schedule, bounded_lines
-from veilpress.measure.questions.model.examples import Selection
 from veilpress.measure.rows import UNIT
+from veilpress.mechanisms.amplification import sampled_cost
+from veilpress.mechanisms.calibration import BOUND
+from veilpress.mechanisms.model.requests import Descent, ExampleSelection, Schedule
 from veilpress.pipeline.kinds import measured_kind
 from veilpress.products.model import network
 from veilpress.products.model.features import describe, scale_of
@@ -58,7 +60,7 @@ def kind_of(spec):
 
 def selection_of(spec, **keys):
     features = tuple(each.feature for each in describe(spec, spec.products["forecast"].features))
-    return Selection(features, "pay", scale_of(spec.measures["pay"]), **keys)
+    return ExampleSelection(features, "pay", scale_of(spec.measures["pay"]), **keys)
 
 
 def rows_of(snapshot, coins=0):
@@ -70,7 +72,9 @@ def rows_of(snapshot, coins=0):
 def test_one_unit_moves_no_draw_by_more_than_its_sensitivity_and_reaches_the_model_only_through_them(learner, held_out):
     spec, snapshot = model_spec(holdout=0.5, **LEARNERS[learner]), jobs(1000, bonus=0.4)
     side = selection_of(spec, holdout=0.5, held_out=held_out)
-    coins = next(coins for coins in range(99) if side.usable(rows_of(with_giant(snapshot), coins))[-1] >= len(snapshot))
+    coins = next(
+        coins for coins in range(99) if usable_rows(side, rows_of(with_giant(snapshot), coins))[-1] >= len(snapshot)
+    )
     first = SeededNoise()
     without = train(spec, snapshot, first, coins=coins)
     second = Replay(first.calls)
@@ -124,7 +128,7 @@ def test_each_step_takes_each_unit_whole_by_a_fresh_coin():
     def totals(chance, step):
         setting = {"selection": selection_of(spec, holdout=0, max_rows=3), "start": start, "width": 0.1, "clip": 0.1}
         question = Descent(schedule=Schedule(1, chance, Fraction(1), True), rate=0, decay=0, **setting)
-        return question.totals(start, step, rows).max()
+        return step_totals(question, start, step, rows).max()
 
     sizes = np.array([totals(0.25, step) for step in range(200)]) / (totals(1, 0) / 400)
     assert (sizes == sizes.round()).all()
@@ -143,7 +147,7 @@ def test_no_gradient_gets_past_the_bound(value):
 
 def test_whole_units_are_held_out():
     rows, side = rows_of(jobs(3000)), selection_of(model_spec(), holdout=0.2)
-    trained, tested = (set(rows.unit[replace(side, held_out=held).usable(rows)]) for held in (False, True))
+    trained, tested = (set(rows.unit[usable_rows(replace(side, held_out=held), rows)]) for held in (False, True))
     assert len(trained) + len(tested) == len(trained | tested) == 3000
     assert len(tested) == pytest.approx(600, abs=90)
 
@@ -153,7 +157,7 @@ def test_a_unit_gives_at_most_max_rows_of_its_own_rows_chosen_evenly(bootstrap):
     unit = np.concatenate([np.tile(np.arange(1000), 10), np.arange(1000, 1100)])
     place = np.arange(len(unit)) // 1000
     rows = rows_of(pa.table({UNIT: unit, "job": unit % 20, "manager": unit % 2, "years": place, "pay": unit + 2e4}))
-    examples = selection_of(model_spec(), holdout=0, max_rows=4, bootstrap=bootstrap).examples(rows)
+    examples = examples_of(selection_of(model_spec(), holdout=0, max_rows=4, bootstrap=bootstrap), rows)
     assert examples.counts.tolist() == [4] * 1000 + [4 if bootstrap else 1] * 100
     assert (examples.levels[0] == examples.unit % 20).all()
     picked = examples.levels[2][:4000]
@@ -165,7 +169,7 @@ def test_a_bootstraps_coins_stay_with_their_unit_from_round_to_round():
     unit, place = np.divmod(np.arange(2000), 10)
     rows = rows_of(pa.table({UNIT: unit, "job": unit % 20, "manager": unit % 2, "years": place, "pay": unit + 2e4}))
     one, four = (selection_of(model_spec(), holdout=0.3, max_rows=most, bootstrap=True) for most in (1, 4))
-    assert one.examples(rows).levels[2].tolist() == four.examples(rows).levels[2][::4].tolist()
+    assert examples_of(one, rows).levels[2].tolist() == examples_of(four, rows).levels[2][::4].tolist()
 
 
 @pytest.mark.parametrize("learner", ["additive", "network"])
@@ -176,5 +180,5 @@ def test_a_replay_needs_no_rows_and_gives_the_same_bytes(learner):
 
     spec, kept = model_spec(**LEARNERS[learner]), Kept()
     kind, engine = kind_of(spec), engine_for(spec, jobs(600))
-    first = kind.plan(Measurer(kind.cost(), lambda: engine, kept, SeededNoise()))
-    assert pack(kind.plan(Measurer(kind.cost(), None, kept, None))) == pack(first)
+    first = TrustedMeasurer(kind.cost(), lambda: engine, kept, SeededNoise()).run(kind.plan)
+    assert pack(TrustedMeasurer(kind.cost(), None, kept, None).run(kind.plan)) == pack(first)

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.support.models import publish_version, true_median, write_model_spec
-from veilpress.measure.questions.model.scores import Feature
+from veilpress.mechanisms.model.scores import Feature
 from veilpress.products.model.forecaster import Input
 from veilpress.publish.releasing import withdraw
 

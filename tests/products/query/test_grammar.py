@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.queries import JOBS, ask, query, snapshot, spec
 from veilpress.errors import UsageError
-from veilpress.measure.questions.query import relation
+from veilpress.measure.evaluators import joins
 
 
 def figures(table):
@@ -37,7 +37,7 @@ def exactly(sql, rows):
     ],
 )
 def test_without_noise_a_query_agrees_with_duckdb(sql, monkeypatch):
-    monkeypatch.setattr(relation, "_PIECE", 97)
+    monkeypatch.setattr(joins, "_PIECE", 97)
     assert figures(ask(sql, snapshot(), max_rows=100)) == exactly(sql, snapshot())
 
 

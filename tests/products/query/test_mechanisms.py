@@ -8,14 +8,15 @@ import pyarrow as pa
 import pytest
 
 from tests.support.queries import Silent, ask, query, snapshot, spec
-from veilpress.engines.base import MemoryEngine
+from veilpress.engines.memory import MemoryEngine
 from veilpress.errors import UsageError
-from veilpress.measure.bounding import BOUND
-from veilpress.measure.noise import Noise, gaussian_scale
-from veilpress.measure.questions.query import relation
-from veilpress.measure.questions.query.elastic import elastic_sensitivity
-from veilpress.measure.questions.query.selection import MOST_KEYS
-from veilpress.measure.rows import Coins, Layout
+from veilpress.measure.evaluators import joins
+from veilpress.measure.evaluators.table import evaluate
+from veilpress.measure.noise import Noise
+from veilpress.measure.rows import Layout
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.calibration import BOUND, gaussian_scale
+from veilpress.mechanisms.query.requests import MOST_KEYS, elastic_sensitivity
 
 ROWS = spec(unit=False)
 TRIANGLES = """SELECT COUNT(*) FROM t e1
@@ -24,7 +25,7 @@ TRIANGLES = """SELECT COUNT(*) FROM t e1
 
 
 def engine(made, rows):
-    return MemoryEngine(rows, Layout.of(made.spec, "query"), 1, Coins(bytes(32)))
+    return MemoryEngine(rows, Layout.of(made.spec, "query"), 1, SamplingKey(bytes(32)))
 
 
 class Replay(Silent):
@@ -44,7 +45,7 @@ class Replay(Silent):
 @pytest.mark.parametrize(("cost", "norm"), [("rho", 2), ("epsilon", 1)])
 @pytest.mark.parametrize("tables", ["t a", "t a JOIN t b USING (employer)"])
 def test_a_huge_unit_moves_no_round_by_more_than_is_declared(tables, cost, norm, monkeypatch):
-    monkeypatch.setattr(relation, "_PIECE", 1009)
+    monkeypatch.setattr(joins, "_PIECE", 1009)
     sql = f"""SELECT a.job, COUNT(*), COUNT(DISTINCT a.employer), SUM(a.pay / 7), AVG(a.pay), MEDIAN(a.pay),
         MODE(a.job) FROM {tables} GROUP BY 1"""
     huge = snapshot(100, seed=1).set_column(0, "_unit", pa.array([-1] * 100))
@@ -88,7 +89,7 @@ def test_the_keys_of_one_unit_pass_the_threshold_with_at_most_delta():
     made = query("SELECT town, COUNT(*) FROM t GROUP BY town", rho=Decimal("0.5"))
     towns = [f"secret {n}" for n in range(50)] + ["common"] * 50
     rows = pa.table({"_unit": [0] * 50 + list(range(1, 51)), "town": towns})
-    drawn = made.selection.draw(engine(made, rows), noise := Silent())
+    drawn = evaluate(made.selection, engine(made, rows), noise := Silent())
     assert "secret" not in repr(drawn)
     assert made.selection.read(drawn).labels() == [("common",)]
     (_, *own), sensitivity, rho = noise.calls[0]
@@ -130,7 +131,7 @@ def test_elastic_sensitivity_bounds_every_neighbour_by_brute_force(sql, tables, 
     for size in [*range(1, 12), 14, 18]:
         edges = [possible[each] for each in rng.integers(0, 9, size)]
         rows = pa.table(dict(zip(("town", "boss"), zip(*edges, strict=True), strict=True)))
-        made.join_counts.draw(engine(made, rows), noise := Silent())
+        evaluate(made.join_counts, engine(made, rows), noise := Silent())
         (frequencies, _, first), (counts, bound, second) = noise.calls
         neighbours = [[*edges, edge] for edge in possible] + [edges[:n] + edges[n + 1 :] for n in range(size)]
         earlier = [theirs.table for theirs, _ in made.measured.relation.keys]
@@ -143,7 +144,7 @@ def test_elastic_sensitivity_bounds_every_neighbour_by_brute_force(sql, tables, 
 def test_the_elastic_bound_follows_from_noisy_frequencies_and_fails_with_at_most_delta():
     made = query("SELECT COUNT(*) FROM t a JOIN t b USING (town)", ROWS, rho=Decimal("0.1"))
     counts, rows = made.join_counts, snapshot().drop_columns("_unit")
-    drawn = counts.draw(engine(made, rows), noise := Replay([(np.array([[7, 9]]),), (np.array([5]),)]))
+    drawn = evaluate(counts, engine(made, rows), noise := Replay([(np.array([[7, 9]]),), (np.array([5]),)]))
     (_, spread, rho), (_, bound, rest) = noise.calls
     assert spread >= math.sqrt(2)
     assert bound == 7 + 9 + 2 * counts.distance + 1

@@ -9,12 +9,14 @@ import pytest
 from harness.specs import SPEC, write_extracts, write_spec
 from tests.support.manual import examples
 from veilpress.charge.cost import Cost
-from veilpress.engines.base import MemoryEngine
-from veilpress.measure.measurer import Measurer
+from veilpress.engines.memory import MemoryEngine
+from veilpress.measure.evaluators.table import evaluate
+from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
-from veilpress.measure.questions.marginals import Grid, Marginals, Misfits
 from veilpress.measure.rounds import UnkeptRounds
-from veilpress.measure.rows import UNIT, Coins, Layout
+from veilpress.measure.rows import UNIT, Layout
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.marginals import Grid, Marginals, Misfits
 from veilpress.products.synthetic.selection import measure_marginals
 
 PRODUCTS = (SPEC[SPEC.index("products:") :], examples("synthetic")["yaml"][0])
@@ -27,7 +29,7 @@ class Watched(Noise):
 
 
 def engine(columns, sizes, bounds=None):
-    return MemoryEngine(pa.table(columns), Layout(sizes, bounds or {}), 1, Coins(b""))
+    return MemoryEngine(pa.table(columns), Layout(sizes, bounds or {}), 1, SamplingKey(b""))
 
 
 def test_the_manuals_example_gives_marked_rows_that_keep_a_relation(home, veilpress, tmp_path):
@@ -50,7 +52,7 @@ def test_related_pairs_are_chosen_and_the_whole_charge_is_spent():
     a, c = np.random.default_rng(0).integers(0, 4, (2, 5000), np.int32)
     sizes = dict.fromkeys("abcd", 4)
     rows = engine({"a": a, "b": a, "c": c, "d": 3 - c}, sizes)
-    measurer = Measurer(Cost(Fraction(1)), lambda: rows, UnkeptRounds(), Noise())
+    measurer = TrustedMeasurer(Cost(Fraction(1)), lambda: rows, UnkeptRounds(), Noise())
     found = measure_marginals(measurer, Grid(sizes, {}, 1))
     assert {each.clique for each in found[4:6]} == {("a", "b"), ("c", "d")}
     assert not {each.clique for each in found if each.fitted} & {each.clique for each in found if not each.fitted}
@@ -70,7 +72,7 @@ def test_a_hostile_unit_moves_a_round_by_at_most_its_declared_sensitivity(form, 
     }
     seen = [Watched(), Watched()]
     for noise, kept in zip(seen, (1, None), strict=True):
-        question.draw(engine({k: v[:kept] for k, v in hostile.items()}, {"job": 3}, {"pay": (0, 10)}), noise)
+        evaluate(question, engine({k: v[:kept] for k, v in hostile.items()}, {"job": 3}, {"pay": (0, 10)}), noise)
     assert 0.5 < np.linalg.norm(seen[1].totals - seen[0].totals) / seen[0].sensitivity <= 1
 
 

@@ -8,16 +8,28 @@ import pyarrow as pa
 import pytest
 
 from tests.support.tables import firms, table_spec
-from veilpress.measure.bounding import BOUND
-from veilpress.measure.questions.slots import Clipped, Lengths, Remainder, Slots
-from veilpress.measure.questions.tallies import Bins, Counts, Deviations, Overall, Presence
-from veilpress.measure.questions.votes import Ballot, sorted_together
-from veilpress.measure.rows import Coins, Layout, Rows
+from veilpress.measure.evaluators.grouping import contributions_of, sorted_together
+from veilpress.measure.evaluators.table import exact_totals
+from veilpress.measure.rows import Layout, Rows
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.calibration import BOUND, Spend
+from veilpress.mechanisms.tallies import (
+    Bins,
+    Clipped,
+    Deviations,
+    EstimatedCounts,
+    Grouping,
+    Lengths,
+    Overall,
+    Presence,
+    Remainder,
+    TableGroups,
+)
 from veilpress.products.tables.cube import Cube
 
 SPEC = table_spec()
 CUBE = Cube(SPEC.code_lists)
-ONE = Fraction(1)
+ONE = Spend(Fraction(1))
 CROWD = firms(300)
 
 
@@ -25,23 +37,23 @@ def questions():
     """Each is about every cell and every roll-up at once."""
     rng, found = np.random.default_rng(0), {}
     for per_row in (False, True):
-        ballot = Ballot(("job", "site"), "pay", per_row)
+        ballot = Grouping(("job", "site"), "pay", per_row)
         of_cell = CUBE.slots(ballot, np.arange(CUBE.nodes)).of_cell
-        slots = Slots(ballot, of_cell, rng.uniform(0.1, 1, CUBE.nodes), reused=True)
+        slots = TableGroups(ballot, of_cell, rng.uniform(0.1, 1, CUBE.nodes), reused=True)
         edges = np.sort(rng.uniform(1e4, 1e5, (CUBE.nodes, 3)))
         tallies = {
             "presence": Presence(slots),
-            "rows": Counts(slots, "rows", 0.9),
-            "units": Counts(slots, "units", 0.6),
-            "distinct": Counts(slots, "distinct", 0.1),
+            "rows": EstimatedCounts(slots, "rows", 0.9),
+            "units": EstimatedCounts(slots, "units", 0.6),
+            "distinct": EstimatedCounts(slots, "distinct", 0.1),
             "bins": Bins(slots, edges, np.eye(4)),
             "bins whose code is too long": Bins(slots, edges, np.full((4, 2), 50.0)),
             "deviations": Deviations(slots, edges[:, 1], edges[:, 0], 0.5),
         }
         tallies["remainder"] = Remainder(tallies["deviations"], 0.5, np.arange(CUBE.nodes) % 3)
-        asked = {name: Clipped(tally=tally, clip=2.0, rho=ONE) for name, tally in tallies.items()}
-        asked["lengths"] = Lengths(tally=tallies["remainder"], rho=ONE)
-        asked["overall"] = Overall(ballot=ballot, edges=edges[:, 0].cumsum(), rho=ONE)
+        asked = {name: Clipped(tally=tally, clip=2.0, spend=ONE) for name, tally in tallies.items()}
+        asked["lengths"] = Lengths(edges=2.0 ** np.arange(-8, 20), tally=tallies["remainder"], spend=ONE)
+        asked["overall"] = Overall(grouping=ballot, edges=edges[:, 0].cumsum(), spend=ONE)
         found |= {f"{name}, per {'row' if per_row else 'unit'}": question for name, question in asked.items()}
     return found
 
@@ -51,7 +63,7 @@ each_question = pytest.mark.parametrize("question", QUESTIONS.values(), ids=QUES
 
 
 def rows_of(*snapshots):
-    return Rows.from_arrow(pa.concat_tables(snapshots), Layout.of(SPEC, "pay"), Coins(bytes(32)))
+    return Rows.from_arrow(pa.concat_tables(snapshots), Layout.of(SPEC, "pay"), SamplingKey(bytes(32)))
 
 
 def one_unit(cell, pay):
@@ -71,7 +83,7 @@ HOSTILE = {
 @pytest.mark.parametrize("hostile", HOSTILE)
 def test_one_unit_moves_each_question_by_no_more_than_the_bound(hostile):
     without, with_it = rows_of(CROWD), rows_of(HOSTILE[hostile](), CROWD)
-    moves = {name: each.totals(with_it) - each.totals(without) for name, each in QUESTIONS.items()}
+    moves = {name: exact_totals(each, with_it) - exact_totals(each, without) for name, each in QUESTIONS.items()}
     assert [name for name, move in moves.items() if sum(int(step) ** 2 for step in move) > BOUND**2] == []
     assert moves["presence, per unit"].any()
 
@@ -83,26 +95,26 @@ def test_totals_depend_on_neither_row_order_nor_labels_nor_shards(question):
     unit = rng.permutation(300)[mixed["_unit"]]
     mixed = mixed.set_column(0, "_unit", pa.array(unit))
     sent = pickle.loads(pickle.dumps(question))
-    in_shards = sum(sent.totals(rows_of(mixed.filter(unit % 3 == shard))) for shard in range(3))
+    in_shards = sum(exact_totals(sent, rows_of(mixed.filter(unit % 3 == shard))) for shard in range(3))
     assert in_shards.any()
-    assert in_shards.tolist() == question.totals(rows_of(CROWD)).tolist()
+    assert in_shards.tolist() == exact_totals(question, rows_of(CROWD)).tolist()
 
 
 @each_question
 def test_no_rows_give_zeros_of_the_public_shape(question):
     for snapshot in (CROWD.slice(0, 0), one_unit(np.arange(3), np.nan)):
-        assert question.totals(rows_of(snapshot)).tolist() == [0] * np.prod(question.shape)
+        assert exact_totals(question, rows_of(snapshot)).tolist() == [0] * np.prod(question.shape)
 
 
 @pytest.mark.parametrize("hostile", ["a million rows", "one row in every cell"])
 def test_a_unit_is_present_at_most_once_in_a_cell_or_a_roll_up(hostile):
-    question = Clipped(tally=QUESTIONS["presence, per unit"].tally, clip=64.0, rho=ONE)
-    assert set(question.totals(rows_of(HOSTILE[hostile]())).tolist()) <= {0, BOUND // 64}
+    question = Clipped(tally=QUESTIONS["presence, per unit"].tally, clip=64.0, spend=ONE)
+    assert set(exact_totals(question, rows_of(HOSTILE[hostile]())).tolist()) <= {0, BOUND // 64}
 
 
 def test_a_vote_is_the_median_of_a_units_complete_rows_in_a_cell():
     rows = rows_of(one_unit([0, 0, 0, 0, 1, 1, 1, 2], [9000, 2000, np.nan, 4000, 5000, 8000, np.inf, 5]))
-    votes = Ballot(("job", "site"), "pay").votes(rows)
+    votes = contributions_of(Grouping(("job", "site"), "pay"), rows)
     assert (votes.cell.tolist(), votes.value.tolist(), votes.rows.tolist()) == (
         [0, 1, 2],
         [4000, 6500, 1000],
@@ -121,9 +133,9 @@ def test_the_packed_sort_agrees_with_sorting_by_two_keys(step):
 
 def test_what_is_kept_and_what_is_cut_off_add_up_to_the_whole():
     tally, rows = QUESTIONS["rows, per unit"].tally, rows_of(CROWD)
-    kept = Clipped(tally=tally, clip=2.0, rho=ONE).totals(rows) * 2.0 / BOUND
+    kept = exact_totals(Clipped(tally=tally, clip=2.0, spend=ONE), rows) * 2.0 / BOUND
     cut, whole = (
-        Clipped(tally=each, clip=256.0, rho=ONE).totals(rows) * 256.0 / BOUND
+        exact_totals(Clipped(tally=each, clip=256.0, spend=ONE), rows) * 256.0 / BOUND
         for each in (Remainder(tally, 2.0, np.arange(CUBE.nodes)), tally)
     )
     assert cut.sum() > 0.2 * whole.sum()

@@ -9,15 +9,15 @@ import pytest
 from scipy.special import ndtr
 
 from tests.support.tables import EVERYTHING, SeededNoise, firms, frame, release, table_spec
-from veilpress.engines.base import MemoryEngine
-from veilpress.measure.bounding import BOUND
-from veilpress.measure.measurer import Measurer
+from veilpress.engines.memory import MemoryEngine
+from veilpress.measure.evaluators.table import evaluate
+from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
-from veilpress.measure.questions.base import Noisy
-from veilpress.measure.questions.slots import Clipped
-from veilpress.measure.questions.tallies import Presence
-from veilpress.measure.questions.votes import Ballot
-from veilpress.measure.rows import Coins, Layout
+from veilpress.measure.rows import Layout
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.calibration import BOUND, Spend
+from veilpress.mechanisms.protocol import Noisy
+from veilpress.mechanisms.tallies import Clipped, Grouping, Presence
 from veilpress.products.tables import suppression
 from veilpress.products.tables.cube import Cube
 from veilpress.products.tables.kind import Tables
@@ -31,7 +31,7 @@ SEVERAL = {
 
 
 def engine(spec, snapshot):
-    return MemoryEngine(snapshot, Layout.of(spec, "pay"), 1, Coins(bytes(32)))
+    return MemoryEngine(snapshot, Layout.of(spec, "pay"), 1, SamplingKey(bytes(32)))
 
 
 @pytest.mark.parametrize("count", [0, 1500])
@@ -46,9 +46,9 @@ def test_all_tables_together_spend_exactly_the_charge(count, min_units, rule):
 def test_every_empty_cell_gets_real_noise_of_its_own_at_the_scale_of_the_cost():
     """The standard deviation of 4,000 draws is 7% off with a chance of under 1e-9."""
     spec = table_spec(columns={"job": {"role": "dimension", "codes": list(range(1000))}})
-    slots = Cube(spec.code_lists).slots(Ballot(("job", "site")), np.arange(4000))
-    question = Clipped(tally=Presence(slots), clip=3.0, rho=Fraction(1, 8))
-    answer = question.read(question.draw(engine(spec, firms(0)), Noise()))
+    slots = Cube(spec.code_lists).slots(Grouping(("job", "site")), np.arange(4000))
+    question = Clipped(tally=Presence(slots), clip=3.0, spend=Spend(Fraction(1, 8)))
+    answer = question.read(evaluate(question, engine(spec, firms(0)), Noise()))
     assert answer.values.std() == pytest.approx(3 / math.sqrt(2 / 8), rel=0.07)
     assert len(np.unique(answer.integers)) > 3980
 
@@ -67,7 +67,7 @@ def test_a_replay_asks_the_same_questions_and_needs_no_rows():
     spec, rounds = table_spec(tables=SEVERAL, min_units=20), Kept()
     kind = Tables(spec, spec.products["pay"], Period.parse("2024Q1"))
     first, again = (
-        kind.estimate(kind.plan(Measurer(kind.cost(), rows, rounds, SeededNoise(seed))))
+        kind.estimate(TrustedMeasurer(kind.cost(), rows, rounds, SeededNoise(seed)).run(kind.plan))
         for seed, rows in enumerate([lambda: engine(spec, firms(1500)), lambda: pytest.fail("rows were read")])
     )
     assert [table.data for table in first.tables] == [table.data for table in again.tables]

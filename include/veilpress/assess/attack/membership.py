@@ -6,9 +6,11 @@ from veilpress.assess.attack.game import CELLS, AttackGame
 from veilpress.assess.attack.publishers import Publisher
 from veilpress.assess.attack.scoring import Guesses
 from veilpress.assess.transcript import transcribe
-from veilpress.engines.base import MemoryEngine
-from veilpress.measure.questions.base import Sums
-from veilpress.measure.rows import Coins, Layout, Rows
+from veilpress.engines.memory import MemoryEngine
+from veilpress.measure.evaluators.table import exact_totals
+from veilpress.measure.rows import Layout, Rows
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.protocol import BoundedSum
 from veilpress.pipeline.kinds import measured_kind
 
 
@@ -25,14 +27,14 @@ def from_rounds(game: AttackGame) -> Guesses:
     By Neyman and Pearson's lemma no test does better. The estimate is the chance that the target is in.
     """
     secret, targets, spec = game.secret_bits(), game.targets(1), game.spec("units")
-    layout, coins = Layout.of(spec, game.product), Coins(b"")
+    layout, coins = Layout.of(spec, game.product), SamplingKey(b"")
     engine = MemoryEngine((game.known_units + targets.only(secret)).snapshot(), layout, 1, coins)
     alone = [Rows.from_arrow(targets.only([cell]).snapshot(), layout, coins) for cell in range(CELLS)]
     log_ratio = np.zeros(CELLS)
     for each in transcribe(measured_kind(spec, game.product, game.first_period), engine).rounds:
-        assert isinstance(each.question, Sums)
+        assert isinstance(each.request, BoundedSum)
         (draw,) = each.draws
-        shifts = np.array([each.question.totals(rows) for rows in alone]) / draw.scale
+        shifts = np.array([exact_totals(each.request, rows) for rows in alone]) / draw.scale
         # What is left of the answer when all the other units are taken away.
         left = (draw.answer - draw.totals) / draw.scale + secret[:, None] * shifts
         log_ratio += np.vecdot(left - shifts / 2, shifts)

@@ -12,8 +12,10 @@ from veilpress.assess.attack.game import CELLS
 from veilpress.demo import simulate
 from veilpress.errors import ExtractError, UsageError
 from veilpress.home import Home
-from veilpress.measure.questions.votes import Ballot
-from veilpress.measure.rows import UNIT, Coins, Layout, Rows
+from veilpress.measure.evaluators.grouping import contributions_of
+from veilpress.measure.rows import UNIT, Layout, Rows
+from veilpress.measure.sampling import SamplingKey
+from veilpress.mechanisms.tallies import Grouping
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
@@ -33,7 +35,7 @@ def simulated() -> list[Floats]:
     occupation = jobs["occupation"].combine_chunks().dictionary_encode()
     table = pa.table({UNIT: jobs["employer_id"], "occupation": occupation.indices, "pay": jobs["annual_pay"]})
     layout = Layout({"occupation": len(occupation.dictionary)}, {"pay": (0, 1e7)})
-    return _values(table, layout, Ballot(("occupation",), "pay"))
+    return _values(table, layout, Grouping(("occupation",), "pay"))
 
 
 def of_extract(spec: Spec, product: str, period: Period | None, input: str | None, home: Home) -> list[Floats]:
@@ -46,17 +48,17 @@ def of_extract(spec: Spec, product: str, period: Period | None, input: str | Non
     home.ledger.record_note(spec.budget.account, spec.name, "attack", {"period": str(period or "all")})
     with TemporaryDirectory(prefix="veilpress-") as scratch:
         rows = pq.read_table(read_extract(spec, period, input, Path(scratch), home).rows)
-    return _values(rows, Layout.of(spec, product), Ballot(table.by, table.measure))
+    return _values(rows, Layout.of(spec, product), Grouping(table.by, table.measure))
 
 
-def _values(table: pa.Table, layout: Layout, ballot: Ballot) -> list[Floats]:
+def _values(table: pa.Table, layout: Layout, grouping: Grouping) -> list[Floats]:
     """Each unit's median in each of the largest cells, or its number of rows where there is no measure."""
-    votes = ballot.votes(Rows.from_arrow(table, layout, Coins(b"")))
-    if not len(votes.cell):
+    made = contributions_of(grouping, Rows.from_arrow(table, layout, SamplingKey(b"")))
+    if not len(made.cell):
         raise ExtractError('No row has all the columns of the table. "veilpress check" says what is wrong with them.')
-    value = _scaled(votes.value if ballot.measure else votes.rows)
-    cells, sizes = np.unique(votes.cell, return_counts=True)
-    return [value[votes.cell == cell] for cell in cells[np.argsort(-sizes)[:CELLS]]]
+    value = _scaled(made.value if grouping.measure else made.rows)
+    cells, sizes = np.unique(made.cell, return_counts=True)
+    return [value[made.cell == cell] for cell in cells[np.argsort(-sizes)[:CELLS]]]
 
 
 def _scaled(values: Floats | Integers) -> Floats:

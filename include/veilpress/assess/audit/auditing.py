@@ -12,7 +12,7 @@ from veilpress.assess.audit.neighbours import Neighbours
 from veilpress.assess.audit.replaying import Pair, Replays, replay
 from veilpress.assess.audit.sampler import Sample, check_choices
 from veilpress.charge.accounting import epsilon_of
-from veilpress.measure.rows import Coins
+from veilpress.measure.sampling import SamplingKey
 from veilpress.pipeline.kinds import measured_kind
 from veilpress.products.kind import Earlier
 from veilpress.spec.dataset import Spec
@@ -99,7 +99,7 @@ def _runs(spec: Spec, product: str, period: Period, effort: Effort) -> Iterator[
     for number in range(effort.periods):
         kind = measured_kind(spec, product, period.shifted(number), previous)
         kind.check()
-        coins = Coins(hashlib.sha256(bytes([number])).digest())
+        coins = SamplingKey(hashlib.sha256(bytes([number])).digest())
         yield (run := replay(kind, Neighbours(spec, product, number), units, coins))
         previous = Earlier(kind.period, run.result.carried) if run.result and run.result.carried else None
 

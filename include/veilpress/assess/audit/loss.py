@@ -12,16 +12,16 @@ from veilpress.assess.audit.replaying import Pair
 from veilpress.assess.confidence import least_rate
 from veilpress.assess.transcript import Round, Transcript
 from veilpress.charge.cost import Cost
-from veilpress.measure.questions.model.amplification import sampled_cost
-from veilpress.measure.questions.model.descent import Descent
-from veilpress.measure.questions.query.selection import Selection
+from veilpress.mechanisms.amplification import sampled_cost
+from veilpress.mechanisms.model.requests import Descent
+from veilpress.mechanisms.query.requests import KeySelection
 
 
 def overspent(charge: Cost, transcript: Transcript) -> Iterator[str]:
     total = Cost()
     for number, each in enumerate(transcript.rounds):
         total += (drawn := _cost(each))
-        if not each.question.cost.covers(drawn):
+        if not each.request.cost.covers(drawn):
             yield f"Round {number} ({each.name}) draws more than it declares"
     if not charge.covers(total):
         yield "The draws cost more than the charge"
@@ -31,12 +31,12 @@ def _cost(asked: Round) -> Cost:
     rhos = [draw.rho for draw in asked.draws]
     if (chance := _discounted_chance(asked)) and rhos:
         return sampled_cost(max(rhos), chance, len(rhos))
-    return Cost(sum(rhos, Fraction(0)), asked.question.cost.delta)
+    return Cost(sum(rhos, Fraction(0)), asked.request.cost.delta)
 
 
 def _discounted_chance(asked: Round) -> float | None:
-    question = asked.question
-    return question.schedule.chance if isinstance(question, Descent) and question.cost.curve else None
+    request = asked.request
+    return request.schedule.chance if isinstance(request, Descent) and request.cost.curve else None
 
 
 def check_sampling(pairs: Sequence[Pair]) -> Iterator[Check]:
@@ -62,10 +62,10 @@ def check_selection(pairs: Sequence[Pair]) -> Iterator[Check]:
     risks = []
     for pair in pairs:
         for first, second in zip(pair.without.rounds, pair.beside.rounds, strict=True):
-            if isinstance(question := second.question, Selection):
+            if isinstance(request := second.request, KeySelection):
                 own = np.array([total for key, total in (second.keys or {}).items() if key not in (first.keys or {})])
-                chance = ndtr((own + 1 - question.threshold) / second.draws[0].scale).sum()
-                risks.append(float(chance / float(question.delta)))
+                chance = ndtr((own + 1 - request.threshold) / second.draws[0].scale).sum()
+                risks.append(float(chance / float(request.delta)))
     if risks:
         found = f"A unit's own keys are selected with a chance of {max(risks):.2g} of the δ that is charged, at worst."
         yield Check("Key selection", max(risks) <= 1, found)

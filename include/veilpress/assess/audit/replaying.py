@@ -14,8 +14,8 @@ import pyarrow as pa
 from veilpress.arrays import Arrays, pack, unpack
 from veilpress.assess.audit.neighbours import Neighbours
 from veilpress.assess.transcript import DivergedError, Transcript, transcribe
-from veilpress.engines.base import MemoryEngine
-from veilpress.measure.rows import Coins
+from veilpress.engines.memory import MemoryEngine
+from veilpress.measure.sampling import SamplingKey
 from veilpress.products.kind import Kind
 from veilpress.publish.result import Result
 
@@ -51,7 +51,7 @@ class Replays:
     reordered: list[str] = field(default_factory=list)
 
 
-def replay(kind: Kind[Any], neighbours: Neighbours, units: int, coins: Coins) -> Replays:
+def replay(kind: Kind[Any], neighbours: Neighbours, units: int, coins: SamplingKey) -> Replays:
     def engine(table: pa.Table, sample: float = kind.product.sample) -> MemoryEngine:
         return MemoryEngine(table, neighbours.layout, sample, coins)
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 from veilpress.arrays import Arrays, Floats
 from veilpress.client import RandomisedResponse, Rappor
 from veilpress.errors import UsageError
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.base import Sums
-from veilpress.measure.questions.reports import NamedAnswers, ReportedBits
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.protocol import BoundedSum, Measurer
+from veilpress.mechanisms.reports import NamedAnswers, ReportedBits
 from veilpress.products.kind import Kind
 from veilpress.products.local.decoding import Decoder
 from veilpress.publish.result import Result, Table
@@ -62,13 +62,13 @@ class Local(Kind[LocalSpec]):
         mechanism = survey.randomiser()
         return Decoder(mechanism, survey.answers if isinstance(mechanism, Rappor) else mechanism.answers)
 
-    def _question(self, name: str, rho: Fraction) -> Sums:
+    def _question(self, name: str, rho: Fraction) -> BoundedSum:
         decoder, column = self._decoder(name), self.product.questions[name].column
         if isinstance(decoder.mechanism, RandomisedResponse):
-            return NamedAnswers(rho=rho, clip=1, column=column, answers=tuple(decoder.answers))
+            return NamedAnswers(spend=Spend(rho), clip=1, column=column, answers=tuple(decoder.answers))
         cohorts, bits, _ = decoder.design.shape
         # The clip fits a report with every bit set, so bounding adds no bias.
-        return ReportedBits(rho=rho, clip=math.sqrt(bits + 1), column=column, cohorts=cohorts, bits=bits)
+        return ReportedBits(spend=Spend(rho), clip=math.sqrt(bits + 1), column=column, cohorts=cohorts, bits=bits)
 
     def _table(self, name: str, measurement: Arrays) -> Table:
         decoder, sample = self._decoder(name), self.product.sample

@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from pyarrow import csv as arrow_csv
 
 from veilpress.errors import ExtractError, UsageError
-from veilpress.ingest.spelling import as_text, strings, trim
-from veilpress.ingest.units import LOST_DIGITS, canonical
 from veilpress.products.microdata.pseudonyms import source_pseudonym
+from veilpress.text.spelling import as_text, strings, trim
+from veilpress.text.units import LOST_DIGITS, canonical
 
 _KEY_HEADING = "veilpress-source-key-1"
 

@@ -8,9 +8,10 @@ from fractions import Fraction
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.model.scores import Additive, Term
-from veilpress.measure.questions.model.sums import COUNT, Pulls
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.model.requests import COUNT, Pulls
+from veilpress.mechanisms.model.scores import Additive, Term
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.model import interactions
 from veilpress.products.model.features import Described
 from veilpress.products.model.shrinkage import Belief, layers_of, shrunk
@@ -92,7 +93,7 @@ class Backfitting:
         selection = self.survey.selection
         boost, reach = self._boosts.get(term, np.ones(term.size)), max(1, _REACH * selection.max_rows)
         question = Pulls(
-            rho=rho,
+            spend=Spend(rho),
             clip=_CLIP,
             selection=selection,
             score=self._fitted.score,

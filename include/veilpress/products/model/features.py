@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.questions.model.scores import Feature, Scale, View
+from veilpress.mechanisms.model.scores import Feature, Scale, View
 from veilpress.spec.columns import Measure
 from veilpress.spec.dataset import Spec
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from veilpress.arrays import Floats, pack, unpack
 from veilpress.errors import UsageError
-from veilpress.measure.questions.model.forecasts import Forecast
-from veilpress.measure.questions.model.scores import Feature, Scale
+from veilpress.mechanisms.model.forecasts import Forecast
+from veilpress.mechanisms.model.scores import Feature, Scale
 from veilpress.products.model.stored import arrays_of, forecast_of
 from veilpress.spec.columns import OTHER
 

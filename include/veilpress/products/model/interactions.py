@@ -8,10 +8,10 @@ from itertools import combinations, product
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.model.examples import Selection
-from veilpress.measure.questions.model.scores import Score, Term
-from veilpress.measure.questions.model.sums import Screening
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.model.requests import ExampleSelection, Screening
+from veilpress.mechanisms.model.scores import Score, Term
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.model.features import Described
 from veilpress.products.model.shrinkage import layers_of
 
@@ -39,7 +39,7 @@ def candidates(features: tuple[Described, ...]) -> list[Term]:
 def screen(
     measurer: Measurer,
     rho: Fraction,
-    selection: Selection,
+    selection: ExampleSelection,
     score: Score,
     width: float,
     terms: list[Term],
@@ -48,7 +48,9 @@ def screen(
     """The terms that pay, best first."""
     one_row = replace(selection, max_rows=1, bootstrap=False)
     clip = math.sqrt(2 * len(terms))
-    noisy = measurer.ask(Screening(rho=rho, clip=clip, selection=one_row, score=score, width=width, terms=tuple(terms)))
+    noisy = measurer.ask(
+        Screening(spend=Spend(rho), clip=clip, selection=one_row, score=score, width=width, terms=tuple(terms))
+    )
     gains = {}
     for term, sums in zip(terms, np.split(noisy.values, np.cumsum([term.size for term in terms])), strict=False):
         sums = _without_margins(sums.reshape(term.views[0].size, -1, 2), noisy.sd).reshape(-1, 2)

@@ -12,10 +12,9 @@ from veilpress.arrays import Arrays
 from veilpress.charge.accounting import cost_of
 from veilpress.charge.cost import Cost
 from veilpress.errors import UsageError
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.model.descent import Schedule
-from veilpress.measure.questions.model.examples import Selection
-from veilpress.measure.questions.model.scores import Additive, Feature, Network, Score
+from veilpress.mechanisms.model.requests import ExampleSelection, Schedule
+from veilpress.mechanisms.model.scores import Additive, Feature, Network, Score
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.kind import Kind
 from veilpress.products.model import network
 from veilpress.products.model.additive import Backfitting, Fitted
@@ -64,7 +63,7 @@ class Model(Kind[ModelSpec]):
     def plan(self, measurer: Measurer) -> Arrays:
         product, features = self.product, tuple(each.feature for each in self._features)
         scale = scale_of(self.spec.measures[product.target])
-        selection = Selection(features, product.target, scale, product.holdout, bootstrap=product.bootstrap)
+        selection = ExampleSelection(features, product.target, scale, product.holdout, bootstrap=product.bootstrap)
         found = survey(measurer, self._rho * _SURVEY, selection, product.max_rows)
         score, doubts = self._network(measurer, found) if product.learner == "network" else self._fit(measurer, found)
         forecast = calibrate(measurer, self._rho * (_RANGES if product.holdout else _RANGES + _TEST), found, score)

@@ -9,9 +9,9 @@ import numpy as np
 
 from veilpress.charge.accounting import cost_of, fits
 from veilpress.charge.cost import Cost
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.model.descent import Descent, Schedule
-from veilpress.measure.questions.model.scores import CHANNELS, Network
+from veilpress.mechanisms.model.requests import Descent, Schedule
+from veilpress.mechanisms.model.scores import CHANNELS, Network
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.model.features import Described, hats
 from veilpress.products.model.survey import Survey
 from veilpress.spec.budget import CostSpec

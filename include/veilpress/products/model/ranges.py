@@ -6,10 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.model.forecasts import Forecast
-from veilpress.measure.questions.model.scores import Score
-from veilpress.measure.questions.model.sums import COUNT, Tilt
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.model.forecasts import Forecast
+from veilpress.mechanisms.model.requests import COUNT, Tilt
+from veilpress.mechanisms.model.scores import Score
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.model.survey import SLOPE, WIDTH, Survey, count_residuals, locate, quantiles
 
 _CHANCES = np.array([0.1, 0.5, 0.9])
@@ -48,7 +49,9 @@ def _tilted(measurer: Measurer, rho: Fraction, survey: Survey, forecast: Forecas
     line = ((forecast.knots - survey.centre) / (1.5 * of_scores)).clip(-1, 1)
     selection, width = survey.selection, WIDTH * spread
     clip = max(1.5, 0.8 * selection.max_rows)
-    noisy = measurer.ask(Tilt(rho=rho, clip=clip, selection=selection, forecast=forecast, width=width, line=line))
+    noisy = measurer.ask(
+        Tilt(spend=Spend(rho), clip=clip, selection=selection, forecast=forecast, width=width, line=line)
+    )
     rows = max(noisy.values[0], noisy.sd) / COUNT * np.array([1, _LINE_SQUARED])
     trust = _TILT**2 / (_TILT**2 + (noisy.sd / rows) ** 2)
     level, slope = trust * noisy.values[1:] / rows * spread / SLOPE

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from veilpress.arrays import Floats
-from veilpress.measure.questions.model.scores import Term, View
+from veilpress.mechanisms.model.scores import Term, View
 from veilpress.products.model.features import Described, hats
 
 _MOST_COLUMNS = 400

@@ -3,8 +3,8 @@
 import numpy as np
 
 from veilpress.arrays import Arrays
-from veilpress.measure.questions.model.forecasts import Forecast
-from veilpress.measure.questions.model.scores import Additive, Network, Scale, Score, Term, View
+from veilpress.mechanisms.model.forecasts import Forecast
+from veilpress.mechanisms.model.scores import Additive, Network, Scale, Score, Term, View
 
 _NETWORK_ARRAYS = ("starts", "slots", "shares", "weights")
 

@@ -7,11 +7,10 @@ from fractions import Fraction
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.base import Noisy
-from veilpress.measure.questions.model.examples import Selection
-from veilpress.measure.questions.model.scores import Additive, Score
-from veilpress.measure.questions.model.sums import Residuals, UnitSizes
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.model.requests import ExampleSelection, Residuals, UnitSizes
+from veilpress.mechanisms.model.scores import Additive, Score
+from veilpress.mechanisms.protocol import Measurer, Noisy
 
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 _NORMAL_IQR = 1.349
@@ -29,7 +28,7 @@ SLOPE = 0.766
 
 @dataclass(frozen=True)
 class Survey:
-    selection: Selection
+    selection: ExampleSelection
     units: float
     """In training, roughly."""
     centre: float
@@ -37,8 +36,8 @@ class Survey:
     """The target's median, and the standard deviation that its quartiles suggest."""
 
 
-def survey(measurer: Measurer, rho: Fraction, selection: Selection, max_rows: int | None) -> Survey:
-    sizes = measurer.ask(UnitSizes(rho=rho * 4 / 10, clip=1, selection=selection, doublings=_DOUBLINGS))
+def survey(measurer: Measurer, rho: Fraction, selection: ExampleSelection, max_rows: int | None) -> Survey:
+    sizes = measurer.ask(UnitSizes(spend=Spend(rho * 4 / 10), clip=1, selection=selection, doublings=_DOUBLINGS))
     units = _clear_of_noise(sizes)
     usual = 2 ** int(np.searchsorted(units.cumsum(), _UNCAPPED_UNITS * units.sum()))
     selection = replace(selection, max_rows=max_rows or (min(usual, _BOOTSTRAP_ROWS) if selection.bootstrap else usual))
@@ -50,7 +49,9 @@ def survey(measurer: Measurer, rho: Fraction, selection: Selection, max_rows: in
     return Survey(selection, max(units.sum(), 1), middle + shift, spread)
 
 
-def locate(measurer: Measurer, rho: Fraction, selection: Selection, score: Score, guess: float) -> tuple[float, float]:
+def locate(
+    measurer: Measurer, rho: Fraction, selection: ExampleSelection, score: Score, guess: float
+) -> tuple[float, float]:
     """The median and the spread of a score's residuals, given a guess at the spread."""
     counts = count_residuals(measurer, rho, selection, score, guess * _ZOOM).values[0]
     low, middle, high = quantiles(counts, guess * np.array([-6, *_ZOOM, 6]), _QUARTILES)
@@ -58,11 +59,18 @@ def locate(measurer: Measurer, rho: Fraction, selection: Selection, score: Score
 
 
 def count_residuals(
-    measurer: Measurer, rho: Fraction, selection: Selection, score: Score, bins: Floats, bands: Floats = _NO_BANDS
+    measurer: Measurer,
+    rho: Fraction,
+    selection: ExampleSelection,
+    score: Score,
+    bins: Floats,
+    bands: Floats = _NO_BANDS,
 ) -> Noisy:
     # A unit's rows are spread over the bins, so its counts are a good deal shorter than its number of rows.
     clip = min(selection.max_rows, math.sqrt(selection.max_rows) + selection.max_rows / 4)
-    return measurer.ask(Residuals(rho=rho, clip=clip, selection=selection, score=score, bands=bands, bins=bins))
+    return measurer.ask(
+        Residuals(spend=Spend(rho), clip=clip, selection=selection, score=score, bands=bands, bins=bins)
+    )
 
 
 def quantiles(counts: Floats, edges: Floats, chances: Floats) -> Floats:

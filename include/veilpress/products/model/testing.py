@@ -6,9 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.model.forecasts import Forecast
-from veilpress.measure.questions.model.sums import COUNT, Errors
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.model.forecasts import Forecast
+from veilpress.mechanisms.model.requests import COUNT, Errors
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.model.survey import Survey
 
 _INTERVAL = 1.645
@@ -35,7 +36,9 @@ def held_out_test(measurer: Measurer, rho: Fraction, survey: Survey, forecast: F
     limit = usual * float(np.clip(math.sqrt(strength) / 4, 2.5, 30))
     reach = max(1, selection.max_rows * min(0.25, strength / 1000))
     clip = reach * math.hypot(COUNT, 1, COUNT)
-    noisy = measurer.ask(Errors(rho=rho, clip=clip, selection=selection, forecast=forecast, limit=limit, reach=reach))
+    noisy = measurer.ask(
+        Errors(spend=Spend(rho), clip=clip, selection=selection, forecast=forecast, limit=limit, reach=reach)
+    )
     count, errors, outside = noisy.values.tolist()
     if count < 4 * noisy.sd:
         return None

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from veilpress.measure.questions.query.expressions import (
+from veilpress.mechanisms.query.expressions import (
     Among,
     Call,
     Code,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from veilpress.measure.questions.query.expressions import Call, Constant, Field, Lookup, Number
+from veilpress.mechanisms.query.expressions import Call, Constant, Field, Lookup, Number
 from veilpress.spec.columns import Measure
 
 Bounds = tuple[float, float]

@@ -6,7 +6,7 @@ from decimal import MAX_PREC, Context, Decimal
 
 from sqlglot import exp
 
-from veilpress.measure.questions.query.relation import DATASET
+from veilpress.mechanisms.query.relation import DATASET
 from veilpress.products.query.kind import datasets_of
 from veilpress.products.query.statement import understand
 from veilpress.products.query.syntax import parse, refusal

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from veilpress.measure.questions.query.relation import SelectedCells
-from veilpress.measure.questions.query.selection import MOST_KEYS
+from veilpress.mechanisms.query.relation import SelectedCells
+from veilpress.mechanisms.query.requests import MOST_KEYS
 from veilpress.products.query.kind import Query
 from veilpress.products.query.statistics import BINS, FOR_FIRST_BINS, Statistic
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from veilpress.measure.questions.query.expressions import Call, Code, Compare, Number, Text, tables_of
-from veilpress.measure.questions.query.relation import Relation
+from veilpress.mechanisms.query.expressions import Call, Code, Compare, Number, Text, tables_of
+from veilpress.mechanisms.query.relation import Relation
 from veilpress.products.query.binding import Binder, conjuncts, presence
 from veilpress.products.query.scope import Dataset, Scope, Unit, Value, choices, list_values
 from veilpress.products.query.syntax import refusal

@@ -12,11 +12,10 @@ import pyarrow as pa
 
 from veilpress.arrays import Arrays, Floats
 from veilpress.charge.cost import Cost
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.query.elastic import JoinCounts
-from veilpress.measure.questions.query.relation import Cells
-from veilpress.measure.questions.query.selection import Selection
-from veilpress.measure.questions.query.spending import Spend
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.protocol import Measurer
+from veilpress.mechanisms.query.relation import Cells
+from veilpress.mechanisms.query.requests import JoinCounts, KeySelection
 from veilpress.products.kind import Kind
 from veilpress.products.query.scope import Dataset
 from veilpress.products.query.statement import Aggregate, Measured, Statement, understand
@@ -66,9 +65,9 @@ class Query(Kind[QuerySpec]):
         return Spend(Fraction(epsilon), pure=True) if epsilon else Spend(super().cost().rho)
 
     @property
-    def selection(self) -> Selection:
+    def selection(self) -> KeySelection:
         relation, keys, cost = self.measured.relation, self.measured.keys, self.cost()
-        return Selection(relation=relation, keys=keys, rho=cost.rho * _FOR_KEYS, delta=cost.delta)
+        return KeySelection(relation=relation, keys=keys, rho=cost.rho * _FOR_KEYS, delta=cost.delta)
 
     @property
     def join_counts(self) -> JoinCounts:

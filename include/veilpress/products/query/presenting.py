@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from veilpress.measure.questions.query.expressions import Field, Frame
+from veilpress.mechanisms.query.expressions import Field, Frame
 from veilpress.products.query.statement import Statement
 
 

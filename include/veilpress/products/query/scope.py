@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from veilpress.measure.questions.query.expressions import Code, Field, Free, Number, Text
+from veilpress.mechanisms.query.expressions import Code, Field, Free, Number, Text
 from veilpress.products.query.syntax import refusal
 from veilpress.spec.code_lists import CodeList
 from veilpress.spec.columns import Column, Dimension, Measure

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from sqlglot import exp
 
-from veilpress.measure.questions.query.expressions import (
+from veilpress.mechanisms.query.expressions import (
     Among,
     Call,
     Code,
@@ -22,7 +22,7 @@ from veilpress.measure.questions.query.expressions import (
     Text,
     fields_of,
 )
-from veilpress.measure.questions.query.relation import ListedCells, Relation
+from veilpress.mechanisms.query.relation import ListedCells, Relation
 from veilpress.products.query.binding import CONDITIONS, ONE, Binder, presence
 from veilpress.products.query.bounds import Bounds, bounds_of
 from veilpress.products.query.joining import Tables

@@ -7,26 +7,27 @@ from fractions import Fraction
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.base import Noisy
-from veilpress.measure.questions.query.relation import Cells, ListedCells, Relation
-from veilpress.measure.questions.query.spending import Spend
-from veilpress.measure.questions.query.tallies import (
-    LENGTHS,
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.protocol import Measurer, Noisy
+from veilpress.mechanisms.query.relation import Cells, ListedCells, Relation
+from veilpress.mechanisms.tallies import (
     Bins,
     Categories,
+    Clipped,
     Count,
+    Deviations,
     Lengths,
-    Mean,
     Presence,
+    QueryGroups,
     Tally,
     Top,
     Total,
-    Totals,
 )
 from veilpress.products.query.statement import Aggregate
 
 BINS = 16
+_LENGTHS: Floats = np.exp2(np.arange(-8.0, 21))
+"""The upper ends of the classes in which units' lengths are counted."""
 _FOR_CLIP = Fraction(1, 5)
 _FOR_CENTRE = Fraction(1, 10)
 _HARM_OF_REWEIGHTING = 0.1
@@ -79,47 +80,52 @@ class Statistic:
     def measure(self, measurer: Measurer) -> Figures:
         tally, clip, lost, at_most = self._tally(), self.fixed_clip, 0.0, 0.0
         if clip is None:
-            tally = self._centred(measurer, tally) if isinstance(tally, Mean) else tally
-            clip, lost, at_most = self._choose_clip(measurer.ask(Lengths(tally=tally, spend=self.spend * _FOR_CLIP)))
+            tally = self._centred(measurer, tally) if isinstance(tally, Deviations) else tally
+            lengths = measurer.ask(Lengths(tally=tally, edges=_LENGTHS[:-1], spend=self.spend * _FOR_CLIP))
+            clip, lost, at_most = self._choose_clip(lengths)
         if isinstance(tally, Categories):
             picked = measurer.ask(Top(tally=tally, spend=self.main, clip=clip)).astype(np.float64)
             figures = Figures(picked, picked, picked)
         elif self.aggregate.function == "quantile":
             figures = self._quantile(measurer, clip)
         else:
-            noisy = measurer.ask(Totals(tally=tally, spend=self.main, clip=clip))
+            noisy = measurer.ask(Clipped(tally=tally, spend=self.main, clip=clip))
             margin = self.main.margin * clip
-            if isinstance(tally, Mean):
+            if isinstance(tally, Deviations):
                 figures = self._mean(tally, noisy.values, margin, at_most)
             else:
                 figures = self._total(noisy.values[:, 0], margin, at_most)
         return replace(figures, clip=clip, lost=lost)
 
     def _tally(self) -> Tally:
-        (low, high), setting = self.aggregate.bounds, (self.relation, self.cells, self.aggregate.value)
+        (low, high), groups = self.aggregate.bounds, QueryGroups(self.relation, self.cells, self.aggregate.value)
         match self.aggregate.function:
             case "units":
-                return Presence(*setting)
+                return Presence(groups)
             case "sum":
-                return Total(*setting, self.scale)
+                return Total(groups, self.scale)
             case "avg":
-                return Mean(*setting, (low + high) / 2, (high - low) / 2)
+                return Deviations(groups, (low + high) / 2, (high - low) / 2)
             case "mode":
-                return Categories(*setting, len(self.aggregate.categories))
-        return Count(*setting)
+                return Categories(groups, len(self.aggregate.categories))
+        return Count(groups)
 
-    def _centred(self, measurer: Measurer, tally: Mean) -> Mean:
+    def _bins(self, cells: Cells, edges: Floats) -> Bins:
+        """With a value on an edge in the bin above."""
+        return Bins(QueryGroups(self.relation, cells, self.aggregate.value), np.nextafter(edges, -np.inf))
+
+    def _centred(self, measurer: Measurer, tally: Deviations) -> Deviations:
         """Values are mostly far closer together than their bounds, and a mean's noise follows the radius."""
         low, high = self.aggregate.bounds
         edges = (np.geomspace if self.aggregate.log else np.linspace)(low, high, BINS + 1)
-        whole = Bins(self.relation, ListedCells((), ()), tally.value, edges[None, 1:-1])
-        noisy = measurer.ask(Totals(tally=whole, spend=self.spend * _FOR_CENTRE, clip=1.0))
+        whole = self._bins(ListedCells((), ()), edges[None, 1:-1])
+        noisy = measurer.ask(Clipped(tally=whole, spend=self.spend * _FOR_CENTRE, clip=1.0))
         weights, middles = noisy.values[0] * (noisy.values[0] > 3 * noisy.sd), (edges[1:] + edges[:-1]) / 2
         if weights.sum() < 30 * noisy.sd:
             return tally
         centre = float(np.average(middles, weights=weights))
         spread = math.sqrt(np.average((middles - centre) ** 2 + np.diff(edges) ** 2 / 12, weights=weights))
-        return replace(tally, centre=centre, radius=min(2 * spread, tally.radius))
+        return replace(tally, centre=centre, spread=min(2 * spread, float(tally.spread)))
 
     def _choose_clip(self, lengths: Noisy) -> tuple[float, float, float]:
         """The clip with the least error, the share that it loses, and a generous ratio of what is lost to what is kept.
@@ -130,14 +136,14 @@ class Statistic:
         units, floor = lengths.values, lengths.sd * (5 if self.spend.pure else 2.5)
         # Noise in one empty class far out would ruin the answer, so a class must be beyond doubt or next to another.
         seen = np.flatnonzero(units > 2.6 * floor)
-        top = int(seen[-1]) if len(seen) else int(np.searchsorted(LENGTHS, 1))
+        top = int(seen[-1]) if len(seen) else int(np.searchsorted(_LENGTHS, 1))
         while top + 1 < len(units) and units[top + 1] > floor:
             top += 1
         beyond = np.arange(len(units)) - top
         tail = min(max(units[top], floor), 3 * floor) * 0.5 ** beyond.clip(0) * (beyond <= 4)
         counts = np.where(beyond <= 0, units * (units > floor), np.minimum(tail, units + 2 * lengths.sd).clip(0))
-        clips = LENGTHS[max(top - 10, 0) if len(seen) else top :]
-        typical = 0.75 * LENGTHS
+        clips = _LENGTHS[max(top - 10, 0) if len(seen) else top :]
+        typical = 0.75 * _LENGTHS
         if self.aggregate.function == "units":
             longest = self.clip_for(self.cells.size)
             clips, typical = clips.clip(1, longest), typical.clip(max=longest)
@@ -159,7 +165,7 @@ class Statistic:
         value, lower, upper = ((each * (self.scale if is_sum else 1)).clip(*possible) for each in (totals, *ends))
         return Figures(value, lower, upper) if is_sum else Figures(value.round(), np.floor(lower), np.ceil(upper))
 
-    def _mean(self, tally: Mean, totals: Floats, margin: float, lost: float) -> Figures:
+    def _mean(self, tally: Deviations, totals: Floats, margin: float, lost: float) -> Figures:
         """Fieller's interval for a ratio, widened for reweighting. A count that could be 0 leaves only the bounds."""
         count, total = totals.T
         known = count > margin
@@ -168,7 +174,7 @@ class Statistic:
             reach = np.hypot(margin * np.sqrt(total**2 + room), room * _HARM_OF_REWEIGHTING * min(lost, 1))
             ratios = total / count, (count * total - reach) / room, (count * total + reach) / room
         value, low, high = (
-            (tally.centre + tally.radius * np.where(known, ratio, otherwise)).clip(*self.aggregate.bounds)
+            (tally.centre + float(tally.spread) * np.where(known, ratio, otherwise)).clip(*self.aggregate.bounds)
             for ratio, otherwise in zip(ratios, (np.nan, -np.inf, np.inf), strict=True)
         )
         return Figures(value, low, high)
@@ -181,8 +187,8 @@ class Statistic:
         low, high = least, most
         for share, caution in ((FOR_FIRST_BINS, 1.5), (1 - FOR_FIRST_BINS, 1.0)):
             spend, edges = self.main * share, np.linspace(low, high, BINS - 1, axis=1)
-            tally = Bins(self.relation, self.cells, aggregate.value, back(edges))
-            counts = measurer.ask(Totals(tally=tally, spend=spend, clip=clip)).values
+            tally = self._bins(self.cells, back(edges))
+            counts = measurer.ask(Clipped(tally=tally, spend=spend, clip=clip)).values
             edges = np.column_stack([least, edges, most])
             value, low, high = _crossing(counts, edges, aggregate.share, caution * spend.margin * clip)
         known = counts.sum(axis=1) > spend.margin * clip * math.sqrt(BINS)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from veilpress.arrays import Arrays, Floats
-from veilpress.measure.questions.marginals import Clique, Grid
+from veilpress.mechanisms.marginals import Clique, Grid
 
 MOST_ROWS = 10_000_000
 

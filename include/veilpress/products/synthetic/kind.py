@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from veilpress.arrays import Arrays, Integers
 from veilpress.errors import UsageError
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.marginals import Grid
+from veilpress.mechanisms.marginals import Grid
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.kind import Kind
 from veilpress.products.synthetic.graphical_model import Marginal, draw_rows
 from veilpress.products.synthetic.selection import measure_marginals

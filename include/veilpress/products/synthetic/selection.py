@@ -13,8 +13,8 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.marginals import Clique, Grid, Marginals, Misfits
+from veilpress.mechanisms.marginals import Clique, Grid, Marginals, Misfits
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.synthetic.graphical_model import Marginal, fits_in_memory
 
 _SINGLES, _MISFITS, _PAIRS, _CHECKS = Fraction(10, 100), Fraction(5, 100), Fraction(38, 100), Fraction(4, 100)

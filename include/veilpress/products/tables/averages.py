@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.questions.tallies import Bins, Deviations
+from veilpress.mechanisms.tallies import Bins, Deviations
 from veilpress.products.tables.clipping import LUMP_IN_ONE_SLOT, Clip, Losses, Profile, measure_losses
 from veilpress.products.tables.counts import Census
 from veilpress.products.tables.figures import Figures
@@ -91,7 +91,7 @@ def means(purse: Purse, setting: Setting, ruler: Ruler) -> Means:
     def pooled(
         pooling: Pooling, tally: Deviations, votes: Floats, distance: Floats, noise: Floats
     ) -> tuple[Belief, Belief]:
-        observed, noise = scale.inward(tally.centre, distance)[None], noise[None]
+        observed, noise = scale.inward(np.asarray(tally.centre), distance)[None], noise[None]
         prior = pooling.prior(observed, noise, 0.7 / np.maximum(votes, 1)[None], sweeps=12)
         return prior, prior.given(observed, noise)
 

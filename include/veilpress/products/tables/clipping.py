@@ -9,12 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilpress.arrays import Floats, Integers
-from veilpress.measure.questions.slots import LENGTHS, Lengths, Remainder, Tally
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.tallies import Lengths, Remainder, Tally
 from veilpress.products.tables.mixture import shrunk
 from veilpress.products.tables.purse import Purse
 
 LUMP_IN_ONE_SLOT = 0.4
 """About how much of `Clip.lump` falls on one slot."""
+
+LENGTHS = 2.0 ** (np.arange(-16, 45) / 2)
+"""The upper ends of the classes in which units' lengths are counted."""
 
 _MOST_GROUPS = 16
 
@@ -43,7 +47,9 @@ class Profile:
     ) -> "Profile":
         """It takes at most the share `most`. If the noise hides everything, all units have the `usual` length."""
         share = purse.share_for(units / 3000, most / (1 if purse.sd(most) < 3 else 12), most)
-        answer = purse.measurer.ask(Lengths(tally=tally, rho=purse.take(share)))
+        answer = purse.measurer.ask(
+            Lengths(tally=tally, edges=LENGTHS[:-1] * (1 + 1e-6), spend=Spend(purse.take(share)))
+        )
         counts, sd = answer.values, answer.sd
         # Noise in a far bin would pass for a few huge units, so only an unbroken run and sure bins are believed.
         nearby = np.convolve(counts, np.ones(3), "same") / np.sqrt(3)

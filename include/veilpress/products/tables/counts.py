@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.questions.tallies import Counts
+from veilpress.mechanisms.tallies import EstimatedCounts
 from veilpress.products.tables.clipping import LUMP_IN_ONE_SLOT, Profile, Sized, measure_losses
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.mixture import settled
@@ -41,9 +41,9 @@ class Census:
         return Figures(found.value, np.minimum(found.low.clip(least), found.value), found.high, found.echo)
 
 
-def count(purse: Purse, tally: Counts, slots: Sized, units: float, shrinkage: bool) -> Counted:
+def count(purse: Purse, tally: EstimatedCounts, slots: Sized, units: float, shrinkage: bool) -> Counted:
     """Spend the purse on a count for each slot."""
-    weight, rows = tally.slots.weight, tally.of == "rows"
+    weight, rows = tally.groups.weight, tally.of == "rows"
     profile = Profile.measure(purse, tally, units, 1.1 if rows else 1.7)
     each = profile.each if rows else 1
     clip = profile.balance(purse.sd(0.85), slots, each, _UNEVENNESS, 1, lumpy=rows)
@@ -56,12 +56,12 @@ def count(purse: Purse, tally: Counts, slots: Sized, units: float, shrinkage: bo
     lost, odds = steadied * losses.growth, 1 / tally.sample - 1
     lump = np.minimum(np.maximum(1, LUMP_IN_ONE_SLOT * clip.lump / weight), 2 * lost + 1) if rows else 1
     variance = variance * (1 + losses.growth) ** 2 + (_UNEVENNESS * lost) ** 2 + lump * lost + odds * (steadied + lost)
-    unseen = 0 if rows or odds <= 1 else 0.15 * np.log(odds)  # See `Counts._stands_for`.
+    unseen = 0 if rows or odds <= 1 else 0.15 * np.log(odds)  # See `EstimatedCounts._stands_for`.
     shared = np.hypot(steadied * np.hypot(losses.growth_sd, unseen), _UNEVENNESS / 3 * lost)
     return Counted(kept * (1 + losses.growth), variance, shared)
 
 
-def census(purse: Purse, pieces: Pieces, tally: Counts, shrinkage: bool, least: int) -> Census:
+def census(purse: Purse, pieces: Pieces, tally: EstimatedCounts, shrinkage: bool, least: int) -> Census:
     """Count the table. A published cell is known to have `least`."""
     measured = pieces.measured
     counted = count(purse, tally, pieces.sized, pieces.units, shrinkage)

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilpress.arrays import Floats, Integers
-from veilpress.measure.questions.slots import Slots
-from veilpress.measure.questions.votes import Ballot
+from veilpress.mechanisms.tallies import Grouping, TableGroups
 from veilpress.spec.code_lists import CodeList
 
 Mask = NDArray[np.bool_]
@@ -88,11 +87,11 @@ class Cube:
             found[holder[(holder >= 0) & (holder != nodes)]] = True
         return found
 
-    def slots(self, ballot: Ballot, nodes: Integers) -> Slots:
+    def slots(self, ballot: Grouping, nodes: Integers) -> TableGroups:
         """A slot for each node, with a layer for each of their levels."""
         slot = np.full(self.nodes, -1, np.int32)
         slot[nodes] = np.arange(len(nodes))
-        return Slots(ballot, slot[self.ancestors[np.unique(self.level_of[nodes])]], np.ones(len(nodes)))
+        return TableGroups(ballot, slot[self.ancestors[np.unique(self.level_of[nodes])]], np.ones(len(nodes)))
 
     def keys(self, nodes: Integers) -> dict[str, tuple[tuple[str, ...], Integers]]:
         """For each key column, its texts and each node's position among them, which is -1 where it is rolled up."""

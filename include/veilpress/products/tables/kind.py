@@ -10,7 +10,7 @@ import numpy as np
 
 from veilpress.arrays import Arrays
 from veilpress.errors import UsageError
-from veilpress.measure.measurer import Measurer
+from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.kind import Kind
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.history import History, aligned

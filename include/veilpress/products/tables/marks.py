@@ -3,7 +3,7 @@
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.questions.votes import origin_of
+from veilpress.mechanisms.tallies import origin_of
 from veilpress.spec.columns import Measure
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from veilpress.arrays import Floats, Integers
-from veilpress.measure.questions.slots import Slots
-from veilpress.measure.questions.votes import Ballot
+from veilpress.mechanisms.tallies import Grouping, TableGroups
 from veilpress.products.tables.clipping import Sized
 from veilpress.products.tables.cube import Cube, Mask
 from veilpress.products.tables.survey import Survey
@@ -64,11 +63,11 @@ class Pieces:
         """The cells that are measured one by one."""
         return np.isin(np.arange(self.cube.cells), self.measured)
 
-    def slots(self, ballot: Ballot) -> Slots:
+    def slots(self, ballot: Grouping) -> TableGroups:
         """A roll-up's slot leaves out the cells that have one of their own."""
         of_cell = self.cube.slots(ballot, self.measured).of_cell
         of_cell[1:, self.apart] = -1
-        return Slots(ballot, of_cell, self.weight, reused=True)
+        return TableGroups(ballot, of_cell, self.weight, reused=True)
 
     def total(self, of_piece: Floats) -> Floats:
         """For each node, the sum over the pieces that make it up."""

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from veilpress.measure.measurer import Measurer
-from veilpress.measure.questions.base import Noisy
-from veilpress.measure.questions.slots import Clipped, Tally
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.protocol import Measurer, Noisy
+from veilpress.mechanisms.tallies import Clipped, Tally
 
 
 @dataclass
@@ -33,4 +33,4 @@ class Purse:
         return min(max((self.sd() / sd) ** 2, least), most)
 
     def ask(self, tally: Tally, clip: float, share: float = 1.0) -> Noisy:
-        return self.measurer.ask(Clipped(tally=tally, clip=clip, rho=self.take(share)))
+        return self.measurer.ask(Clipped(tally=tally, clip=clip, spend=Spend(self.take(share))))

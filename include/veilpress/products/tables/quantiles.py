@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from veilpress.arrays import Floats, Integers
-from veilpress.measure.questions.tallies import Bins
+from veilpress.mechanisms.tallies import Bins
 from veilpress.products.tables.clipping import Clip, Losses, Profile, measure_losses
 from veilpress.products.tables.curves import VAGUE, Curves, Reading, density
 from veilpress.products.tables.figures import Figures

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from veilpress.arrays import Floats
-from veilpress.measure.questions.tallies import Overall
-from veilpress.measure.questions.votes import Ballot
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.tallies import Grouping, Overall
 from veilpress.products.tables.marks import above, along, below, split
 from veilpress.products.tables.purse import Purse
 from veilpress.spec.columns import Measure
@@ -33,14 +33,14 @@ class Ruler:
     sd: float
 
     @classmethod
-    def survey(cls, purse: Purse, ballot: Ballot, measure: Measure, units: float, bins: int) -> "Ruler":
+    def survey(cls, purse: Purse, ballot: Grouping, measure: Measure, units: float, bins: int) -> "Ruler":
         """Split the fullest bins round after round, until there are about `bins` or the noise forbids."""
         share = purse.share_for(units / (25 * bins), 0.003, 0.025)
         parts = np.clip(units / purse.sd(share) / 8, 4, min(bins / 2, 2 * _MOST_PARTS))
         points = split(measure, np.array(measure.bounds), np.array([parts]))
         for round_ in range(1, _MOST_ROUNDS + 1):
             edges = np.column_stack([below(measure, points), above(measure, points)]).ravel()[1:-1]
-            answer = purse.measurer.ask(Overall(ballot=ballot, edges=edges, rho=purse.take(share)))
+            answer = purse.measurer.ask(Overall(grouping=ballot, edges=edges, spend=Spend(purse.take(share))))
             counts, noise = answer.values, answer.sd
             parts = np.minimum(bins * _claims(measure, points, counts.clip(0) + 1e-9), counts[1::2] / (6 * noise))
             if parts.max() < 3 or round_ == _MOST_ROUNDS:

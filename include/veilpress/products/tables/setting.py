@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.measure.questions.votes import Ballot
+from veilpress.mechanisms.tallies import Grouping
 from veilpress.products.tables.history import History
 from veilpress.products.tables.pieces import Pieces
 
@@ -13,7 +13,7 @@ from veilpress.products.tables.pieces import Pieces
 @dataclass(frozen=True)
 class Setting:
     pieces: Pieces
-    ballot: Ballot
+    ballot: Grouping
     sample: float
     shrinkage: bool
     history: History

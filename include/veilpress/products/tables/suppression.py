@@ -14,11 +14,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from veilpress.arrays import Integers
-from veilpress.measure.questions.base import Noisy
-from veilpress.measure.questions.slots import LENGTHS
-from veilpress.measure.questions.tallies import Counts, Presence
-from veilpress.measure.questions.votes import Ballot
-from veilpress.products.tables.clipping import Profile, Sized
+from veilpress.mechanisms.protocol import Noisy
+from veilpress.mechanisms.tallies import EstimatedCounts, Grouping, Presence
+from veilpress.products.tables.clipping import LENGTHS, Profile, Sized
 from veilpress.products.tables.counts import count
 from veilpress.products.tables.cube import Cube, Mask
 from veilpress.products.tables.purse import Purse
@@ -43,7 +41,7 @@ def threshold(answer: Noisy, min_units: int, risk: float) -> int:
 @dataclass(frozen=True)
 class Suppression:
     cube: Cube
-    ballot: Ballot
+    ballot: Grouping
     survey: Survey
     min_units: int
     wanted: Mask
@@ -93,9 +91,9 @@ class Suppression:
         hopeful = self.survey.ceiling(self.cube) / sample > self.min_units
         nodes = np.flatnonzero(self.wanted & hopeful & ~passed & ~self.cube.above(size > self.min_units))
         if len(nodes):
-            tally = Counts(self.cube.slots(self.ballot, nodes), "distinct", sample)
+            tally = EstimatedCounts(self.cube.slots(self.ballot, nodes), "distinct", sample)
             share = purse.share_for(self.min_units / 40, 0.08, 0.3)
-            slots = Sized(size[nodes], tally.slots.weight, np.ones(len(nodes)))
+            slots = Sized(size[nodes], tally.groups.weight, np.ones(len(nodes)))
             counted = count(purse.part(share), tally, slots, self.survey.units, shrinkage=True)
             passed[nodes[counted.value >= self.min_units - 0.5]] = True
         return passed | self.cube.above(passed)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilpress.arrays import Floats, Integers
-from veilpress.measure.questions.base import Noisy
-from veilpress.measure.questions.tallies import Presence
-from veilpress.measure.questions.votes import Ballot
+from veilpress.mechanisms.protocol import Noisy
+from veilpress.mechanisms.tallies import Grouping, Presence
 from veilpress.products.tables.cube import Cube
 from veilpress.products.tables.mixture import settled
 from veilpress.products.tables.purse import Purse
@@ -29,7 +28,7 @@ class Survey:
         return np.asarray(undercount * np.maximum(size + sd, 3 * (size - 8 * sd)))
 
 
-def survey(purse: Purse, cube: Cube, ballot: Ballot) -> Survey:
+def survey(purse: Purse, cube: Cube, ballot: Grouping) -> Survey:
     rounds = []
 
     def ask(nodes: Integers, clip: float, share: float) -> tuple[Floats, float]:

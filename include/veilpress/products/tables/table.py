@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilpress.measure.questions.tallies import Counts
-from veilpress.measure.questions.votes import Ballot
+from veilpress.mechanisms.tallies import EstimatedCounts, Grouping
 from veilpress.products.tables.averages import histogram, means
 from veilpress.products.tables.counts import Census, census
 from veilpress.products.tables.cube import Mask
@@ -25,7 +24,7 @@ from veilpress.products.tables.survey import Survey, survey
 def measure_table(plan: TablePlan, purse: Purse, history: History) -> tuple[Pieces, dict[str, Figures]]:
     """Spend all of the purse."""
     table, product, needs = plan.table, plan.product, plan.needs
-    ballot = Ballot(table.by, table.measure)
+    ballot = Grouping(table.by, table.measure)
     sizes = survey(purse, plan.cube, ballot)
     published = _published(plan, purse, ballot, sizes)
     pieces = Pieces.choose(plan.cube, sizes, published, purse.sd(1 / len(needs)), product.min_units)
@@ -55,7 +54,7 @@ def measure_table(plan: TablePlan, purse: Purse, history: History) -> tuple[Piec
     return pieces, {name: found[name] for name in plan.statistics}
 
 
-def _published(plan: TablePlan, purse: Purse, ballot: Ballot, sizes: Survey) -> Mask:
+def _published(plan: TablePlan, purse: Purse, ballot: Grouping, sizes: Survey) -> Mask:
     product = plan.product
     wanted: Mask = (plan.cube.level_of == 0) | plan.table.roll_ups
     if not product.min_units:
@@ -66,11 +65,11 @@ def _published(plan: TablePlan, purse: Purse, ballot: Ballot, sizes: Survey) -> 
     return wanted & suppression.estimated(purse, product.sample)
 
 
-def _counted(plan: TablePlan, purses: dict[str, Purse], pieces: Pieces, ballot: Ballot) -> dict[str, Census]:
+def _counted(plan: TablePlan, purses: dict[str, Purse], pieces: Pieces, ballot: Grouping) -> dict[str, Census]:
     product, found = plan.product, dict[str, Census]()
     for of in ("units", "rows"):
         if of in purses:
-            tally = Counts(pieces.slots(ballot), of, product.sample)
+            tally = EstimatedCounts(pieces.slots(ballot), of, product.sample)
             found[of] = census(purses[of], pieces, tally, product.shrinkage, product.min_units)
     if len(found) == 2:
         # Where noise gives a cell more units than rows, the two meet halfway.

@@ -1,1 +1,0 @@
-"""The questions behind `veilpress query`. They hold typed expressions, and no SQL."""

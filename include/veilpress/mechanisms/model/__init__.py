@@ -1,0 +1,1 @@
+"""The requests of `kind: model`, and the public functions that they carry."""

@@ -1,0 +1,1 @@
+"""The requests behind `veilpress query`. They hold typed expressions, and no SQL."""
