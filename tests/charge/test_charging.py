@@ -127,7 +127,7 @@ def test_a_period_that_has_not_begun_is_refused(ledger):
 def test_products_are_charged_all_or_none(site, ledger):
     both = [request("2024Q1", "0.2"), request("2024Q1", "0.2", product="hours")]
     for attempt in (ledger.preview, ledger.charge_all):
-        with pytest.raises(LedgerError, match="after the other products of this run"):
+        with pytest.raises(LedgerError, match="after the other charges of this run"):
             attempt(both)
     assert not any(site.back_up().values())
 

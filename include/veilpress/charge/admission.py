@@ -63,7 +63,9 @@ class ChargePreview:
         return sum(item.rho for item in self.items)
 
     def __str__(self) -> str:
-        return "\n".join(map(str, (*self.items, *self.left, *self.notices))) or "There is nothing to charge."
+        periods = {item.release.period for item in self.items}
+        total = [f"The {len(periods)} periods cost ρ {figure(self.rho)} in all."] if len(periods) > 1 else []
+        return "\n".join(map(str, (*self.items, *total, *self.left, *self.notices))) or "There is nothing to charge."
 
 
 def admit(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> list[tuple[Charge, bool]]:
@@ -153,7 +155,7 @@ def _over_cap(request: ChargeRequest, use: Use, in_ledger: bool, with_others: bo
     digits = next((digits for digits in range(3, 17) if figure(needed, digits) != figure(left, digits)), 17)
     name = f"{'' if symbol == 'ρ' else 'delta_reserve of the '}{'' if in_ledger else 'spec’s own '}{cap.name}"
     where = f" in {use.window}" if use.window else ""
-    where += " after the other products of this run" if with_others else ""
+    where += " after the other charges of this run" if with_others else ""
     way_out = 'raise the cap with "veilpress budget amend"' if in_ledger else "change that cap in the spec"
     return LedgerError(
         f'{release.period} needs {symbol} {figure(needed, digits)}, and the {name} on "{request.budget.account}" has '

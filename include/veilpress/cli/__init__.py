@@ -6,17 +6,17 @@ import importlib
 import logging
 import os
 import sys
-import traceback
 from collections.abc import Sequence
 
 from veilpress import __version__
 from veilpress.errors import VeilpressError
+from veilpress.faults import without_row_values
 from veilpress.progress import log
 
 COMMANDS = {
     "init": "make the home, the ledger and a signing key, or draft a spec",
     "check": "validate a spec and an extract; spends nothing",
-    "release": "charge, measure, sign and publish one period",
+    "release": "charge, measure, sign and publish a period, or a range of them",
     "budget": "show what is spent and what is left, or amend the caps",
     "ledger": "verify the ledger, or rebuild it from its journal and mirrors",
     "withdraw": "mark a release as withdrawn; nothing is refunded",
@@ -56,8 +56,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.propagate = False
     try:
         options = parser(words[:1]).parse_args(words)
-        importlib.import_module(f"veilpress.cli.{options.command}").run(options)
+        without_row_values(_run)(options)
     except VeilpressError as error:
+        print(*getattr(error, "__notes__", ()), sep="", end="", file=sys.stderr)
         print(f"error: {error}", file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
@@ -66,19 +67,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except OSError as error:
-        where = f" ({error.filename})" if error.filename else ""
-        print(f"error: {error.strerror or type(error).__name__}{where}. Mend that and run it again.", file=sys.stderr)
-        return 1
-    except Exception as error:
-        # A library's message may quote a row, so a fault in Veilpress shows where it happened and not what it said.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        print(f"{frames}error: a fault in Veilpress ({type(error).__name__}). Please report it.", file=sys.stderr)
-        return 1
     finally:
         log.removeHandler(progress)
         log.propagate = True
     return 0
+
+
+def _run(options: argparse.Namespace) -> None:
+    importlib.import_module(f"veilpress.cli.{options.command}").run(options)
 
 
 def parser(wanted: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:

@@ -7,6 +7,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("spec", metavar="SPEC", help="the spec's YAML file")
     parser.add_argument("--period", metavar="P", help="validate this period's extract too")
     parser.add_argument("--input", metavar="FILE", help="validate this file in place of the spec's source")
+    parser.add_argument("--accept-changes", action="store_true", help="let a large change from the period before pass")
 
 
 def run(options: Namespace) -> None:
@@ -15,12 +16,6 @@ def run(options: Namespace) -> None:
     if options.period or options.input:
         warm_up()
 
-    from veilpress.home import Home
-    from veilpress.pipeline.checking import check
-    from veilpress.spec.loading import load_spec
+    from veilpress import api
 
-    spec = load_spec(options.spec)
-    report = check(Home.from_environment(), spec, options.period, options.input)
-    print(f'The spec of "{spec.name}" is valid.')
-    if report:
-        print(f"The extract is valid. The report is at {report}")
+    print(api.check(options.spec, options.period, input=options.input, accept_changes=options.accept_changes))

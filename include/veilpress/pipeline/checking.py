@@ -13,9 +13,10 @@ from veilpress.spec.periods import Period
 from veilpress.validate.verdict import check_expectations, validate_extract
 
 
-def check(home: Home, spec: Spec, period: str | None, input: str | None) -> str | None:
+def check(home: Home, spec: Spec, period: str | None, input: str | None, accept_changes: bool = False) -> str | None:
     """Where the extract's report is, if there was an extract to check."""
-    run = Run.of(home, spec, period or str(Period.containing(datetime.now(UTC).date(), spec.period)), input=input)
+    current = str(Period.containing(datetime.now(UTC).date(), spec.period))
+    run = Run.of(home, spec, period or current, input=input, accept_changes=accept_changes)
     run.spec.code_lists  # noqa: B018 - reading them checks them
     producers = [run.producer(product) for product in run.products]
     for producer in producers:

@@ -2,16 +2,51 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 from veilpress.charge.ledger import ChargePreview
 from veilpress.errors import VeilpressError
-from veilpress.pipeline import steps
+from veilpress.pipeline import ranges, steps
 from veilpress.pipeline.run import Run
 from veilpress.pipeline.snapshots import Snapshot
+from veilpress.progress import log
+from veilpress.spec.release_id import ReleaseId
 
 
-def release(run: Run) -> list[str]:
-    """Release each of the run's products, and say where they are."""
+@dataclass(frozen=True)
+class Published:
+    release: ReleaseId
+    url: str
+
+
+def release(*runs: Run) -> tuple[ChargePreview, tuple[Published, ...]]:
+    """Release each run's products in turn, if all the runs fit the caps. It says what they cost and where they are."""
+    with runs[0].recording_refusals():
+        cost = ranges.prepare(runs)
+        if len(runs) > 1:
+            log.info("%s", cost)
+            ranges.check_extracts(runs)
+    published: list[Published] = []
+    for run in runs:
+        try:
+            published += _release(run)
+        except VeilpressError:
+            if published:
+                log.warning("The range stopped at %s. Earlier periods are released, and free to run again.", run.period)
+            raise
+    return cost, tuple(published)
+
+
+def dry_run(*runs: Run) -> ChargePreview:
+    ranges.prepare(runs)
+    requests = []
+    for run in runs:
+        with _validated(run) as snapshot:
+            requests += steps.charge_requests(run, snapshot)
+    return ranges.preview(runs, requests)
+
+
+def _release(run: Run) -> list[Published]:
     with run.recording_refusals(), _validated(run) as snapshot:
         steps.charge(run, snapshot)
         for product in run.products:
@@ -19,17 +54,11 @@ def release(run: Run) -> list[str]:
             steps.estimate(run, product)
         # A product that waits for approval does not hold up the others.
         in_turn = sorted(run.products, key=lambda product: bool(run.spec.products[product].approvers))
-        return [steps.publish(run, product) for product in in_turn]
-
-
-def dry_run(run: Run) -> ChargePreview:
-    with _validated(run) as snapshot:
-        return steps.preview(run, snapshot)
+        return [Published(run.release(product), steps.publish(run, product)) for product in in_turn]
 
 
 @contextmanager
 def _validated(run: Run) -> Iterator[Snapshot | None]:
-    steps.prepare(run)
     snapshot = steps.ingest(run)
     try:
         steps.validate(run, snapshot)

@@ -1,9 +1,12 @@
-"""Answering a query by the steps of a release. Its revision is the period's running number for queries."""
+"""Answering a query by the steps of a release, under the period's next running number for queries.
 
-from collections.abc import Iterator, Sequence
+Whether a query is charged or gets its stored answer follows from the question and the ledger, never from the rows. So a
+stored answer is given without opening the extract, and a new revision is charged even if no row has changed.
+"""
+
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,77 +20,95 @@ from veilpress.errors import LedgerError, UsageError, VeilpressError
 from veilpress.home import Home
 from veilpress.ingest.extract import Extract
 from veilpress.pipeline import snapshots, steps
+from veilpress.pipeline.asked import Asked
+from veilpress.pipeline.measurements import is_measured
 from veilpress.pipeline.query_run import QueryRun, stack
 from veilpress.pipeline.snapshots import Snapshot
-from veilpress.products.query.deriving import PRODUCT, query_of, share_of, with_extracts, with_query
+from veilpress.products.query.deriving import PRODUCT, query_of, share_of, with_query
 from veilpress.products.query.explaining import explained
 from veilpress.products.query.kind import Query
 from veilpress.products.query.presenting import presented
 from veilpress.progress import log
 from veilpress.publish.frozen import frozen_tables, read_frozen
-from veilpress.spec.dataset import Spec
-from veilpress.spec.periods import Period
 
 _WORTH_A_WARNING = 0.02
 
-
-@dataclass(frozen=True)
-class Source:
-    spec: Spec
-    period: Period
-    input: str | None = None
+_Copies = list[tuple[QueryRun, Snapshot]]
 
 
 @dataclass(frozen=True)
-class Asked:
-    sql: str
-    source: Source
-    others: Sequence[Source] = ()
-    rho: Decimal | None = None
-    epsilon: Decimal | None = None
-    delta: Decimal | None = None
-    max_rows: int | None = None
-    analyst: str | None = None
+class PreparedQuery:
+    """A query that has passed every check that needs no rows."""
+
+    run: QueryRun
+    """The run that has paid for the answer, or else the one that is to pay."""
+    revision: int
+    """Which of the question's answers it is, from 1."""
+    next_revision: int
 
 
-def explain(home: Home, asked: Asked) -> str:
+@dataclass(frozen=True)
+class Answer:
+    """A noisy table, with remarks that follow from it and from the ledger alone."""
+
+    table: pa.Table
+    cost: str
+    warnings: tuple[str, ...]
+
+    def log_remarks(self) -> None:
+        log.info("%s", self.cost)
+        for warning in self.warnings:
+            log.warning("%s", warning)
+
+
+def explanation(home: Home, asked: Asked) -> str:
     """It reads no extract, draws nothing and records nothing."""
-    run, _ = _runs(home, asked)
-    lines = list(explained(_query(run)))
-    if paid := run.paid_for(None):
-        return "\n".join(
-            [f"It was asked as {paid.release(PRODUCT)}, and is free unless the rows have changed.", *lines]
-        )
+    run = _run(home, asked)
     try:
-        outlook = str(home.ledger.preview([run.request(PRODUCT)]))
+        found = _looked_up(run, asked.revision)
+        outlook = _stored(found) if found.run.paid else str(home.ledger.preview([run.request(PRODUCT)]))
     except LedgerError as refusal:
         outlook = f"The ledger would refuse it: {refusal}"
-    return "\n".join([outlook, *lines])
+    return "\n".join([outlook, *explained(_query(run))])
 
 
-def answer(home: Home, asked: Asked) -> pa.Table:
-    run, parts = _runs(home, asked)
+def prepare(home: Home, asked: Asked) -> PreparedQuery:
+    run = _run(home, asked)
     with run.recording_refusals():
-        if not (parts or run.paid_for(None)):
-            # The same request may be free, or take another number, by the time that the rows are read.
-            with suppress(RevisionTakenError):
-                steps.prepare(run)
-        with _read(run, parts) as (run, snapshot, copies):
-            run = _charged(run, snapshot, copies)
-            steps.measure(run, PRODUCT, snapshot)
+        while True:
+            found = _looked_up(run.renumbered(), asked.revision)
+            with suppress(RevisionTakenError):  # Another query has just taken the number.
+                if not found.run.paid:
+                    steps.prepare(found.run)
+                return found
+
+
+def answer(prepared: PreparedQuery) -> Answer:
+    run, warnings = prepared.run, []
+    with run.recording_refusals():
+        if run.paid:
+            _resume(run, prepared.next_revision)
+            cost = _stored(prepared)
+            if run.input:
+                warnings.append(f"The input was not read. {cost}")
+        else:
+            with _read(run) as (snapshot, copies):
+                run = _charged(prepared, snapshot, copies)
+                steps.measure(run, PRODUCT, snapshot)
+            cost = f"Charged ρ {run.charge(PRODUCT).rho:g} as {run.release(PRODUCT)}."
         steps.estimate(run, PRODUCT)
         steps.publish(run, PRODUCT)
-    statement, release = _query(run).statement, run.release(PRODUCT)
-    bounding = read_frozen(home.private, release).method["bounding"]
+    statement, release, private = _query(run).statement, run.release(PRODUCT), run.home.private
+    bounding = read_frozen(private, release).method["bounding"]
     for heading, name in statement.outputs.items():
         if name in bounding and bounding[name]["lost"] >= _WORTH_A_WARNING:
             lost = f"{bounding[name]['lost']:.0%}"
-            log.warning("%s: scaling the largest units down took about %s of the rows' weight.", heading, lost)
-    return presented(statement, frozen_tables(home.private, release)[0].data)
+            warnings.append(f"{heading}: scaling the largest units down took about {lost} of the rows' weight.")
+    return Answer(presented(statement, frozen_tables(private, release)[0].data), cost, tuple(warnings))
 
 
-def _runs(home: Home, asked: Asked) -> tuple[QueryRun, list[QueryRun]]:
-    """The run that is charged and, for a join of datasets, a run that reads each of them."""
+def _run(home: Home, asked: Asked) -> QueryRun:
+    """The run that would be charged."""
     sources = [replace(each, spec=each.spec.at(each.period)) for each in (asked.source, *asked.others)]
     own, others = sources[0], sorted(sources[1:], key=lambda each: each.spec.name)
     account = own.spec.budget.account
@@ -107,11 +128,12 @@ def _runs(home: Home, asked: Asked) -> tuple[QueryRun, list[QueryRun]]:
     )
     joined = [each for each in others if each.spec.name in query_of(derived).others]
     run = QueryRun.next(home, derived, own.period, own.input)
-    run = replace(run, analyst=asked.analyst, also_reads=tuple(each.period for each in joined))
+    run = replace(run, analyst=asked.analyst)
     _query(run).check()
     _check_analyst(run)
     read = [own, *joined] if joined else []
-    return run, [QueryRun.next(home, share_of(derived, each.spec), each.period, each.input) for each in read]
+    parts = (QueryRun.next(home, share_of(derived, each.spec), each.period, each.input) for each in read)
+    return replace(run, parts=tuple(parts))
 
 
 def _check_analyst(run: QueryRun) -> None:
@@ -126,73 +148,97 @@ def _check_analyst(run: QueryRun) -> None:
         )
 
 
-Copies = list[tuple[QueryRun, Snapshot]]
+def _looked_up(run: QueryRun, revision: int | None) -> PreparedQuery:
+    answers = run.answers()
+    wanted, following = revision or len(answers) or 1, len(answers) + 1
+    if wanted > following:
+        raise LedgerError(
+            f"That would skip a revision of this query. Nothing was charged. The next is --revision {following}."
+        )
+    if wanted == following:
+        return PreparedQuery(run, wanted, following + 1)
+    paid = answers[wanted - 1]
+    if run.home.ledger.withdrawal(paid.release(PRODUCT)) is not None:
+        raise LedgerError(
+            f"This was asked as {paid.release(PRODUCT)}, which was withdrawn. Nothing was charged. For a new answer, "
+            f"pay for --revision {following}."
+        )
+    return PreparedQuery(paid, wanted, following)
+
+
+def _stored(found: PreparedQuery) -> str:
+    charge = found.run.charge(PRODUCT)
+    return (
+        f"This was asked as {charge.release} on {charge.time[:10]}, so it is free, and is about the rows of that day. "
+        f"To read the extract again, pay for --revision {found.next_revision}."
+    )
 
 
 @contextmanager
-def _read(run: QueryRun, parts: list[QueryRun]) -> Iterator[tuple[QueryRun, Snapshot | None, Copies]]:
-    """The snapshot to measure, and each dataset's own. There is none if the extract has gone since it was paid for."""
+def _read(run: QueryRun) -> Iterator[tuple[Snapshot, _Copies]]:
+    """The snapshot to measure, and each dataset's own, validated."""
     with ExitStack() as cleaning:
-
-        def swept(owner: QueryRun, snapshot: Snapshot | None) -> Snapshot | None:
-            cleaning.callback(_sweep, owner, snapshot)
-            return snapshot
-
-        if not parts:
-            snapshot = swept(run, steps.ingest(run.paid_for(None) or run))
-            yield run, snapshot, [(run, snapshot)] if snapshot else []
-            return
-        copies = [(part, copy) for part in parts if (copy := swept(part, steps.ingest(part)))]
-        facts = [_facts(*each) for each in copies]
-        extracts = [
-            f"{part.period} {part.spec.plan(PRODUCT)} {known['fingerprint']}"
-            for part, known in zip(parts, facts, strict=True)
-        ]
-        run = replace(run, spec=with_extracts(run.spec, extracts))
-        with TemporaryDirectory(prefix="veilpress-") as scratch:
-            stack(run.spec, copies, path := Path(scratch, "rows.parquet"))
-            stacked = Extract(path, facts[0]["fingerprint"], {})
-            snapshot = swept(run, snapshots.store(run.home, snapshots.new_folder(run.snapshot_folder), stacked, {}))
-        yield run, snapshot, copies
+        copies = []
+        for part in run.parts or (run,):
+            copy = steps.ingest(part)
+            assert copy is not None
+            cleaning.callback(_clean, part, copy)
+            steps.validate(part, copy)
+            copies.append((part, copy))
+        snapshot = copies[0][1]
+        if run.parts:
+            with TemporaryDirectory(prefix="veilpress-") as scratch:
+                stack(run.spec, copies, path := Path(scratch, "rows.parquet"))
+                stacked = Extract(path, _facts(*copies[0])["fingerprint"], {})
+                snapshot = snapshots.store(run.home, snapshots.new_folder(run.snapshot_folder), stacked, {})
+            cleaning.callback(_clean, run, snapshot)
+        yield snapshot, copies
 
 
-def _charged(run: QueryRun, snapshot: Snapshot | None, copies: Copies) -> QueryRun:
-    """The run that pays for this question on these rows: an earlier one, or else a new one."""
-    ledger, fingerprint = run.home.ledger, _facts(run, snapshot)["fingerprint"] if snapshot else None
-    noted = False
+def _charged(prepared: PreparedQuery, snapshot: Snapshot, copies: _Copies) -> QueryRun:
+    """The run that pays for this revision: a new one, or that of a twin which was asked at the same time."""
+    run, fingerprints = prepared.run, [_facts(*each)["fingerprint"] for each in copies]
+    plan = run.on_rows(fingerprints).spec.plan(PRODUCT)
+    text = {"period": str(run.period), "plan": plan, "sql": query_of(run.spec).sql, "analyst": run.analyst}
+    run.home.ledger.record_note(run.spec.budget.account, run.spec.name, "query", text)
     while True:
-        run = run.renumbered()  # Before the search, so that a twin charged in between takes this number.
-        if paid := run.paid_for(fingerprint):
-            log.info("This was asked as %s, so it costs nothing more.", paid.release(PRODUCT))
-            return paid
-        assert snapshot
-        requests = [run.request(PRODUCT, fingerprint or "", snapshot.sha256), *(_pin(*each) for each in copies[1:])]
+        # Numbers are taken before the search, so that a twin charged in between takes these very ones.
+        paying = run.renumbered().on_rows(fingerprints)
+        requests = [paying.request(PRODUCT, fingerprints[0], snapshot.sha256), *(_pin(*each) for each in copies[1:])]
+        if twins := run.answers()[prepared.revision - 1 :]:
+            return twins[0]
         with suppress(RevisionTakenError):
-            if not noted:
-                steps.prepare(run)
-                for part, copy in copies:
-                    steps.validate(part, copy)
-                text = {"period": str(run.period), "plan": requests[0].plan, "sql": query_of(run.spec).sql}
-                ledger.record_note(run.spec.budget.account, run.spec.name, "query", text | {"analyst": run.analyst})
-                noted = True
-            charge, *_ = ledger.charge_all(requests)
-            log.info("Charged ρ %g as %s.", charge.rho, charge.release)
-            return run
+            run.home.ledger.charge_all(requests)
+            return paying
 
 
 def _pin(part: QueryRun, copy: Snapshot) -> ChargeRequest:
-    """A charge of nothing, which holds a joined dataset to its account and its rows to their period."""
+    """A charge of nothing, which holds a joined dataset to its account and unit, and its rows to their period."""
     release, known = part.renumbered().release(PRODUCT), _facts(part, copy)
-    return ChargeRequest(
-        release, "query", part.spec.budget, Cost(), known["plans"][PRODUCT], known["fingerprint"], copy.sha256
-    )
+    plan = known["plans"][PRODUCT]
+    return ChargeRequest(release, "query", part.spec.budget, Cost(), plan, known["fingerprint"], copy.sha256)
+
+
+def _resume(run: QueryRun, next_revision: int) -> None:
+    """Finish a measurement on the copy that its charge pins. Reading the extract would show whether it has changed."""
+    charge = run.charge(PRODUCT)
+    pinned = [each for each in snapshots.copies(run.home.private, run.period_folder) if each.sha256 == charge.snapshot]
+    interrupted = not is_measured(run.home, charge.release)
+    if interrupted and not pinned:
+        raise LedgerError(
+            f"{charge.release} was charged, and the private store has lost its copy of the rows. Restore that from a "
+            f"back-up, or pay for --revision {next_revision}."
+        )
+    steps.measure(run, PRODUCT, None)
+    if interrupted and len(pinned) == 1:  # Of several, one may be another query's, which is about to pin it.
+        _clean(run, pinned[0])
 
 
 def _facts(run: QueryRun, snapshot: Snapshot) -> dict[str, Any]:
     return snapshots.facts(run.home.private, snapshot)
 
 
-def _sweep(run: QueryRun, own: Snapshot | None) -> None:
+def _clean(run: QueryRun, own: Snapshot) -> None:
     with suppress(VeilpressError):  # The next sweep catches up, and the first failure is the one to report.
         steps.clean(run, own)
 

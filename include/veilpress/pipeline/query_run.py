@@ -1,5 +1,6 @@
 """A query's run, and the one snapshot of a join."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from veilpress.measure.rows import UNIT, Layout
 from veilpress.mechanisms.query.relation import DATASET
 from veilpress.pipeline.run import Run
 from veilpress.pipeline.snapshots import Snapshot
-from veilpress.products.query.deriving import PRODUCT, query_of
+from veilpress.products.query.deriving import PRODUCT, query_of, with_extracts
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 
@@ -22,7 +23,8 @@ from veilpress.spec.periods import Period
 @dataclass(frozen=True)
 class QueryRun(Run):
     analyst: str | None = None
-    also_reads: tuple[Period, ...] = ()
+    parts: tuple["QueryRun", ...] = ()
+    """For a join of datasets, a run that reads each of them, this run's own first."""
     paid: bool = False
     """Whether the charge under this number is known to be this query's."""
 
@@ -34,31 +36,47 @@ class QueryRun(Run):
         """With the period's next free running number."""
         return replace(self, revision=1 + max((each.release.revision for each in self._charges()), default=0))
 
-    def paid_for(self, fingerprint: str | None) -> "QueryRun | None":
-        """The latest run of the same plan on these rows (with None, on any), unless its answer was withdrawn."""
-        plan = self.spec.plan(PRODUCT)
-        for charge in reversed(self._charges()):
-            same = charge.plan == plan and fingerprint in (None, charge.fingerprint)
-            if same and self.home.ledger.withdrawal(charge.release) is None:
-                return replace(self, revision=charge.release.revision, paid=True)
-        return None
+    def on_rows(self, fingerprints: Sequence[str]) -> "QueryRun":
+        """With the plan that a charge pins. A join's names the rows of all its datasets."""
+        if not self.parts:
+            return self
+        named = zip(self.parts, fingerprints, strict=True)
+        extracts = (f"{part.period} {part.spec.plan(PRODUCT)} {fingerprint}" for part, fingerprint in named)
+        return replace(self, spec=with_extracts(self.spec, extracts))
+
+    def answers(self) -> list["QueryRun"]:
+        """The runs that have paid for this question, oldest first, whatever rows they read.
+
+        A join's plan is rebuilt with the fingerprints in the ledger. Each further dataset's is in the charge of nothing
+        that follows the join's own.
+        """
+        charges, plan = self._charges(), self.spec.plan(PRODUCT)  # Read first, so no charge is seen without its pins.
+        pins = [part._charges(part.spec.plan(PRODUCT)) for part in self.parts[1:]]
+        found = []
+        for charge in charges:
+            following = [next((pin for pin in own if pin.position > charge.position), None) for own in pins]
+            if None not in following:
+                run = self.on_rows([each.fingerprint for each in (charge, *following) if each])
+                if charge.plan == (run.spec.plan(PRODUCT) if pins else plan):
+                    found.append(replace(run, revision=charge.release.revision, paid=True))
+        return found
 
     def is_charged(self) -> bool:
         """A charge under this run's number proves nothing, because another query may have taken the number."""
         return self.paid
 
     def request(self, product: str, fingerprint: str = "", sha256: str = "") -> ChargeRequest:
-        return replace(super().request(product, fingerprint, sha256), analyst=self.analyst, also_reads=self.also_reads)
+        also_reads = tuple(part.period for part in self.parts[1:])
+        return replace(super().request(product, fingerprint, sha256), analyst=self.analyst, also_reads=also_reads)
 
     @property
     def snapshot_folder(self) -> str:
         """One for the period, because a run's number changes when it loses a race."""
         return f"{self.period_folder}unnumbered/"
 
-    def _charges(self) -> list[Charge]:
-        return [
-            each for each in self.home.ledger.charges(self.spec.name, PRODUCT) if each.release.period == self.period
-        ]
+    def _charges(self, plan: str | None = None) -> list[Charge]:
+        charges = self.home.ledger.charges(self.spec.name, PRODUCT)
+        return [each for each in charges if each.release.period == self.period and plan in (None, each.plan)]
 
 
 def stack(derived: Spec, parts: list[tuple[QueryRun, Snapshot]], path: Path) -> None:

@@ -32,6 +32,8 @@ class Run:
     input: str | None
     """Read in place of the spec's source."""
     products: tuple[str, ...]
+    accept_changes: bool = False
+    """Whether a large change from the period before is let through."""
 
     @classmethod
     def of(
@@ -42,13 +44,15 @@ class Run:
         revision: int = 1,
         input: str | None = None,
         product: str | None = None,
+        accept_changes: bool = False,
     ) -> "Run":
         if not 1 <= revision <= 1_000_000:
             raise UsageError("Revisions are numbered from 1.")
         if product is not None and product not in spec.products:
             raise UsageError(f'"{spec.name}" has no product "{product}". It has: {", ".join(spec.products)}.')
         parsed = Period.parse(period, spec.period)
-        return cls(home, spec.at(parsed), parsed, revision, input, (product,) if product else tuple(spec.products))
+        products = (product,) if product else tuple(spec.products)
+        return cls(home, spec.at(parsed), parsed, revision, input, products, accept_changes)
 
     def release(self, product: str) -> ReleaseId:
         return ReleaseId(self.spec.name, product, self.period, self.revision)

@@ -70,7 +70,7 @@ def validate(run: Run, snapshot: Snapshot | None) -> None:
 
 def preview(run: Run, snapshot: Snapshot | None) -> ChargePreview:
     """What `charge` would do, for a dry run."""
-    return run.home.ledger.preview(_requests(run, snapshot))
+    return run.home.ledger.preview(charge_requests(run, snapshot))
 
 
 def charge(run: Run, snapshot: Snapshot | None) -> None:
@@ -80,7 +80,7 @@ def charge(run: Run, snapshot: Snapshot | None) -> None:
     if not snapshots.has_rows(run.home.private, snapshot) and not run.is_charged():
         raise UsageError("This run's copy of the extract has been deleted. Run the release from its first step.")
     with step("Charging"):
-        run.home.ledger.charge_all(_requests(run, snapshot))
+        run.home.ledger.charge_all(charge_requests(run, snapshot))
 
 
 def measure(run: Run, product: str, snapshot: Snapshot | None) -> None:
@@ -143,7 +143,7 @@ def _draw(run: Run, product: str, snapshot: Snapshot | None) -> None:
             raise
 
 
-def _requests(run: Run, snapshot: Snapshot | None) -> list[ChargeRequest]:
+def charge_requests(run: Run, snapshot: Snapshot | None) -> list[ChargeRequest]:
     if snapshot is None:
         return []
     facts = snapshots.facts(run.home.private, snapshot)

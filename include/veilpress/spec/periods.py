@@ -16,6 +16,7 @@ _PATTERNS: dict[Frequency, str] = {
     "quarter": r"([12][0-9]{3})Q([1-4])",
     "year": r"([12][0-9]{3})()",
 }
+_LONGEST_RANGE = 600  # Fifty years of months.
 
 
 @dataclass(frozen=True, order=True)
@@ -26,12 +27,26 @@ class Period:
 
     @classmethod
     def parse(cls, text: str, frequency: Frequency | None = None) -> "Period":
+        if ".." in text:
+            raise UsageError(f'"{text}" is a range, and one period is needed here.')
         allowed = [frequency] if frequency else list(_PATTERNS)
         for each in allowed:
             if found := re.fullmatch(_PATTERNS[each], text.strip().upper()):
                 return cls(int(found[1]) * 12 + (int(found[2] or 1) - 1) * _MONTHS[each], each)
         examples = " or ".join(_EXAMPLES[each] for each in allowed)
         raise UsageError(f'"{text}" is not a {frequency or "period"}. Write it like {examples}.')
+
+    @classmethod
+    def parse_range(cls, text: str, frequency: Frequency) -> tuple["Period", ...]:
+        """The periods of `2024Q1..2024Q4`, both ends included. One period is a range too."""
+        start, dots, end = text.partition("..")
+        first, last = cls.parse(start, frequency), cls.parse(end if dots else start, frequency)
+        count = (last.first_month - first.first_month) // first.months + 1
+        if count < 1:
+            raise UsageError(f"The range {first}..{last} runs backwards. Write {last}..{first}.")
+        if count > _LONGEST_RANGE:
+            raise UsageError(f"The range {first}..{last} has more than {_LONGEST_RANGE} periods. Check its years.")
+        return tuple(map(first.shifted, range(count)))
 
     @classmethod
     def containing(cls, day: date, frequency: Frequency) -> "Period":

@@ -60,7 +60,7 @@ def test_the_manuals_example_runs(ask, veilpress, home):
     assert not snapshots.copies(home.private, "snapshots/")
 
 
-def test_the_same_query_is_free_even_when_nothing_is_left_and_other_rows_are_not(ask, home, monkeypatch):
+def test_the_same_query_is_free_even_when_nothing_is_left_and_a_new_revision_is_not(ask, home, monkeypatch):
     first = ask(COUNT, rho="0.38")
     monkeypatch.setattr(Noise, "gaussian", fail)
     pq.write_table(pq.read_table("2024Q1.parquet").sort_by("pay"), "2024Q1.parquet")
@@ -68,10 +68,67 @@ def test_the_same_query_is_free_even_when_nothing_is_left_and_other_rows_are_not
     assert (again.code, again.out) == (0, first.out)
     assert "is free" in ask(COUNT, "--explain", rho="0.38").out
     pq.write_table(wages(5), "2024Q1.parquet")
-    assert ask(COUNT, rho="0.38").code == 4
+    assert ask(COUNT, "--revision", "2", rho="0.38").code == 4
     Path("2024Q1.parquet").unlink()
     assert ask(COUNT, rho="0.38").out == first.out
     assert len(charged(home)) == 1
+
+
+@pytest.mark.parametrize("joined", [False, True], ids=["one dataset", "a join"])
+def test_nothing_about_asking_again_shows_whether_the_rows_have_changed(ask, home, joined):
+    Path("staff.yaml").write_text(
+        Path("wages.yaml").read_text().replace("name: wages", "name: staff").replace("{period}", "staff")
+    )
+    pq.write_table(wages(5), "staff.parquet")
+    sql = "SELECT SUM(w.pay) FROM wages w" + " JOIN staff USING (employer)" * joined
+    extract = Path("staff.parquet" if joined else "2024Q1.parquet")
+
+    def observed(*flags):
+        outcome = ask(sql, "--with", "staff.yaml", "--max-rows", "1", *flags, rho="0.05")
+        return outcome, stored(home.public)
+
+    first, rows = observed(), pq.read_table(extract)
+    unchanged = observed()
+    assert (unchanged[0].out, unchanged[1]) == (first[0].out, first[1])
+    assert "--revision 2" in unchanged[0].err
+    pq.write_table(pa.concat_tables([rows, rows[:1]]), extract)
+    assert observed() == unchanged
+    extract.write_text("no table")
+    assert observed() == unchanged
+
+    pq.write_table(rows, extract)
+    assert "The next is --revision 2" in observed("--revision", "3")[0].err
+    second = observed("--revision", "2")[0]
+    assert observed("--revision", "2")[0].out == observed()[0].out == second.out
+    assert observed("--revision", "1")[0].out == first[0].out
+    assert [rho for _, rho in charged(home) if rho] == [0.05, 0.05]
+
+
+def test_a_twin_on_other_rows_gets_the_answer_of_whichever_was_charged_first(ask, home, monkeypatch):
+    validate, twin = steps.validate, []
+
+    def overtaken(*given):
+        monkeypatch.setattr(steps, "validate", validate)
+        pq.write_table(wages(5), "2024Q1.parquet")
+        twin.append(ask(COUNT))
+        validate(*given)
+
+    monkeypatch.setattr(steps, "validate", overtaken)
+    assert ask(COUNT).out == twin[0].out != ""
+    assert len(charged(home)) == 1
+    assert not snapshots.copies(home.private, "snapshots/")
+
+
+def test_an_answer_that_is_withdrawn_or_has_lost_its_rows_is_drawn_again_only_by_name(ask, home, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(Noise, "gaussian", fail)
+        assert ask(COUNT).code == 1
+    snapshots.delete_rows(home.private, *snapshots.copies(home.private, "snapshots/"))
+    assert "pay for --revision 2" in ask(COUNT).err
+    assert ask(COUNT, "--revision", "2").code == 0
+    home.ledger.withdraw(home.ledger.charges("wages", "query")[-1].release, "A mistake")
+    assert "pay for --revision 3" in ask(COUNT).err
+    assert len(charged(home)) == 2
 
 
 def test_explain_and_refusals_need_no_extract_and_spend_nothing(ask, home):
@@ -102,6 +159,7 @@ def test_a_query_and_a_release_leave_each_others_pinned_rows(ask, home, monkeypa
     Path("2024Q1.parquet").unlink()
     assert ask(COUNT, rho="0.05").code == 0
     assert len(charged(home)) == 3
+    assert not snapshots.copies(home.private, "snapshots/")
 
 
 def test_copies_in_an_earlier_versions_folder_are_measured_if_pinned_and_otherwise_swept(ask, home, monkeypatch):
@@ -172,7 +230,8 @@ def test_a_join_of_datasets_pins_both_and_counts_in_both_windows(ask, home):
     assert "12-month cap" in ask(COUNT, period="2022Q2").err
     assert "charged already" in ask(sql, "--with", "staff.yaml@2020Q1", rho="0.01").err
     pq.write_table(staff[1:], "staff.parquet")
-    assert ask(sql, *flags, rho="0.3").code == 4
+    assert ask(sql, *flags, rho="0.3").out == first.out
+    assert ask(sql, *flags, "--revision", "2", rho="0.3").code == 4
     assert not snapshots.copies(home.private, "snapshots/")
     Path("staff.yaml").write_text(text.replace("account: employers", "account: others"))
     assert "not on the account" in ask(sql, *flags).err
