@@ -1,9 +1,14 @@
 import errno
+import fcntl
 import os
 import signal
 import stat
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +24,7 @@ open_store(sys.argv[1]).put("key", b"new")
 
 
 def files_in(folder):
-    return [path.name for path in folder.rglob("*") if path.is_file()]
+    return [path.name for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"]
 
 
 def test_a_writer_killed_while_it_holds_the_lock_blocks_nobody_and_its_stray_is_swept(tmp_path):
@@ -30,6 +35,71 @@ def test_a_writer_killed_while_it_holds_the_lock_blocks_nobody_and_its_stray_is_
     assert store.swap("key", b"old", b"newer")
     store.check()
     assert files_in(tmp_path) == ["key"]
+
+
+@pytest.fixture
+def nfs(monkeypatch):
+    """Each thread is a machine: a lock on a folder is local, and an exclusive one needs a file open for writing."""
+    flock, replace = fcntl.flock, os.replace
+
+    def shared_by_files_alone(file, how):
+        descriptor = file if isinstance(file, int) else file.fileno()
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            return
+        if how & fcntl.LOCK_EX and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
+            raise OSError(errno.EBADF, os.strerror(errno.EBADF))
+        flock(descriptor, how)
+
+    def over_the_network(*paths):
+        time.sleep(0.02)
+        replace(*paths)
+
+    monkeypatch.setattr(fcntl, "flock", shared_by_files_alone)
+    monkeypatch.setattr(os, "replace", over_the_network)
+
+
+def winners(write, machines=8):
+    start = threading.Barrier(machines)
+
+    def race(number):
+        start.wait()
+        return write(b"%d" % number)
+
+    with ThreadPoolExecutor(machines) as pool:
+        return [b"%d" % number for number, won in enumerate(pool.map(race, range(machines))) if won]
+
+
+@pytest.mark.parametrize("hard_links", [True, False])
+def test_of_many_machines_on_nfs_one_creates_and_one_swaps(tmp_path, nfs, monkeypatch, hard_links):
+    def no_links(*_):
+        raise OSError(errno.EPERM, os.strerror(errno.EPERM))
+
+    if not hard_links:
+        monkeypatch.setattr(os, "link", no_links)
+    store = open_store(str(tmp_path))
+    assert winners(lambda content: store.create("key", content)) == [first := store.get("key")]
+    assert winners(lambda content: store.swap("key", first, b"+" + content)) == [store.get("key")[1:]]
+
+
+def test_a_machine_that_has_cached_an_objects_absence_does_not_replace_it(tmp_path, monkeypatch):
+    store = open_store(str(tmp_path))
+    store.put("key", b"first")
+    monkeypatch.setattr(Path, "is_file", lambda _: False)
+    assert not store.create("key", b"second")
+    assert store.get("key") == b"first"
+
+
+def test_another_machines_sweep_leaves_an_unfinished_write_alone(tmp_path, nfs):
+    store = open_store(str(tmp_path))
+    with store._staged(b"rows") as staged:
+        store.check()
+        assert staged.exists()
+
+
+def test_an_object_can_be_deleted_from_a_copy_that_left_the_locks_out(tmp_path):
+    (tmp_path / "key").write_bytes(b"rows")
+    open_store(str(tmp_path)).delete("key")
+    assert files_in(tmp_path) == []
 
 
 def test_a_full_disk_keeps_the_old_object_and_leaves_no_stray(tmp_path, monkeypatch):

@@ -1,6 +1,8 @@
 import socket
 
+import boto3
 import pytest
+from botocore.config import Config
 
 from veilpress.errors import UnavailableError, UsageError
 from veilpress.stores import open_readable, open_store
@@ -62,6 +64,55 @@ def test_a_server_that_ignores_conditional_writes_is_refused(store, s3_proxy):
     s3_proxy.ignores_conditions = True
     with pytest.raises(UsageError, match="conditional writes"):
         store.check()
+
+
+def test_a_bucket_with_object_lock_gets_the_checksum_that_it_demands(store, s3_proxy, tmp_path, monkeypatch):
+    """The server behind the proxy checks each checksum's value."""
+    monkeypatch.setattr("veilpress.stores.s3.PART_BYTES", 5 << 20)
+    s3_proxy.refuses = lambda method, headers: method == "PUT" and "Content-MD5" not in headers and "InvalidRequest"
+    (tmp_path / "parts").write_bytes(b"x" * (6 << 20))
+    store.check()
+    store.put("empty", b"")
+    assert store.create("parts", tmp_path / "parts")
+    assert (store.get("empty"), len(store.get("parts"))) == (b"", 6 << 20)
+
+
+@pytest.mark.parametrize("refused", ["quoted", "bare"])
+def test_a_server_that_takes_only_one_spelling_of_an_etag_can_be_used(store, s3_proxy, refused):
+    def refuses(_, headers):
+        spelling = "quoted" if headers.get("If-Match", "").startswith('"') else "bare"
+        return "If-Match" in headers and spelling == refused and "PreconditionFailed"
+
+    s3_proxy.refuses = refuses
+    store.put("key", b"old")
+    assert store.swap("key", b"old", b"new")
+    assert not store.swap("key", b"old", b"newer")
+    store.check()
+    assert store.get("key") == b"new"
+
+
+def test_a_server_that_refuses_a_quoted_etag_and_ignores_a_bare_one_is_refused(store, s3_proxy):
+    def refuses(_, headers):
+        s3_proxy.ignores_conditions = "If-Match" in headers
+        return headers.get("If-Match", "").startswith('"') and "PreconditionFailed"
+
+    s3_proxy.refuses = refuses
+    with pytest.raises(UsageError, match="conditional writes"):
+        store.check()
+
+
+def test_credentials_may_come_from_a_profile_or_a_session(s3_server, tmp_path, monkeypatch):
+    keys = {name: value for name, value in s3_server.options.items() if name != "endpoint_url"}
+    (tmp_path / "profiles").write_text("[steward]\n" + "".join(f"{name} = {value}\n" for name, value in keys.items()))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "profiles"))
+    url, where = s3_server.new_url(), {"endpoint_url": s3_server.endpoint, "config": Config(read_timeout=99)}
+    open_store(url, where | {"profile_name": "steward"}).put("key", b"x")
+    store = open_store(url, where | {"session": lambda: boto3.Session(**keys)})
+    assert store.get("key") == b"x"
+    config = store._client.meta.config
+    assert (config.read_timeout, config.request_checksum_calculation) == (99, "when_required")
+    with pytest.raises(UsageError, match="profile"):
+        open_store(url, where | {"profile_name": "nobody"}).get("key")
 
 
 def test_no_request_carries_the_default_checksums_that_other_servers_refuse(store):

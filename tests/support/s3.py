@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from email.message import Message
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Literal
@@ -12,14 +13,21 @@ import pytest
 from harness.s3 import S3Server, seaweed
 from tests.support.programs import program
 
-Fault = Literal["error", "timeout", "lost_answer", "cut_body"]
+Fault = Literal["error", "timeout", "lost_answer", "cut_body", "denied"]
+
+STATUSES = {"InvalidRequest": 400, "AccessDenied": 403, "PreconditionFailed": 412}
 
 
 class FaultyProxy:
-    """`error` answers 500 and `timeout` nothing; `lost_answer` passes the request on, and then answers 500."""
+    """`error` answers 500 and `timeout` nothing; `lost_answer` passes the request on, and then answers 500.
+
+    `denied` answers as a bucket's policy does.
+    """
 
     def __init__(self, server: S3Server) -> None:
         self.ignores_conditions = False
+        self.refuses: Callable[[str, Message], str | None] = lambda method, headers: None
+        """Picks the error code, if any, that another make of server has for a request with these headers."""
         self.choose: Callable[[str, str], Fault | None] = lambda method, path: None
         """Picks the fault, if any, for each request."""
         self.injected = 0
@@ -75,7 +83,9 @@ class FaultyProxy:
                 if fault == "timeout":
                     self.rfile.read(1)  # Until the client gives up.
                     return
-                if fault != "error":
+                if code := "AccessDenied" if fault == "denied" else proxy.refuses(self.command, self.headers):
+                    status, headers, body = STATUSES[code], {}, f"<Error><Code>{code}</Code></Error>".encode()
+                elif fault != "error":
                     status, headers, body = proxy._forward(self.command, self.path, dict(self.headers), body)
                 if fault in ("error", "lost_answer"):
                     status, headers, body = 500, {}, b"<Error><Code>InternalError</Code></Error>"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from veilpress.errors import UsageError
@@ -9,10 +10,10 @@ from veilpress.stores.base import Readable, Store
 from veilpress.stores.folder import FolderStore
 
 
-def open_store(url: str, options: Mapping[str, str] | None = None, *, secret: bool = False) -> Store:
+def open_store(url: str, options: Mapping[str, Any] | None = None, *, secret: bool = False) -> Store:
     """Open a folder, a `file://` URL or an `s3://` URL, without touching it.
 
-    `options` are arguments for boto3's client. In a `secret` folder only the owner can read what is written.
+    `options` are as in `Place`. In a `secret` folder only the owner can read what is written.
     """
     scheme, separator, rest = url.partition("://")
     if not separator:
@@ -30,7 +31,7 @@ def open_store(url: str, options: Mapping[str, str] | None = None, *, secret: bo
     raise UsageError(f"Veilpress cannot keep a store at a {scheme}:// URL. Give a folder, or s3://BUCKET/PREFIX.")
 
 
-def open_readable(url: str, options: Mapping[str, str] | None = None) -> Readable:
+def open_readable(url: str, options: Mapping[str, Any] | None = None) -> Readable:
     """Open a store for a consumer, who may also reach it over HTTP(S)."""
     if not url.lower().startswith(("http://", "https://")):
         return open_store(url, options)

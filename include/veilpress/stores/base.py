@@ -7,6 +7,12 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from veilpress.errors import UsageError
+
+
+class DeniedError(UsageError):
+    """The store refused these credentials this request."""
+
 
 class Readable(ABC):
     """All that a consumer needs. Keys are relative, with `/` between their parts."""

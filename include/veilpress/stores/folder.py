@@ -1,14 +1,16 @@
 """A store in a folder.
 
 An object is written and flushed under another name, and then moved into place, so it is there whole or not at all.
-Locks are the kernel's, on the folders themselves: they end with their process and leave no file.
+Locks are the kernel's, and end with their process. They are taken on files that are open for writing, because NFS
+shares no other lock between machines: one on a folder is local (flock(2), "NFS details"; Linux's fs/nfs/dir.c).
 """
 
+import errno
 import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +19,12 @@ from veilpress.stores.base import Store
 from veilpress.stores.names import SCRATCH, checked
 
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+_NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
+
+_CHANGING = "changing.lock"
+"""Held alone while an object is put in place or removed."""
+_STAGING = "staging.lock"
+"""Shared by all who have an unfinished write."""
 
 
 class FolderStore(Store):
@@ -55,17 +63,28 @@ class FolderStore(Store):
             return self._path(key).is_file()
 
     def put(self, key: str, content: bytes | Path) -> None:
-        self._write(key, content, lambda: True)
+        with self._writing(key, content) as (staged, path):
+            staged.replace(path)
 
     def create(self, key: str, content: bytes | Path) -> bool:
-        return not self.exists(key) and self._write(key, content, lambda: not self.exists(key))
+        if self.exists(key):
+            return False
+        with self._writing(key, content) as (staged, path):
+            return _place_new(staged, path)
 
     def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
-        return self._write(key, content, lambda: self.get(key) == expected)
+        if expected is None:
+            return self.create(key, content)
+        with self._writing(key, content) as (staged, path):
+            if unchanged := self.get(key) == expected:
+                staged.replace(path)
+            return unchanged
 
     def delete(self, key: str) -> None:
         path = self._path(key)
-        with self._faults("written"), suppress(*_ABSENT), _locked(self.root, fcntl.LOCK_EX):
+        if not self.root.is_dir():
+            return
+        with self._faults("written"), suppress(*_ABSENT), self._locked(_CHANGING, fcntl.LOCK_EX):
             path.unlink()
             _flush(path.parent)
             with suppress(OSError):
@@ -88,25 +107,21 @@ class FolderStore(Store):
     def _path(self, key: str) -> Path:
         return self.root / checked(key)
 
-    def _write(self, key: str, content: bytes | Path, condition: Callable[[], bool]) -> bool:
+    @contextmanager
+    def _writing(self, key: str, content: bytes | Path) -> Iterator[tuple[Path, Path]]:
+        """The staged content and its destination, while nobody else changes the store."""
         path = self._path(key)
-        with self._faults("written"), self._staged(content) as staged:
-            with _locked(self.root, fcntl.LOCK_EX):
-                if not condition():
-                    return False
-                self._make(path.parent)
-                staged.replace(path)
-                _flush(path.parent)
-            return True
+        with self._faults("written"), self._staged(content) as staged, self._locked(_CHANGING, fcntl.LOCK_EX):
+            self._make(path.parent)
+            yield staged, path
+            _flush(path.parent)
 
     @contextmanager
     def _staged(self, content: bytes | Path) -> Iterator[Path]:
         """A flushed copy of the content, in a folder that is closed to the world."""
-        scratch = self.root / SCRATCH
         self._make(self.root)
-        scratch.mkdir(self._folder_mode & 0o770, exist_ok=True)
-        staged = scratch / secrets.token_hex(16)
-        with _locked(scratch, fcntl.LOCK_SH):
+        staged = self.root / SCRATCH / secrets.token_hex(16)
+        with self._locked(_STAGING, fcntl.LOCK_SH):
             try:
                 with open(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, self._file_mode), "wb") as file:
                     if isinstance(content, Path):
@@ -122,10 +137,18 @@ class FolderStore(Store):
 
     def _sweep(self) -> None:
         """Remove what killed writers left. Live writers share the lock, so whoever holds it alone sees only strays."""
+        with suppress(OSError), self._locked(_STAGING, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            for stray in (self.root / SCRATCH).iterdir():
+                if stray.name not in (_CHANGING, _STAGING):
+                    stray.unlink()
+
+    @contextmanager
+    def _locked(self, name: str, how: int) -> Iterator[None]:
         scratch = self.root / SCRATCH
-        with suppress(OSError), _locked(scratch, fcntl.LOCK_EX | fcntl.LOCK_NB):
-            for stray in scratch.iterdir():
-                stray.unlink()
+        scratch.mkdir(self._folder_mode & 0o770, exist_ok=True)
+        with open(os.open(scratch / name, os.O_RDWR | os.O_CREAT, self._file_mode), "r+b") as lock:
+            fcntl.flock(lock, how)
+            yield
 
     def _make(self, folder: Path) -> None:
         if not folder.is_dir():
@@ -143,14 +166,21 @@ class FolderStore(Store):
             ) from None
 
 
-@contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _place_new(staged: Path, path: Path) -> bool:
+    """A link fails if its name is taken. On NFS the server decides that, whatever this machine has cached or locked."""
     try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)
+        path.hardlink_to(staged)
+    except FileExistsError:
+        if path.is_dir():
+            raise
+        return False
+    except OSError as error:
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        if path.is_file():  # On FAT and some shares, the lock alone has to do.
+            return False
+        staged.replace(path)
+    return True
 
 
 def _flush(folder: Path) -> None:

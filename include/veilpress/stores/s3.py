@@ -4,9 +4,11 @@ Conditions are the server's: `If-None-Match` and `If-Match`. A request that is s
 finds its own write, so `create` may say False of its own content. Callers read the winner's, which is then the same.
 """
 
+import hashlib
 import secrets
 import shutil
 import time
+from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -17,7 +19,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from botocore import exceptions as boto
 
 from veilpress.errors import UnavailableError, UsageError, VeilpressError
-from veilpress.stores.base import Store
+from veilpress.stores.base import DeniedError, Store
 from veilpress.stores.names import SCRATCH, checked
 
 if TYPE_CHECKING:
@@ -37,13 +39,15 @@ _BROKEN_STREAM = (boto.ResponseStreamingError, boto.IncompleteReadError)
 
 
 class S3Store(Store):
-    def __init__(self, bucket: str, prefix: str, options: Mapping[str, str]) -> None:
+    def __init__(self, bucket: str, prefix: str, options: Mapping[str, Any]) -> None:
         if not bucket or "@" in bucket or ":" in bucket:
             raise UsageError("Write an S3 URL like s3://BUCKET/PREFIX. Credentials go in boto3's own settings.")
         self.bucket = bucket
         self.prefix = f"{prefix.strip('/')}/".lstrip("/")
         self._options = dict(options)
         self._checked = False
+        self._quote = '"'
+        """What this server wants round the ETag in `If-Match`."""
 
     def url(self, key: str = "") -> str:
         return f"s3://{self.bucket}/{self.prefix}{key}".rstrip("/")
@@ -59,8 +63,8 @@ class S3Store(Store):
         try:
             honoured = (
                 not self.create(probe, b"second")
-                and not self._write(probe, b"third", IfMatch=f'"{"0" * 32}"')
-                and self.swap(probe, b"first", b"last")
+                and self.swap(probe, b"first", b"third")
+                and not self._write(probe, b"last", IfMatch=f"{self._quote}{'0' * 32}{self._quote}")
             )
         finally:
             with suppress(VeilpressError):
@@ -90,13 +94,7 @@ class S3Store(Store):
         return self._write(key, content, IfNoneMatch="*")
 
     def swap(self, key: str, expected: bytes | None, content: bytes) -> bool:
-        if expected is None:
-            written = self.create(key, content)
-        else:
-            present = self._read(key, lambda found: (found["Body"].read(), found["ETag"]))
-            if present is None or present[0] != expected:
-                return False
-            written = self._write(key, content, IfMatch=present[1])
+        written = self.create(key, content) if expected is None else self._replace(key, expected, content)
         return written or self.get(key) == content
 
     def delete(self, key: str) -> None:
@@ -141,10 +139,15 @@ class S3Store(Store):
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
         )
-        options: dict[str, Any] = dict(self._options)
+        options = dict(self._options)
+        profile, make_session = options.pop("profile_name", None), options.pop("session", None)
         try:
-            client: S3Client = boto3.Session().client("s3", config=config, **options)
-        except (TypeError, ValueError, boto.BotoCoreError) as error:
+            config = config.merge(options.pop("config", None) or Config())
+            session = make_session() if make_session else boto3.Session(profile_name=profile)
+            client: S3Client = session.client("s3", config=config, **options)
+        except boto.ClientError as error:  # A role was refused.
+            raise self._explained(_code(error)) from None
+        except (AttributeError, TypeError, ValueError, boto.BotoCoreError) as error:
             raise UsageError(
                 f"The settings for {self.url()} are not ones that boto3 takes ({type(error).__name__}). "
                 "Check the endpoint's URL, the region and the profile."
@@ -162,6 +165,20 @@ class S3Store(Store):
                     return take(self._client.get_object(**self._at(key)))
             return take(self._client.get_object(**self._at(key)))
         return None
+
+    def _replace(self, key: str, expected: bytes, content: bytes) -> bool:
+        """HTTP puts an ETag in quotes. Some versions of Ceph match only a bare one (block/buzz#3002).
+
+        The bare one is tried only after the server has refused a write although the object is unchanged.
+        """
+        for quote in dict.fromkeys((self._quote, "")):
+            present = self._read(key, lambda found: (found["Body"].read(), found["ETag"].strip('"')))
+            if present is None or present[0] != expected:
+                return False
+            if self._write(key, content, IfMatch=f"{quote}{present[1]}{quote}"):
+                self._quote = quote
+                return True
+        return False
 
     def _write(self, key: str, content: bytes | Path, **condition: Any) -> bool:
         for attempt in range(2 * ATTEMPTS):
@@ -183,14 +200,14 @@ class S3Store(Store):
         if isinstance(content, Path) and content.stat().st_size <= PART_BYTES:
             content = content.read_bytes()
         if isinstance(content, bytes):
-            client.put_object(**at, Body=content, ContentType=_media_type(at["Key"]), **condition)
+            client.put_object(**at, **_body(content), ContentType=_media_type(at["Key"]), **condition)
             return
         at = {**at, "UploadId": client.create_multipart_upload(**at, ContentType=_media_type(at["Key"]))["UploadId"]}
         try:
             parts: list[CompletedPartTypeDef] = []
             with content.open("rb") as file:
                 for number, part in enumerate(iter(lambda: file.read(PART_BYTES), b""), 1):
-                    sent = client.upload_part(**at, PartNumber=number, Body=part)
+                    sent = client.upload_part(**at, PartNumber=number, **_body(part))
                     parts.append({"PartNumber": number, "ETag": sent["ETag"]})
             client.complete_multipart_upload(**at, MultipartUpload={"Parts": parts}, **condition)
         except BaseException:
@@ -222,7 +239,10 @@ class S3Store(Store):
         if code == "NoSuchBucket":
             return UsageError(f"The bucket of {self.url()} does not exist. Create it, or correct the URL.")
         if code in _DENIED:
-            return UsageError(f"{self.url()} refused access ({code}). Check the credentials and the bucket's policy.")
+            return DeniedError(
+                f"{self.url()} refused access ({code}). Check the credentials, the bucket's policy and, under "
+                "SSE-KMS, the right to use its key."
+            )
         if code == "NotImplemented":
             return self._ignores_conditions()
         return UnavailableError(f"The store {self.url()} failed ({code}). Run the same command again when it is well.")
@@ -232,6 +252,11 @@ class S3Store(Store):
             f"The server of {self.url()} does not honour conditional writes (If-None-Match and If-Match), so two "
             "workers could each store their own noise. Use a server that does."
         )
+
+
+def _body(content: bytes) -> dict[str, Any]:
+    """A bucket with Object Lock refuses a write without a checksum. Content-MD5 is the one that all servers know."""
+    return {"Body": content, "ContentMD5": b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()}
 
 
 def _code(error: boto.ClientError) -> str:
