@@ -23,6 +23,7 @@ from veilpress.measure.sampling import SamplingKey
 from veilpress.pipeline.kinds import kind_class, measured_kind
 from veilpress.pipeline.measurements import carried_key, measurement_key, sampling_secret_key
 from veilpress.products.kind import Earlier, Kind
+from veilpress.progress import follow
 from veilpress.publish.frozen import freeze
 from veilpress.publish.result import Audience
 from veilpress.spec.dataset import Spec
@@ -104,6 +105,8 @@ class _MeasuredProducer(Producer):
 
             rounds = StoredRounds(self.release, private, self.home.ledger)
             measurer = TrustedMeasurer(charge.cost, engine, rounds, Noise(), self.release.revision)
+            if charge.cost.rho:  # What the rounds cost follows from the plan and from noisy values alone.
+                follow(lambda: float(1 - measurer.rho_left / charge.cost.rho))
             private.create(measurement_key(self.release), pack(measurer.run(kind.plan)))
 
     def estimate(self, charge: Charge) -> None:
