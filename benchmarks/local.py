@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.targets import figure
 from veilpress.client import Rappor
+from veilpress.intervals import Z90
 from veilpress.pipeline.rehearsal import rehearse
 from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period
@@ -63,7 +64,7 @@ def main():
             snapshot = pa.table({"report": reports(mechanism, truths)})
             table = rehearse(spec, "answers", Period.parse("2024"), snapshot).tables[0].data.to_pandas()
             errors += list((table.units - table.answer.map(truths.count)) / (table.units_high - table.units))
-        figure(f"{name}: variance over the formula's", np.mean(np.square(errors)) * 1.644854**2, "{:.2f}", 1.25, 0.75)
+        figure(f"{name}: variance over the formula's", np.mean(np.square(errors)) * Z90**2, "{:.2f}", 1.25, 0.75)
         figure(f"{name}: 90% intervals that hold the truth", np.mean(np.abs(errors) <= 1), "{:.1%}")
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from veilpress import __version__
 from veilpress.errors import UsageError
 from veilpress.stores.base import Store
+from veilpress.templates import templates
 
 _FORMAT = 1
 
@@ -71,9 +72,7 @@ class Report:
     def html(self) -> bytes:
         from base64 import b64encode
 
-        from jinja2 import Environment, PackageLoader, StrictUndefined
-
-        pages = Environment(loader=PackageLoader("veilpress.assess", "."), autoescape=True, undefined=StrictUndefined)
+        pages = templates(__package__)
         pages.filters["base64"] = lambda content: b64encode(content).decode()
         pages.filters["type"] = lambda value: type(value).__name__
         made = f"Veilpress {__version__}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"

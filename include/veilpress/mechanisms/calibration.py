@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Literal
 
 from veilpress.charge.cost import Cost
+from veilpress.intervals import Z90
 from veilpress.mechanisms.checks import require
 
 BOUND = 2**22
@@ -59,7 +60,7 @@ class Spend:
     @property
     def margin(self) -> float:
         """What the noise stays within 9 times in 10, for a sensitivity of 1."""
-        return self.sd * (math.log(10) / math.sqrt(2) if self.pure else 1.645)
+        return self.sd * (math.log(10) / math.sqrt(2) if self.pure else Z90)
 
 
 def gaussian_tail(sensitivity: float, rho: Fraction, chance: Fraction) -> int:

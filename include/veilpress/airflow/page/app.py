@@ -1,18 +1,17 @@
 """The routes. Every one of them, and every address that is none, first needs Airflow's login."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from airflow.api_fastapi.core_api.security import GetUserDep, get_user
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse, Response
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from veilpress.airflow.connections import airflow_home
 from veilpress.airflow.links import PREFIX, in_airflow, release_page
 from veilpress.airflow.settings import settings
 from veilpress.errors import UsageError, VeilpressError
 from veilpress.spec.release_id import ReleaseId
+from veilpress.templates import templates
 
 if TYPE_CHECKING:
     from veilpress.charge.statement import ChargeLine
@@ -25,9 +24,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_templates = Environment(
-    loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-)
+_templates = templates(__package__)
 _templates.filters |= {"figure": "{:.3g}".format, "when": lambda time: time[:16].replace("T", " ")}
 
 # FastAPI's own /docs and /openapi.json take no dependencies, so they are off, and fall to the last route.

@@ -9,6 +9,7 @@ import pyarrow as pa
 from veilpress.arrays import Arrays, Floats
 from veilpress.client import RandomisedResponse, Rappor
 from veilpress.errors import UsageError
+from veilpress.intervals import LEVEL, Z90
 from veilpress.mechanisms.calibration import Spend
 from veilpress.mechanisms.protocol import BoundedSum, Measurer
 from veilpress.mechanisms.reports import NamedAnswers, ReportedBits
@@ -16,8 +17,6 @@ from veilpress.products.kind import Kind
 from veilpress.products.local.decoding import Decoder
 from veilpress.publish.result import Result, Table
 from veilpress.spec.products.local import LocalSpec
-
-_Z90 = 1.6448536269514722
 
 _DESCRIPTIONS = {
     "answer": "A possible answer.",
@@ -53,7 +52,7 @@ class Local(Kind[LocalSpec]):
             "Each respondent's device randomised the answer before sending it, so nobody has seen a true answer. The "
             "reports were counted with noise, which hides who took part, and the counts were corrected for the "
             "known chances of a false report.",
-            {"questions": questions, "sample": self.product.sample, "interval": 0.9},
+            {"questions": questions, "sample": self.product.sample, "interval": LEVEL},
             tuple(self._table(name, measurement) for name in self.product.questions),
         )
 
@@ -73,7 +72,7 @@ class Local(Kind[LocalSpec]):
     def _table(self, name: str, measurement: Arrays) -> Table:
         decoder, sample = self._decoder(name), self.product.sample
         kept, variance = decoder.decode(measurement[f"{name}.counts"], float(measurement[f"{name}.sd"]))
-        units, margin = kept / sample, _Z90 * np.sqrt(variance + kept.clip(0) * (1 - sample)) / sample
+        units, margin = kept / sample, Z90 * np.sqrt(variance + kept.clip(0) * (1 - sample)) / sample
         figures = {"units": units, "units_low": units - margin, "units_high": units + margin}
         data = pa.table({"answer": list(decoder.answers)} | {key: values.round(1) for key, values in figures.items()})
         return Table(name, data, ("answer",), descriptions=_DESCRIPTIONS)

@@ -6,13 +6,12 @@ from fractions import Fraction
 
 import numpy as np
 
+from veilpress.intervals import Z90
 from veilpress.mechanisms.calibration import Spend
 from veilpress.mechanisms.model.forecasts import Forecast
 from veilpress.mechanisms.model.requests import COUNT, Errors
 from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.model.survey import Survey
-
-_INTERVAL = 1.645
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,6 @@ def held_out_test(measurer: Measurer, rho: Fraction, survey: Survey, forecast: F
     if count < 4 * noisy.sd:
         return None
     share = max(errors, 0) * COUNT / count
-    margin = _INTERVAL * noisy.sd * math.hypot(COUNT, share) / count
+    margin = Z90 * noisy.sd * math.hypot(COUNT, share) / count
     coverage = 1 - min(max(outside / count, 0), 1)
     return Test(limit * share, limit * max(share - margin, 0), limit * (share + margin), coverage)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from veilpress.intervals import Z90
 from veilpress.mechanisms.query.relation import SelectedCells
 from veilpress.mechanisms.query.requests import MOST_KEYS
 from veilpress.products.query.kind import Query
@@ -25,7 +26,7 @@ def explained(query: Query) -> Iterator[str]:
     yield "Expected error from noise, 9 times in 10:"
     if measured.relation.keys:
         for most in _FREQUENCIES:
-            margin = 1.645 * query.join_counts.sd([[most, most]] * len(measured.relation.keys))
+            margin = Z90 * query.join_counts.sd([[most, most]] * len(measured.relation.keys))
             yield f"  ±{_figure(margin)} if the most common value of each join key is in {most:,} rows"
         return
     planned = query.statistics(cells or SelectedCells((), ((),) * MOST_KEYS))

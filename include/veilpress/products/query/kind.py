@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from veilpress.arrays import Arrays, Floats
 from veilpress.charge.cost import Cost
+from veilpress.intervals import Z90
 from veilpress.mechanisms.calibration import Spend
 from veilpress.mechanisms.protocol import Measurer
 from veilpress.mechanisms.query.relation import Cells
@@ -86,7 +87,7 @@ class Query(Kind[QuerySpec]):
         cells = self.measured.cells or measurer.ask(self.selection)
         if self.measured.relation.keys:
             noisy = measurer.ask(self.join_counts)
-            reach = np.ceil(1.645 * noisy.sd)
+            reach = np.ceil(Z90 * noisy.sd)
             value, low, high = ((noisy.values + step).clip(0) for step in (0, -reach, reach))
             found = [Figures(value, low, high)]
         elif cells.size:

@@ -7,14 +7,12 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from veilpress.formats.index import Index, Listing
 from veilpress.signing.keys import PublicKey
 from veilpress.spec.release_id import ReleaseId
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
+from veilpress.templates import templates
 
 PAGE = "index.html"
 
@@ -54,18 +52,9 @@ def _age(listing: Listing) -> ReleaseId:
 
 
 def _render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(style=_asset("style.css"), **values)
+    return templates(__package__).get_template(template).render(style=_asset("style.css"), **values)
 
 
 @cache
 def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
-
-
-@cache
-def _environment() -> "Environment":
-    from jinja2 import Environment, FunctionLoader, StrictUndefined
-
-    return Environment(
-        loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
