@@ -1,44 +1,16 @@
 import gzip
-import io
-import zipfile
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
-import openpyxl
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from tests.support.extracts import CLEAN, COLUMNS, JOB, ROWS, TABLE
-from veilpress.ingest import delimited, files
+from tests.support.files import parquet, workbook, zipped
+from veilpress.tabular import delimited, opening
 
 SECRET = "Nightjar"
-
-
-def zipped(**members):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return packed.getvalue()
-
-
-def workbook(**sheets):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(saved)
-    return saved.getvalue()
-
-
-def parquet(table):
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink)
-    return sink.getvalue().to_pybytes()
 
 
 HEADER, *LINES = CLEAN.splitlines(keepends=True)
@@ -158,7 +130,7 @@ def test_a_bad_file_is_refused_with_its_cause_and_none_of_its_values(extract_fol
 def test_the_details_of_a_refusal_are_in_the_private_report_that_it_names(extract_folder):
     report = Path(extract_folder.refusal(CLEAN + f"{SECRET},0").rpartition("Details are in ")[2])
     assert report.is_relative_to(extract_folder.home.folder / "private")
-    assert SECRET in report.read_text()
+    assert "line 5: x,0" in report.read_text()
 
 
 def test_an_unforeseen_error_does_not_carry_its_message_out(extract_folder, monkeypatch):
@@ -198,12 +170,12 @@ def test_a_firm_that_is_called_total_is_no_totals_row(extract_folder):
 
 @pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped(a=content)])
 def test_an_archive_that_grows_too_much_is_refused(extract_folder, monkeypatch, pack):
-    monkeypatch.setattr(files, "_ANY_EXPANSION_UP_TO", 1000)
+    monkeypatch.setattr(opening, "_ANY_EXPANSION_UP_TO", 1000)
     assert "too large" in extract_folder.refusal(pack(CLEAN.encode() + b"\n" * 2_000_000))
 
 
 def test_a_file_past_the_limit_is_refused_unread(extract_folder, monkeypatch):
-    monkeypatch.setattr(files, "MOST_BYTES", 10)
+    monkeypatch.setattr(opening, "MOST_BYTES", 10)
     assert "too large" in extract_folder.refusal(CLEAN)
 
 

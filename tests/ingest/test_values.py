@@ -9,8 +9,8 @@ import pytest
 
 from tests.support.extracts import COLUMNS, PAY
 from veilpress.errors import UsageError
-from veilpress.ingest.batch import Batch
 from veilpress.ingest.cleaning import Cleaner
+from veilpress.tabular.batch import Batch
 
 UNIT = {"role": "unit"}
 

@@ -10,14 +10,15 @@ import pyarrow.compute as pc
 
 from veilpress.arrays import Floats
 from veilpress.ingest import dates, hashing, numbers
-from veilpress.ingest.batch import Batch, fold_header
 from veilpress.ingest.codes import CodeLookup
 from veilpress.ingest.dates import Dates
 from veilpress.ingest.hashing import Hashes
 from veilpress.ingest.needs import Need
 from veilpress.ingest.profile import CleaningCounts
-from veilpress.ingest.refusal import Refusal
 from veilpress.spec.dataset import Spec
+from veilpress.tabular.batch import Batch
+from veilpress.tabular.headings import fold_header
+from veilpress.tabular.refusal import Refusal
 from veilpress.text import units
 from veilpress.text.spelling import USUAL_MISSING, Mask, Spelt, among, as_text, fold, loosely, strings, trim
 

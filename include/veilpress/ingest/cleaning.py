@@ -8,18 +8,18 @@ from collections import Counter
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from veilpress.ingest import hashing, needs
-from veilpress.ingest.batch import Batch
 from veilpress.ingest.cells import Cells
 from veilpress.ingest.profile import EXAMPLES, CleaningCounts
+from veilpress.ingest.totals import Totals
 from veilpress.ingest.values import MISSING, UNKNOWN, Rules, Values
 from veilpress.spec.columns import OTHER, Dimension, Measure
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
+from veilpress.tabular.batch import Batch
 from veilpress.text import units
-from veilpress.text.spelling import TOTALS, Mask, Spelt, fold, trim
+from veilpress.text.spelling import Mask, Spelt
 
 UNIT = "_unit"
 LIKENESS = "_likeness"
@@ -32,6 +32,7 @@ class Cleaner:
     def __init__(self, spec: Spec, period: Period | None, key: bytes) -> None:
         self._spec, self._period, self._key = spec, period, key
         self._rules = Rules(spec, period)
+        self._totals = Totals(spec, self._rules)
         self._kept, self._fingerprinted = needs.kept(spec), needs.fingerprinted(spec)
         self.tally = CleaningCounts()
 
@@ -47,25 +48,7 @@ class Cleaner:
         return len(self._in_period(self._cells(batch))) > 0
 
     def _not_totals(self, cells: Cells) -> Cells:
-        """A totals row has its label, and not all of a row's codes: a firm that is called Total stays."""
-        first, labelled = cells.batch.first, np.zeros(len(cells), bool)
-        if first is None:
-            return cells
-        plain = [name for name, form in self._fingerprinted if form in ("id", "code")]
-        worded = [name for name in plain if pc.ascii_is_decimal(cells.batch.cells.column(name)).false_count]
-        for spelt in (*map(cells.spelt, worded), Spelt.of(pc.if_else(pc.ascii_is_decimal(first), "", first)).map(trim)):
-            labelled |= spelt.spread(pc.match_substring_regex(fold(spelt.texts), TOTALS))
-        if not labelled.any():
-            return cells
-        values = Values(Cells(cells.batch.filter(pa.array(labelled)), self._spec, CleaningCounts()), self._rules)
-        complete = np.full(labelled.sum(), bool(self._spec.code_lists))
-        for name in self._spec.code_lists:
-            spelt, places = values.codes(name)
-            complete &= spelt.spread(places >= 0)
-        if self._spec.unit is None:
-            complete &= values.ids(self._spec.unit_name).is_valid().to_numpy(zero_copy_only=False)
-        labelled[labelled] = ~complete
-        return self._without(cells, totals=labelled)
+        return self._without(cells, totals=self._totals.find(cells))
 
     def _in_period(self, cells: Cells) -> Cells:
         name, period = self._spec.source.period_column, self._period

@@ -10,11 +10,12 @@ import sqlalchemy
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from veilpress.errors import UnavailableError, UsageError
-from veilpress.ingest.batch import Batch, positions
-from veilpress.ingest.refusal import Refusal
 from veilpress.spec.periods import Period
 from veilpress.spec.source import Source
 from veilpress.stores.place import Place
+from veilpress.tabular.batch import Batch, numbered
+from veilpress.tabular.headings import positions
+from veilpress.tabular.refusal import Refusal
 from veilpress.text.spelling import as_text
 
 _ROWS = 50_000
@@ -37,9 +38,12 @@ def read(place: Place, wanted: Sequence[str], source: Source, period: Period | N
         try:
             result = connection.execution_options(stream_results=True).execute(statement)
             places = positions(list(result.keys()), wanted, "The result of source.query")
+            before = 0
             for rows in result.partitions(_ROWS):
                 columns = list(zip(*rows, strict=True))
-                yield Batch(pa.record_batch({each: _array(columns[at], source) for each, at in places.items()}))
+                cells = pa.record_batch({each: _array(columns[at], source) for each, at in places.items()})
+                yield Batch(cells, numbered(before, len(rows)))
+                before += len(rows)
         except SQLAlchemyError as error:
             if getattr(error, "connection_invalidated", False):
                 raise UnavailableError(f'The connection "{name}" broke off. Nothing was charged.') from None

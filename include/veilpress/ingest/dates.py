@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilpress.ingest.refusal import Refusal
 from veilpress.spec.source import Source
+from veilpress.tabular.refusal import Refusal
 from veilpress.text.spelling import Spelt, fold
 
 Dates = NDArray[np.datetime64]

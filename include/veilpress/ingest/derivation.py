@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from veilpress.arrays import Floats
-from veilpress.ingest.batch import fold_header
 from veilpress.ingest.codes import Renaming
 from veilpress.ingest.dates import Dates, month_numbers
 from veilpress.spec.code_lists import CodeRange
 from veilpress.spec.derived import AnnualPay, Grouping
+from veilpress.tabular.headings import fold_header
 from veilpress.text.spelling import USUAL_MISSING, Spelt, among, fold, rewrite, strings
 
 _BELOW_BANDS = "(below the first band)"

@@ -5,18 +5,19 @@ import re
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from veilpress.errors import ExtractError, ExtractMissingError, UsageError
-from veilpress.ingest import delimited, files, numbers
-from veilpress.ingest.profile import CleaningCounts
-from veilpress.ingest.refusal import Refusal, Undecodable
+from veilpress.ingest import numbers
 from veilpress.spec.source import Source
+from veilpress.tabular import opening
+from veilpress.tabular.headings import is_value
+from veilpress.tabular.malformed import Malformed
+from veilpress.tabular.refusal import Refusal, SplitHeader, Undecodable
+from veilpress.tabular.request import Request
 from veilpress.text.spelling import USUAL_MISSING, Spelt, among, fold, trim
 
 _SAMPLE = 20_000
@@ -110,7 +111,7 @@ def draft(path: Path, encoding: str | None = None) -> SpecDraft:
     except ValueError:
         raise UsageError(f'"{encoding}" is no encoding. Usual ones are windows-1252, shift-jis and cp949.') from None
     try:
-        sample = _sample(path, source)
+        source, sample = _sample(path, source)
         guesses = [_guess(name, sample.column(name)) for name in sample.schema.names]
     except Undecodable:
         cause = f"{path} is not in {encoding or 'UTF-8'}. Give its --encoding: windows-1252, shift-jis, cp949, ..."
@@ -121,29 +122,20 @@ def draft(path: Path, encoding: str | None = None) -> SpecDraft:
     raise ExtractError(cause)
 
 
-def _sample(path: Path, source: Source) -> pa.RecordBatch:
-    with TemporaryDirectory(prefix="veilpress-") as scratch:
-        with closing(files.tables(path, str(path), Path(scratch))) as tables:
-            table = next(tables)
-            with files.damage_refused(table.name, table.format):
-                names = list(dict.fromkeys(name for name in _header(table, source) if name.strip()))
-        if not names or any(re.fullmatch(r"[-+]?[\d.,/: -]+|.+@.+", name.strip()) for name in names):
-            raise Refusal(f"{path} seems to have no header. Add a line that names its columns.")
-        with closing(files.read(path, str(path), names, source, CleaningCounts(), Path(scratch))) as batches:
-            for batch in batches:
-                if len(batch.cells):
-                    return batch.cells[:_SAMPLE]
-    raise Refusal(f"{path} is empty: it has a header and no rows. Export it again.")
-
-
-def _header(table: files.TableFile, source: Source) -> list[str]:
-    if table.format == "Parquet":
-        return [field.name for field in pq.read_schema(table.path) if not pa.types.is_nested(field.type)]
-    if table.format == "CSV":
-        return delimited.find_header(table.path, table.name, (), source).names
-    from veilpress.ingest import workbook
-
-    return workbook.find_header(table.path, table.name, (), source)[0]
+def _sample(path: Path, source: Source) -> tuple[Source, pa.RecordBatch]:
+    """The first rows under their headings, and the source as it had to be read."""
+    try:
+        with closing(opening.read(path, str(path), Request((), source.dialect, others=True), Malformed())) as batches:
+            cells = next((batch.cells for batch in batches if len(batch.cells)), None)
+    except SplitHeader:
+        return _sample(path, source.model_copy(update={"header_rows": 2}))
+    if cells is None:
+        raise Refusal(f"{path} has no row with as many cells as its header. Export it again.")
+    places = {name: at for at, name in enumerate(cells.schema.names) if not pa.types.is_nested(cells.column(at).type)}
+    named = [at for name, at in places.items() if name.strip()]
+    if not named or any(map(is_value, places)):
+        raise Refusal(f"{path} seems to have no header. Add a line that names its columns.")
+    return source, cells.select(named)[:_SAMPLE]
 
 
 def _guess(name: str, cells: pa.Array) -> _Guess:
@@ -207,7 +199,8 @@ def _written(path: Path, source: Source, guesses: list[_Guess]) -> SpecDraft:
         name=name if len(name) > 2 else "dataset",
         period=period.period if period else "quarter  # or month, or year",
         unit="" if unit else "# unit: row  # only if each row is a different person\n",
-        source="\n".join(f"  {key}: {_quoted(value)}" for key, value in keys.items() if value),
+        source="\n".join(f"  {key}: {_quoted(value)}" for key, value in keys.items() if value)
+        + "\n  header_rows: 2" * (source.header_rows == 2),
         columns="\n".join(
             f"  {_quoted(each.name.lstrip('_'))}: {_KEYS[each.role]}" for each in guesses if each.role in _KEYS
         ),

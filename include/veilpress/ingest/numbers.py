@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilpress.arrays import Floats
-from veilpress.ingest.refusal import Refusal
+from veilpress.tabular.refusal import Refusal
 from veilpress.text.spelling import Spelt, fold
 
 _CURRENCY = (

@@ -17,17 +17,17 @@ from veilpress.cluster import explained, guarded, spark_context
 from veilpress.errors import ExtractMissingError, RefusedError, UsageError
 from veilpress.home import Home
 from veilpress.ingest import files, needs, origins, writing
-from veilpress.ingest.batch import ROWS
 from veilpress.ingest.cleaning import UNIT, Cleaner
 from veilpress.ingest.extract import Extract
 from veilpress.ingest.parts import PART_ROWS, Part, PartListing
 from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.reading import conclude, discreetly
-from veilpress.ingest.refusal import named_in_report
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.stores import open_store
 from veilpress.stores.place import Place
+from veilpress.tabular.batch import ROWS
+from veilpress.tabular.refusal import named_in_report
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,7 +127,7 @@ def _cleaned(own: _Slice, spec: Spec, period: Period | None, key: bytes, home: H
         TemporaryDirectory(prefix="veilpress-") as scratch,
     ):
         batches = files.read(
-            file, own.shown, needs.headers(spec), spec.source, cleaner.tally, Path(scratch), own.row_groups
+            file, own.name, own.shown, needs.headers(spec), spec.source, cleaner.tally, Path(scratch), own.row_groups
         )
         with closing(batches):
             rows, path = (each for each in map(cleaner.clean, batches) if each is not None), Path(scratch, "part")

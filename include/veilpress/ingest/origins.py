@@ -13,13 +13,11 @@ from typing import NamedTuple
 
 from veilpress.errors import ExtractError, UsageError
 from veilpress.home import Home
-from veilpress.ingest.files import is_hidden
 from veilpress.spec.periods import Period
 from veilpress.spec.source import Source
 from veilpress.stores import open_store
 from veilpress.stores.place import Place
-
-MOST_FILES = 10_000
+from veilpress.tabular.opening import MOST_FILES, is_hidden
 
 
 class File(NamedTuple):

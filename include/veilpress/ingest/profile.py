@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from veilpress.spec.dataset import Spec
+from veilpress.tabular.malformed import ADVICE
 
 FORMAT = 1
 EXAMPLES = 10
@@ -25,7 +26,13 @@ class CleaningCounts:
     """By column, common values that could not be read. Under the empty name, malformed lines."""
     marks: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """By column, what its numbers show about the decimal mark, with an example of each."""
+    malformed: Counter[str] = field(default_factory=Counter)
+    """The malformed lines, by what is wrong with them."""
     hash: int = 0
+
+    @property
+    def malformed_advice(self) -> str:
+        return ADVICE[max(ADVICE, key=lambda fault: self.malformed[fault])]
 
     def __iadd__(self, other: "CleaningCounts") -> Self:
         self.rows.update(other.rows)
@@ -34,6 +41,7 @@ class CleaningCounts:
             self.examples[name].update(examples)
         for name, marks in other.marks.items():
             self.marks[name] |= marks
+        self.malformed.update(other.malformed)
         self.hash += other.hash
         return self
 
@@ -48,6 +56,7 @@ class CleaningCounts:
             "set_aside": {reason: self.rows[reason] for reason in SET_ASIDE},
             "passed_over": {reason: self.rows[reason] for reason in PASSED_OVER},
             "malformed_lines": list(self.examples[""])[:EXAMPLES],
+            "malformed_advice": self.malformed_advice,
             "columns": {
                 name: {fault: self.cells[name, fault] for fault in ("missing", "unreadable", "other", "clamped")}
                 | {"examples": [list(each) for each in self.examples[name].most_common(EXAMPLES)]}

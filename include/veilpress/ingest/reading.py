@@ -13,13 +13,14 @@ import pyarrow as pa
 from veilpress.errors import ExtractError, ExtractMissingError, UnavailableError, VeilpressError
 from veilpress.home import Home
 from veilpress.ingest import files, hashing, needs, numbers, origins, writing
-from veilpress.ingest.batch import Batch
 from veilpress.ingest.cleaning import Cleaner
 from veilpress.ingest.extract import Extract
 from veilpress.ingest.profile import CleaningCounts
-from veilpress.ingest.refusal import Refusal, named_in_report, report_key
+from veilpress.ingest.refusal import report_key
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
+from veilpress.tabular.batch import Batch
+from veilpress.tabular.refusal import Refusal, named_in_report
 
 T = TypeVar("T")
 
@@ -93,7 +94,7 @@ def _batches(
     for number, file in enumerate(found, 1):
         shown = origins.shown(file.name, number, where)
         with named_in_report(None if shown == file.name else file.name), file.open() as path:
-            yield from files.read(path, shown, wanted, source, tally, scratch)
+            yield from files.read(path, file.name, shown, wanted, source, tally, scratch)
 
 
 def _nothing_kept(spec: Spec, period: Period | None, input: str | None, tally: CleaningCounts) -> Exception:
@@ -110,7 +111,7 @@ def _nothing_kept(spec: Spec, period: Period | None, input: str | None, tally: C
             f'No row of {where} has a {spec.period} or a date in "{source.period_column}". Check source.period_column.'
         )
     if rows["malformed"]:
-        cause = f"No line of {where} has as many cells as its header. Quote the cells that hold the delimiter."
+        cause = f"No line of {where} has as many cells as its header. {tally.malformed_advice}"
         return Refusal(cause, "\n".join(tally.examples[""]))
     if source.query and not input:
         return ExtractMissingError(f"{where} has no rows. Check the period.")

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from veilpress.ingest.batch import ROWS
 from veilpress.ingest.cleaning import LIKENESS, UNIT
+from veilpress.tabular.batch import ROWS
 
 
 def write(batches: Iterable[pa.RecordBatch], path: Path) -> None:

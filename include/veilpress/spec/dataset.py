@@ -134,7 +134,7 @@ class Spec(Section):
         their defaults, so that a later version with more keys gives the same digest.
         """
         paths: Any = {"title": True, "codes": True, "hierarchy": True, "changes": True, "derive": {"ranges"}}
-        whereabouts = {"path", "query", "connection", "sheet", "encoding", "delimiter"}
+        whereabouts = {"path", "query", "connection", "sheet", "encoding", "delimiter", "header_rows"}
         plan = {
             "product": self.products[product].model_dump(mode="json", exclude_defaults=True, exclude={"title"}),
             "columns": {

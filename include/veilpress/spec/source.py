@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from veilpress.spec.code_lists import Code
 from veilpress.spec.conditions import Codes, Condition
 from veilpress.spec.section import Location, Section
+from veilpress.tabular.request import Dialect
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|"}
 
@@ -57,8 +58,21 @@ class Source(Section):
     """Settles dates such as 03/04/2024."""
     first_year: int | None = Field(default=None, ge=1000, le=9000)
     """Settles years of two digits: they are within the hundred years that start with this one."""
-    sheet: Code | None = None
-    """The sheet of a workbook, where several have the spec's columns."""
+    sheet: Code | tuple[Code, ...] | None = None
+    """The sheet of a workbook, where several have the spec's columns. A list, where the rows run on through several."""
+    header_rows: Literal[1, 2] = 1
+    """2 where the header runs over two rows. A column is then named by its lower cell, its upper one, or both."""
+    trailing_delimiter: bool = False
+    """Lines of a CSV file may end with more delimiters than the header has, or the header with more than they."""
+    totals: Literal["none"] | Annotated[tuple[Code, ...], Field(min_length=1)] | None = None
+    """The labels that mark a totals row in any column, in place of the usual ones. `*` stands for any text, as in
+    `"* Total"`. With `none`, no row is taken for a total."""
+
+    @property
+    def dialect(self) -> Dialect:
+        keys = ("encoding", "delimiter", "quotes", "trailing_delimiter", "header_rows", "decimal")
+        sheets = (self.sheet,) if isinstance(self.sheet, str) else self.sheet or ()
+        return Dialect(**{key: getattr(self, key) for key in keys}, sheets=sheets)
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:

@@ -14,9 +14,6 @@ Mask = NDArray[np.bool_]
 
 _MISSING_WORDS = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "none", "\\n")
 USUAL_MISSING = ("", "-", "--", "–", "—", ".", "?", *_MISSING_WORDS)
-TOTALS = (
-    r"^((grand |sub-? ?)?totals?|sum|summe|gesamt(summe)?|insgesamt|totaal|totale|合計|総計|小計|합계|총계|소계) ?:?$"
-)
 TRUE, FALSE = ("true", "t", "yes", "y", "1", "wahr", "vrai"), ("false", "f", "no", "n", "0", "falsch", "faux")
 
 

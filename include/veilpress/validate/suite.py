@@ -40,6 +40,7 @@ def generated(spec: Spec, profile: Mapping[str, Any]) -> list[Limit]:
     limits = [Limit("bad rows", "", profile["bad"] / rows)]
     for reason, (what, advice) in _ASIDE.items():
         if profile["set_aside"][reason] or (reason == "no_unit" and spec.unit is None):
+            advice = profile.get(f"{reason}_advice", advice)
             limits.append(Limit(what, advice.format(unit=spec.unit_name), profile["set_aside"][reason] / rows))
     for name, counts in profile["columns"].items():
         key, derive = f"columns.{name}", getattr(spec.columns[name], "derive", None)

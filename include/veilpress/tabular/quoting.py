@@ -1,0 +1,66 @@
+"""The grammar of a CSV file's rows, for what Arrow's parser does not tell: where a row ends, and whether it might not.
+
+A row starts on a line of its own. One row can change how another is read only by leaving a quotation mark open, so
+that the other's first line falls within its cell. So a file is refused if a row could start within a quoted cell.
+"""
+
+import re
+from collections.abc import Iterator
+from mmap import mmap
+
+from veilpress.tabular.refusal import Refusal, masked
+
+Bytes = bytes | mmap
+
+BREAK = re.compile(rb"\r\n|\r|\n")
+_END = rb"(?![^\r\n])"
+_QUOTED_IN_REPORT = 1000
+
+
+class Grammar:
+    """As in Arrow, a quotation mark opens a cell only at its start, and is doubled within it."""
+
+    def __init__(self, delimiter: str, is_quoted: bool = True, may_trail: bool = False) -> None:
+        self._delimiter = re.escape(delimiter.encode())
+        plain = rb"[^\r\n%b]*+" % self._delimiter
+        self._on_one_line = rb'(?>"(?:[^"\r\n]++|"")*+"%b|(?!")%b)' % (plain, plain) if is_quoted else plain
+        self._closed = rb'(?>%b|"(?:[^"]++|"")*+" *+)' % self._on_one_line
+        self._any = rb'(?>(?:"(?:[^"]++|"")*+"?)?%b)' % plain if is_quoted else plain
+        self._trailing = rb"(?:%b *+)*+" % self._delimiter if may_trail else b""
+        self._closed_row = re.compile(self._row(self._closed) + _END)
+
+    def row_end(self, text: Bytes, start: int) -> int | None:
+        """Where the row that starts here ends. None if a cell that runs over lines is not closed before a delimiter."""
+        found = self._closed_row.match(text, start)
+        return found.end() if found else None
+
+    def holds_row(self, text: Bytes, start: int, end: int, cells: int) -> bool:
+        """Whether a row of so many cells could start on a later line of this one."""
+        row = re.compile(self._row(self._closed, cells) + self._trailing + _END)
+        return any(row.match(text, each.end()) for each in BREAK.finditer(text, start, end))
+
+    def rows_over_lines(self, text: Bytes, start: int) -> Iterator[tuple[int, int | None]]:
+        """The start and end of each row that does not end on its own line, up to the first that has no end."""
+        simple = re.compile(rb"(?:%b(?:[\r\n]++|\Z))*+" % self._row(self._on_one_line))
+        position: int | None = start
+        while position is not None and (skipped := simple.match(text, position)) and skipped.end() < len(text):
+            position = self.row_end(text, skipped.end())
+            yield skipped.end(), position
+
+    def without_trailing(self, text: Bytes, start: int, cells: int) -> Iterator[bytes]:
+        """The rows, without the empty cells that any has after so many."""
+        fitting = rb"(%b)%b" % (self._row(self._any, cells), self._trailing)
+        rows = re.compile(rb"(?:%b|(%b))(\r\n|\r|\n|\Z)" % (fitting, self._row(self._any)))
+        return (b"".join(row.groups(b"")) for row in rows.finditer(text, start))
+
+    def _row(self, cell: bytes, cells: int | None = None) -> bytes:
+        times = b"*+" if cells is None else b"{%d}" % (cells - 1)
+        return b"%b(?:%b%b)%b" % (cell, self._delimiter, cell, times)
+
+
+def stray_quote(name: str, line: int, text: str) -> Refusal:
+    return Refusal(
+        f"In {name}, a quotation mark seems to have drawn several rows into one cell. Mend the row.",
+        f"Line {line}: {masked(text[:_QUOTED_IN_REPORT])}",
+        "Or set source.quotes: none if cells are not quoted, trusted if a cell really holds such lines.",
+    )

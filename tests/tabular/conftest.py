@@ -1,0 +1,1 @@
+from tests.support.extracts import extract_folder  # noqa: F401
