@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from veilpress.errors import UsageError
 from veilpress.ingest import needs
-from veilpress.ingest.batch import fold_header
 from veilpress.spec.dataset import Spec
+from veilpress.tabular.headings import fold_header
 
 
 def write_table(table: "pd.DataFrame | pa.Table", spec: Spec, path: Path) -> None:
