@@ -29,21 +29,27 @@ _GROUPS_AT_ONCE = 8
 
 
 def answer(request: Json) -> dict[str, Any]:
-    """`faults` in the spec's own expectations; and with `shares`, the outcomes of both kinds."""
+    """`faults` in the spec's own expectations; and with `shares`, their outcomes and those of the generated checks.
+
+    Each of `shares` may be `most`. Each of `checks` is a figure and its own limit.
+    """
     faults = [_fault(each, request["kinds"]) for each in request["own"]]
     if any(faults) or "shares" not in request:
         return {"faults": faults}
+    shares = [(share, request["most"]) for share in request["shares"]]
+    within = _within_limits([*shares, *request.get("checks", ())])
     return {
         "faults": faults,
         "version": gx.__version__,
-        "generated": _limits(request["shares"], request["most"]),
+        "generated": within[: len(shares)],
+        "checks": within[len(shares) :],
         "own": [_own(each, request) for each in request["own"]],
     }
 
 
-def rehearse() -> None:
-    """The first validation is slow, so it is done while the extract is still being read."""
-    _limits([0.0], 1.0)
+def open_context() -> None:
+    """This is done while the extract is still being read."""
+    _batches()
 
 
 @cache
@@ -66,10 +72,16 @@ def _validate(frame: pd.DataFrame, expectations: Sequence[Any]) -> list[Any]:
     return sorted(results.results, key=lambda result: result.expectation_config.meta["place"])
 
 
-def _limits(shares: Sequence[float], most: float) -> list[bool]:
-    frame = pd.DataFrame({f"share_{place}": [share] for place, share in enumerate(shares)})
-    suite = [gx.expectations.ExpectColumnMaxToBeBetween(column=name, max_value=most) for name in frame]
-    return [bool(result.success) for result in _validate(frame, suite)]
+def _within_limits(checks: Sequence[Sequence[float]]) -> list[bool]:
+    """Each expectation costs the same however many rows it sees, so one judges all the checks, with a row for each."""
+    frame = pd.DataFrame(checks, columns=["figure", "limit"], dtype=float)
+    expectation = gx.expectations.ExpectColumnPairValuesAToBeGreaterThanB(
+        column_A="limit", column_B="figure", or_equal=True
+    )
+    listed = {"result_format": "SUMMARY", "partial_unexpected_count": len(checks)}
+    result = _batches().get_batch({"dataframe": frame}).validate(expectation, result_format=listed).result
+    beyond = set(result["partial_unexpected_index_list"]) if result["unexpected_count"] else set()
+    return [place not in beyond for place in range(len(checks))]
 
 
 def _built(expectation: Json) -> Any:

@@ -6,7 +6,6 @@ and warnings, which quote values, go nowhere; and it can be spared the libraries
 
 import atexit
 import gc
-import importlib
 import json
 import os
 import subprocess
@@ -14,14 +13,10 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
-from types import ModuleType
 from typing import Any
 
 from veilpress.errors import UnavailableError
-
-_UNUSED = ("pyspark", "py4j", "sqlalchemy", "boto3", "botocore", "google", "azure", "IPython")
-"""Back ends that it takes for not installed."""
-_SELDOM_USED = ("scipy.stats", "altair", "jsonschema")
+from veilpress.validate import importing
 
 _lock = threading.RLock()
 _workers: dict[int, "subprocess.Popen[bytes]"] = {}
@@ -72,26 +67,14 @@ def _stop() -> None:
             worker.kill()
 
 
-class _Deferred(ModuleType):
-    """Stands for a module until something in it is used."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
-        return getattr(importlib.import_module(self.__name__), name)
-
-
 def _serve() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     gc.disable()  # Importing makes many objects and little garbage.
-    sys.modules.update(dict.fromkeys(_UNUSED))  # type: ignore[arg-type]
-    sys.modules.update({name: _Deferred(name) for name in _SELDOM_USED})
+    importing.prepare()
     from veilpress.validate import runner
 
-    runner.rehearse()
+    runner.open_context()
     gc.freeze()
     gc.enable()
     for line in sys.stdin:
