@@ -68,7 +68,7 @@ def test_shards_have_coins_of_their_own_that_a_retry_finds_again(opened):
     found = []
     for _ in range(2):
         with opened(snapshot()) as engine:
-            found.append([rows.coins.words(4).tobytes() for rows in engine.shards()])
+            found.append([rows.sampling_key.words(4).tobytes() for rows in engine.shards()])
     assert found[0] == found[1]
     assert len(set(found[0])) == len(found[0])
 

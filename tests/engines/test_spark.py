@@ -1,8 +1,10 @@
 """All tests that need the cluster are in this file, because it takes long to start."""
 
+import logging
 import os
 import time
 import traceback
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -27,6 +29,7 @@ from veilpress.ingest import files, on_spark, parts
 from veilpress.ingest.reading import read_extract
 from veilpress.measure.noise import Noise
 from veilpress.measure.rows import UNIT, Layout
+from veilpress.measure.silence import silenced
 from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period
 from veilpress.stores.place import Place
@@ -86,7 +89,9 @@ def test_both_engines_give_the_same_totals_before_noise(opened, ids, sample):
 
 def test_a_recomputed_partition_has_the_same_sample_and_coins(opened, context, tmp_path):
     def resampled(rows):
-        return np.nansum(rows.columns["pay"].round()[rows.coins.below(0.5, len(rows))], keepdims=True).astype(np.int64)
+        return np.nansum(rows.columns["pay"].round()[rows.sampling_key.below(0.5, len(rows))], keepdims=True).astype(
+            np.int64
+        )
 
     def dying_once(rows):
         if not died.exists():
@@ -111,6 +116,20 @@ def test_rows_are_summed_in_other_processes_and_never_handed_over(opened):
         assert engine.total(lambda rows: np.array([os.getpid() == driver, 1], np.int64)).tolist() == [0, 7]
         with pytest.raises(TypeError, match="stay on the cluster"):
             engine.shards()
+
+
+def test_executors_neither_warn_nor_log_nor_say_where_an_evaluator_failed(opened):
+    def talkative(rows):
+        with warnings.catch_warnings(record=True) as said:
+            np.float64(1e308) * (len(rows) + 2)
+            warnings.warn("a row", stacklevel=1)
+        return np.array([len(said), logging.getLogger().isEnabledFor(logging.CRITICAL)], np.int64)
+
+    with opened(snapshot()) as engine:
+        assert engine.total(talkative).all()
+        assert not engine.total(silenced(talkative)).any()
+        with pytest.raises(VeilpressError, match="The cause is withheld"):
+            engine.total(silenced(lambda rows: rows.columns["absent"]))
 
 
 def test_a_failing_task_gives_no_value_away(opened):

@@ -29,25 +29,25 @@ class Shared(NamedTuple):
 
 @contextmanager
 def open_engine(
-    spec: Spec, snapshot: Path, layout: Layout, sample: float, coins: SamplingKey, shared: Shared | None = None
+    spec: Spec, snapshot: Path, layout: Layout, sample: float, sampling_key: SamplingKey, shared: Shared | None = None
 ) -> Iterator[Engine]:
     """Spark is used only with `shared`, so a simulation runs locally whatever the spec says."""
     columns = layout.names if spec.unit == "row" else [UNIT, *layout.names]
     if shared and (listing := parts.PartListing.read(snapshot)):
-        with open_spark(listing, shared.private, columns, layout, sample, coins) as on_spark:
+        with open_spark(listing, shared.private, columns, layout, sample, sampling_key) as on_spark:
             yield on_spark
     elif shared and spec.engine == "spark":
         private = private_store(shared.private)
         try:
             listing = parts.cut(snapshot, private, shared.folder)
-            with open_spark(listing, shared.private, columns, layout, sample, coins) as on_spark:
+            with open_spark(listing, shared.private, columns, layout, sample, sampling_key) as on_spark:
                 yield on_spark
         finally:
             parts.delete(private, shared.folder)
     elif pq.read_metadata(snapshot).num_rows > SHARD_ROWS:
-        with open_local(snapshot, columns, layout, sample, coins) as local:
+        with open_local(snapshot, columns, layout, sample, sampling_key) as local:
             yield local
     else:
         with pq.ParquetFile(snapshot) as file:
-            engine = MemoryEngine(file.read(columns), layout, sample, coins)
+            engine = MemoryEngine(file.read(columns), layout, sample, sampling_key)
         yield engine

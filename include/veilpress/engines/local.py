@@ -55,6 +55,8 @@ class _Shard:
 
 
 class LocalEngine(Engine):
+    """Shards in a spill cache, and the threads that evaluate them."""
+
     def __init__(self, shards: list[_Shard], pool: ThreadPoolExecutor) -> None:
         self._shards, self._pool = shards, pool
 
@@ -71,7 +73,7 @@ def open_local(
     columns: list[str],
     layout: Layout,
     sample: float,
-    coins: SamplingKey,
+    sampling_key: SamplingKey,
     shard_rows: int = SHARD_ROWS,
     memory: int = MEMORY,
 ) -> Iterator[LocalEngine]:
@@ -82,7 +84,10 @@ def open_local(
             schema = pa.schema(map(file.schema_arrow.field, columns))
 
             def cache_pieces(placed: tuple[pa.RecordBatch, int]) -> list[tuple[int, Cached[bytes]]]:
-                return [(number, partitioned.put(piece)) for number, piece in partition(*placed, shards, sample, coins)]
+                return [
+                    (number, partitioned.put(piece))
+                    for number, piece in partition(*placed, shards, sample, sampling_key)
+                ]
 
             pieces: dict[int, list[Cached[bytes]]] = {number: [] for number in range(shards)}
             for of_batch in _in_order(
@@ -93,7 +98,7 @@ def open_local(
 
             def build(number: int) -> _Shard:
                 fetched = (piece.fetch() for piece in pieces.pop(number))
-                return _Shard(assemble(number, fetched, schema, layout, coins), cache)
+                return _Shard(assemble(number, fetched, schema, layout, sampling_key), cache)
 
             built = list(pool.map(build, range(shards)))
         pa.default_memory_pool().release_unused()

@@ -9,10 +9,12 @@ from veilpress.measure.sampling import SamplingKey
 
 
 class MemoryEngine(Engine):
-    def __init__(self, snapshot: pa.Table, layout: Layout, sample: float, coins: SamplingKey) -> None:
+    """One shard, in memory."""
+
+    def __init__(self, snapshot: pa.Table, layout: Layout, sample: float, sampling_key: SamplingKey) -> None:
         if sample < 1:
-            snapshot = snapshot.filter(coins.in_sample(sample, len(snapshot)))
-        self._rows = Rows.from_arrow(snapshot, layout, coins.branch("shard 0"))
+            snapshot = snapshot.filter(sampling_key.in_sample(sample, len(snapshot)))
+        self._rows = Rows.from_arrow(snapshot, layout, sampling_key.branch("shard 0"))
 
     def shards(self) -> Iterator[Rows]:
         yield self._rows

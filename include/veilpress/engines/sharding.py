@@ -24,19 +24,19 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def shards_for(rows: int, shard_rows: int = SHARD_ROWS) -> int:
-    """It does not depend on the machine or the engine, so a retry anywhere finds the same shards and coins."""
+    """It does not depend on the machine or the engine, so a retry anywhere finds the same shards and sample."""
     return min(math.ceil(rows / shard_rows), _MOST_SHARDS) or 1
 
 
 def partition(
-    batch: pa.RecordBatch, start: int, shards: int, sample: float, coins: SamplingKey
+    batch: pa.RecordBatch, start: int, shards: int, sample: float, sampling_key: SamplingKey
 ) -> Iterator[tuple[int, bytes]]:
     """Each shard's piece of the batch that begins at row `start` of the snapshot. Rows keep their order."""
     if UNIT not in batch.column_names:
         batch = batch.append_column(UNIT, pa.array(np.arange(start, start + len(batch))))
     shard = _shard_of(batch[UNIT], shards)
     if sample < 1:
-        shard[~coins.in_sample(sample, len(batch), start)] = shards
+        shard[~sampling_key.in_sample(sample, len(batch), start)] = shards
     ends = np.bincount(shard, minlength=shards)[:shards].cumsum()
     partitioned = batch.take(np.argsort(shard, kind="stable")[: ends[-1]])
     for number, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
@@ -44,12 +44,14 @@ def partition(
             yield number, partitioned.slice(first, end - first).serialize().to_pybytes()
 
 
-def assemble(number: int, pieces: Iterable[bytes], schema: pa.Schema, layout: Layout, coins: SamplingKey) -> Rows:
+def assemble(
+    number: int, pieces: Iterable[bytes], schema: pa.Schema, layout: Layout, sampling_key: SamplingKey
+) -> Rows:
     """One shard, from its pieces in the snapshot's order. `schema` is that of the batches that were partitioned."""
     if UNIT not in schema.names:
         schema = schema.append(pa.field(UNIT, pa.int64()))
     table = pa.Table.from_batches([pa.ipc.read_record_batch(pa.py_buffer(piece), schema) for piece in pieces], schema)
-    return Rows.from_arrow(table, layout, coins.branch(f"shard {number}"))
+    return Rows.from_arrow(table, layout, sampling_key.branch(f"shard {number}"))
 
 
 def _shard_of(ids: pa.Array, shards: int) -> NDArray[np.unsignedinteger[Any]]:

@@ -1,7 +1,7 @@
 """A snapshot on a Spark cluster. Executors run the same code on the same shards as the local engine does.
 
-A task is a pure function of hashed parts and the release's coins, and draws no noise. So a partition that is lost and
-computed again holds the same sample, and adds the same integers. Only sums of totals come back to the driver.
+A task is a pure function of hashed parts and the release's sampling key, and draws no noise. So a partition that is
+lost and computed again holds the same sample, and adds the same integers. Only sums of totals come back to the driver.
 """
 
 import math
@@ -31,6 +31,8 @@ Piece = tuple[int, tuple[int, bytes]]
 
 
 class SparkEngine(Engine):
+    """Shards that stay on a cluster's executors."""
+
     def __init__(self, shards: Any) -> None:
         self.rdd = shards
         """Of `Rows`, kept in the executors' memory or on their disks."""
@@ -54,7 +56,7 @@ def open_spark(
     columns: list[str],
     layout: Layout,
     sample: float,
-    coins: SamplingKey,
+    sampling_key: SamplingKey,
     shard_rows: int = SHARD_ROWS,
 ) -> Iterator[SparkEngine]:
     context = spark_context()
@@ -68,7 +70,7 @@ def open_spark(
     def split(_: int, placed: Iterable[tuple[Part, int]]) -> Iterator[Piece]:
         for part, start in placed:
             for batch in part.open(private_store(private)).iter_batches(4 * shard_rows, columns=columns):
-                for number, piece in partition(batch.select(columns).cast(schema), start, shards, sample, coins):
+                for number, piece in partition(batch.select(columns).cast(schema), start, shards, sample, sampling_key):
                     yield number, (start, piece)
                 start += len(batch)
 
@@ -77,8 +79,10 @@ def open_spark(
         for number, piece in pieces:
             arrived[number].append(piece)
         for number in range(task, shards, tasks):
-            # A shuffle delivers in any order, and a row's place in its shard decides which coins it gets.
-            yield assemble(number, (piece for _, piece in sorted(arrived.pop(number, []))), schema, layout, coins)
+            # A shuffle delivers in any order, and a row's place in its shard decides which random numbers it gets.
+            yield assemble(
+                number, (piece for _, piece in sorted(arrived.pop(number, []))), schema, layout, sampling_key
+            )
 
     with explained():
         built = (

@@ -26,12 +26,14 @@ _WORTH_MAPPING = 2**20
 
 @dataclass(frozen=True, repr=False)
 class Cached(Generic[T]):
+    """A value in a spill cache, and its size in bytes."""
+
     fetch: Callable[[], T]
     size: int
 
 
 class SpillCache:
-    """Safe for several threads."""
+    """A store of values that spills to disk beyond a size. It is safe for several threads."""
 
     def __init__(self, file: IO[bytes], memory: int) -> None:
         self._file, self._room, self._end, self._lock = file.fileno(), memory, 0, threading.Lock()

@@ -6,4 +6,5 @@
 4. `bounding` shrinks each unit's part to a fixed length, on integers, and sums. An engine adds up the shards.
 5. `noise` adds OpenDP's discrete noise, scaled to that length and the request's cost.
 6. `rounds` makes each draw happen once, and `round_format` replays it for the same request only.
+7. `silence` lets no warning, log line or error say anything about rows on the way.
 """

@@ -5,18 +5,19 @@ the charge, which is fixed first, so together they cost no more than it (Feldman
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import TypeVar
 
-from veilpress.arrays import Arrays
+from veilpress.arrays import Arrays, Integers
 from veilpress.charge.cost import Cost
 from veilpress.errors import LedgerError, VeilpressError
 from veilpress.measure.evaluators.table import evaluate
 from veilpress.measure.noise import Noise
 from veilpress.measure.round_format import drawn_for, read_round, stored_round
 from veilpress.measure.rounds import Rounds
-from veilpress.measure.rows import Engine
+from veilpress.measure.rows import Engine, Rows
+from veilpress.measure.silence import silenced, withholding
 from veilpress.measure.vetting import Vetted, vet
 from veilpress.mechanisms.protocol import Answer, Measurer, Request
 
@@ -78,7 +79,7 @@ class TrustedMeasurer:
             raise LedgerError(f"Round {self._asked} would use a secret sample a second time, so it was not drawn.")
         number = self._asked
         self._spent, self._asked = self._spent + cost, number + 1
-        drawn = drawn_for(asked, read_round(self._rounds.settle(number, lambda: self._draw(number, asked))))
+        drawn = drawn_for(asked, read_round(self._rounds.settle(number, lambda: self._draw(asked))))
         if drawn is None:
             raise LedgerError(
                 f"Round {number} was drawn for another request, probably by another version of Veilpress. "
@@ -86,16 +87,23 @@ class TrustedMeasurer:
             )
         return drawn
 
-    def _draw(self, number: int, asked: Vetted) -> bytes:
-        """An error leaves without its causes and its frames, which hold rows. An unforeseen one loses its text too."""
+    def _draw(self, asked: Vetted) -> bytes:
         try:
-            return stored_round(asked, evaluate(asked.request, self._engine(), self._noise))
+            engine = _SilencedEngine(withholding(self._engine))
+            return stored_round(asked, silenced(evaluate)(asked.request, engine, self._noise))
         except VeilpressError as error:
-            self._failure = type(error)(str(error))
-        except Exception:
-            self._failure = VeilpressError(
-                f"Round {number} ({asked.name}) failed. The cause is withheld, because it may quote a row. Check that "
-                'there is enough memory, and run the same command again; that costs nothing more. "veilpress audit" '
-                "tries the same rounds on made-up rows."
-            )
-        raise self._failure
+            self._failure = error
+            raise
+
+
+class _SilencedEngine(Engine):
+    """It sends the silence along with the evaluator, to other threads and to Spark's executors."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def shards(self) -> Iterator[Rows]:
+        return self._engine.shards()
+
+    def total(self, of_shard: Callable[[Rows], Integers]) -> Integers:
+        return self._engine.total(silenced(of_shard))

@@ -10,11 +10,13 @@ from veilpress.stores.base import Store
 
 
 class Rounds(Protocol):
+    """A place where rounds are kept."""
+
     def settle(self, number: int, draw: Callable[[], bytes]) -> bytes:
         """The round of this number: the one that is kept, or else a new draw, which is then the one."""
 
 
-class Marks(Protocol):
+class RoundMarks(Protocol):
     """The part of the ledger that remembers which rounds were stored."""
 
     def rounds(self, release: ReleaseId) -> Mapping[int, str]: ...
@@ -32,7 +34,7 @@ class UnkeptRounds:
 class StoredRounds:
     """A round is written once, conditionally, and marked in the ledger before anything reads it."""
 
-    def __init__(self, release: ReleaseId, private: Store, marks: Marks) -> None:
+    def __init__(self, release: ReleaseId, private: Store, marks: RoundMarks) -> None:
         self._release, self._private, self._marks = release, private, marks
 
     def settle(self, number: int, draw: Callable[[], bytes]) -> bytes:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from veilpress.arrays import Integers
 from veilpress.measure.sampling import SamplingKey
+from veilpress.measure.silence import muted
 from veilpress.spec.dataset import Spec
 
 UNIT = "_unit"
@@ -61,16 +62,19 @@ class Cache(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
+    """One shard: some units, with all their sampled rows."""
+
     unit: NDArray[np.int32]
     """Each row's unit, from 0 to `units` - 1."""
     units: int
     columns: Mapping[str, NDArray[Any]]
     layout: Layout
-    coins: SamplingKey
+    sampling_key: SamplingKey
     _derived: Cache = field(default_factory=dict[Hashable, object])
 
     @classmethod
-    def from_arrow(cls, table: pa.Table, layout: Layout, coins: SamplingKey) -> "Rows":
+    @muted()
+    def from_arrow(cls, table: pa.Table, layout: Layout, sampling_key: SamplingKey) -> "Rows":
         """Settle every value, whatever the table holds."""
         if UNIT in table.column_names:
             if table[UNIT].null_count:
@@ -86,7 +90,7 @@ class Rows:
         for name, (low, high) in layout.bounds.items():
             values = table[name].to_numpy().astype(np.float64, copy=False)
             columns[name] = np.where(np.isfinite(values), values.clip(low, high), np.nan)
-        return cls(unit, units, columns, layout, coins)
+        return cls(unit, units, columns, layout, sampling_key)
 
     def __len__(self) -> int:
         return len(self.unit)

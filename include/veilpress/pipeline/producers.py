@@ -96,11 +96,11 @@ class _MeasuredProducer(Producer):
 
             @cache
             def engine() -> Engine:
-                coins = SamplingKey(private.settle(sampling_secret_key(self.release), secrets.token_bytes(32)))
+                sampling_key = SamplingKey(private.settle(sampling_secret_key(self.release), secrets.token_bytes(32)))
                 layout = Layout.of(self.spec, self.release.product)
                 shared = Shared(self.home.places["private"], scratch)
                 return stack.enter_context(
-                    open_engine(self.spec, snapshot(), layout, kind.product.sample, coins, shared)
+                    open_engine(self.spec, snapshot(), layout, kind.product.sample, sampling_key, shared)
                 )
 
             rounds = StoredRounds(self.release, private, self.home.ledger)

@@ -43,7 +43,7 @@ class Kind(ABC, Generic[P]):
 
     @abstractmethod
     def plan(self, measurer: Measurer) -> Arrays:
-        """Ask for rounds, and return the measurement. The same answers must lead to the same questions."""
+        """Ask for rounds, and return the measurement. The same answers must lead to the same requests."""
 
     @abstractmethod
     def estimate(self, measurement: Arrays) -> Result: ...

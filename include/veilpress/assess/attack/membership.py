@@ -27,9 +27,9 @@ def from_rounds(game: AttackGame) -> Guesses:
     By Neyman and Pearson's lemma no test does better. The estimate is the chance that the target is in.
     """
     secret, targets, spec = game.secret_bits(), game.targets(1), game.spec("units")
-    layout, coins = Layout.of(spec, game.product), SamplingKey(b"")
-    engine = MemoryEngine((game.known_units + targets.only(secret)).snapshot(), layout, 1, coins)
-    alone = [Rows.from_arrow(targets.only([cell]).snapshot(), layout, coins) for cell in range(CELLS)]
+    layout, sampling_key = Layout.of(spec, game.product), SamplingKey(b"")
+    engine = MemoryEngine((game.known_units + targets.only(secret)).snapshot(), layout, 1, sampling_key)
+    alone = [Rows.from_arrow(targets.only([cell]).snapshot(), layout, sampling_key) for cell in range(CELLS)]
     log_ratio = np.zeros(CELLS)
     for each in transcribe(measured_kind(spec, game.product, game.first_period), engine).rounds:
         assert isinstance(each.request, BoundedSum)

@@ -59,7 +59,7 @@ def audit(spec: Spec, product: str, period: Period, effort: Effort) -> Audit:
             [fault for run in runs for fault in run.reordered],
             "Other ids and another order of rows gave the same totals."
             if runs[0].shuffled
-            else "Other ids gave the same totals. The order was kept, because a row's coins go by its position.",
+            else "Other ids gave the same totals. The order was kept, because rows are sampled by position.",
         ),
         _unless(
             "Cost",
@@ -99,8 +99,8 @@ def _runs(spec: Spec, product: str, period: Period, effort: Effort) -> Iterator[
     for number in range(effort.periods):
         kind = measured_kind(spec, product, period.shifted(number), previous)
         kind.check()
-        coins = SamplingKey(hashlib.sha256(bytes([number])).digest())
-        yield (run := replay(kind, Neighbours(spec, product, number), units, coins))
+        sampling_key = SamplingKey(hashlib.sha256(bytes([number])).digest())
+        yield (run := replay(kind, Neighbours(spec, product, number), units, sampling_key))
         previous = Earlier(kind.period, run.result.carried) if run.result and run.result.carried else None
 
 

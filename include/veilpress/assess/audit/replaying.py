@@ -1,7 +1,7 @@
 """One run with real noise, replayed on a chain of neighbouring extracts.
 
 Each hostile unit is added after the one before it, at the end of the table. So two extracts in a row differ in one
-unit, all other units meet the same coins in both, and each hostile unit meets coins of its own.
+unit, all other units meet the same random numbers in both, and each hostile unit meets its own.
 """
 
 from collections.abc import Iterator
@@ -51,9 +51,9 @@ class Replays:
     reordered: list[str] = field(default_factory=list)
 
 
-def replay(kind: Kind[Any], neighbours: Neighbours, units: int, coins: SamplingKey) -> Replays:
+def replay(kind: Kind[Any], neighbours: Neighbours, units: int, sampling_key: SamplingKey) -> Replays:
     def engine(table: pa.Table, sample: float = kind.product.sample) -> MemoryEngine:
-        return MemoryEngine(table, neighbours.layout, sample, coins)
+        return MemoryEngine(table, neighbours.layout, sample, sampling_key)
 
     def again(on: MemoryEngine, where: str, faults: list[str]) -> Transcript | None:
         try:
@@ -68,7 +68,7 @@ def replay(kind: Kind[Any], neighbours: Neighbours, units: int, coins: SamplingK
 
     ordinary = neighbours.ordinary(units)
     recorded = transcribe(kind, engine(ordinary))
-    # A model's coins go by position, so in another order its rows would meet other coins.
+    # A model's random numbers go by position, so in another order its rows would meet others.
     found = Replays(recorded, _published(kind, recorded), shuffled=kind.product.kind != "model")
     hostile = list(neighbours.hostile(units))
 

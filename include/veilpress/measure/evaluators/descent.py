@@ -28,10 +28,10 @@ def descent(request: Descent, engine: Engine, noise: Noise) -> Arrays:
     late = []
     for step in range(steps):
         totals = engine.total(partial(step_totals, request, replace(request.start, weights=weights), step))
-        pull = noise.gaussian(totals, BOUND, rho) / gaussian_scale(BOUND, rho)
-        pull -= request.decay * (weights - request.start.weights)
+        gradient = noise.gaussian(totals, BOUND, rho) / gaussian_scale(BOUND, rho)
+        gradient -= request.decay * (weights - request.start.weights)
         # Adam, with a rate that falls to nothing. The mean of the late weights has less noise than the last.
-        mean, square = 0.7 * mean + 0.3 * pull, 0.95 * square + 0.05 * pull**2
+        mean, square = 0.7 * mean + 0.3 * gradient, 0.95 * square + 0.05 * gradient**2
         usual = np.sqrt(square / (1 - 0.95 ** (step + 1))) + 1e-9
         weights = weights + request.rate * (1 - step / steps) * mean / usual
         if 2 * step >= steps - 1:
@@ -42,7 +42,7 @@ def descent(request: Descent, engine: Engine, noise: Noise) -> Arrays:
 def step_totals(request: Descent, network: Network, step: int, rows: Rows) -> Integers:
     examples = examples_of(request.selection, rows)
     counts, firsts = examples.counts, np.cumsum(examples.counts) - examples.counts
-    sampled = rows.coins.branch(f"step {step}").below(request.schedule.chance, rows.units) & (counts > 0)
+    sampled = rows.sampling_key.branch(f"step {step}").below(request.schedule.chance, rows.units) & (counts > 0)
     totals = np.zeros(len(network.weights), np.int64)
     # Units with equally many rows are worked out side by side. Each still has its own line of `gradients`.
     for count in np.flatnonzero(np.bincount(counts[sampled])).tolist():

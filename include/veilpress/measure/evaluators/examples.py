@@ -1,7 +1,7 @@
 """The rows that a model learns from or is tested on.
 
-Every coin here belongs to one unit or one row, so what is picked of a unit does not depend on any other. None of
-this earns a discount: the bounds are enforced afterwards, on what was picked.
+Every random number here belongs to one unit or one row, so what is picked of a unit does not depend on any other.
+None of this earns amplification by subsampling: the bounds are enforced afterwards, on what was picked.
 """
 
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Examples:
 
 def usable_rows(selection: ExampleSelection, rows: Rows) -> Integers:
     """The rows on this side of the hold-out that have every value."""
-    wanted = (rows.coins.branch("holdout").below(selection.holdout, rows.units) == selection.held_out)[rows.unit]
+    wanted = (rows.sampling_key.branch("holdout").below(selection.holdout, rows.units) == selection.held_out)[rows.unit]
     for name in (selection.target, *(feature.name for feature in selection.features)):
         require(name not in rows.layout.texts, "a model reads no texts")
         wanted &= rows.columns[name] >= 0 if name in rows.layout.sizes else ~np.isnan(rows.columns[name])
@@ -43,15 +43,19 @@ def examples_of(selection: ExampleSelection, rows: Rows) -> Examples:
 def _pick(selection: ExampleSelection, rows: Rows) -> Examples:
     usable = usable_rows(selection, rows)
     unit = rows.unit[usable].astype(np.int64)
-    shuffled = usable[np.argsort(unit << 32 | rows.coins.branch("order").words(len(rows))[usable], kind="stable")]
+    shuffled = usable[
+        np.argsort(unit << 32 | rows.sampling_key.branch("order").words(len(rows))[usable], kind="stable")
+    ]
     sizes = np.bincount(unit, minlength=rows.units)
     counts = (sizes > 0) * selection.max_rows if selection.bootstrap else np.minimum(sizes, selection.max_rows)
     unit = np.repeat(np.arange(rows.units), counts)
     rank = np.arange(len(unit)) - (np.cumsum(counts) - counts)[unit]
     if selection.bootstrap:
-        # A coin has one owner in every selection. Were it another unit's under another `max_rows`, the rounds
+        # A random number has one owner in every selection. Were it another unit's under another `max_rows`, the rounds
         # would be correlated in a way that shifts with each unit that comes before.
-        draws = [rows.coins.branch(f"bootstrap {draw}").uniform(rows.units) for draw in range(selection.max_rows)]
+        draws = [
+            rows.sampling_key.branch(f"bootstrap {draw}").uniform(rows.units) for draw in range(selection.max_rows)
+        ]
         rank = (np.array(draws)[rank, unit] * sizes[unit]).astype(np.int64)
     picked = shuffled[(np.cumsum(sizes) - sizes)[unit] + rank]
     levels = np.stack([feature.levels(rows.columns[feature.name][picked]) for feature in selection.features])

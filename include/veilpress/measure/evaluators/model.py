@@ -10,7 +10,7 @@ from veilpress.arrays import Floats, Integers
 from veilpress.measure.bounding import Contributions
 from veilpress.measure.evaluators.examples import examples_of, usable_rows
 from veilpress.measure.rows import Rows
-from veilpress.mechanisms.model.requests import COUNT, Errors, Pulls, Residuals, Screening, Tilt, UnitSizes
+from veilpress.mechanisms.model.requests import COUNT, Bias, Errors, Gradients, Residuals, Screening, UnitSizes
 
 _BLOCK = 8192
 
@@ -28,16 +28,18 @@ def residuals(request: Residuals, rows: Rows) -> Contributions:
     return Contributions(examples.unit, band * request.shape[1] + bin, np.ones(len(score)))
 
 
-def pulls(request: Pulls, rows: Rows) -> Contributions:
+def gradients(request: Gradients, rows: Rows) -> Contributions:
     examples = examples_of(request.selection, rows)
     unit, cell, pair, counts = rows.derived((request.selection, request.term), lambda: _pairs(request, rows))
-    pulls = np.bincount(pair, _pull(examples.target, request.score.at(examples.levels), request.width), len(unit))
+    gradients = np.bincount(
+        pair, _huber_gradient(examples.target, request.score.at(examples.levels), request.width), len(unit)
+    )
     boost = request.boost[cell]
     weight = boost / np.maximum(np.sqrt(np.bincount(unit, (boost * counts) ** 2)), request.reach)[unit]
-    return _side_by_side(unit, cell, weight * pulls, weight * counts * COUNT)
+    return _side_by_side(unit, cell, weight * gradients, weight * counts * COUNT)
 
 
-def _pairs(request: Pulls, rows: Rows) -> tuple[Integers, Integers, Integers, Integers]:
+def _pairs(request: Gradients, rows: Rows) -> tuple[Integers, Integers, Integers, Integers]:
     examples = examples_of(request.selection, rows)
     keys = examples.unit * request.term.size + request.term.cells(examples.levels)
     keys, pair, counts = np.unique(keys, return_inverse=True, return_counts=True)
@@ -52,16 +54,18 @@ def screening(request: Screening, rows: Rows) -> Iterator[Contributions]:
         part = slice(*np.searchsorted(examples.unit, (first, first + _BLOCK)))
         levels = examples.levels[:, part]
         cells = np.stack([start + term.cells(levels) for start, term in zip(starts, terms, strict=False)], 1)
-        pulls = _pull(examples.target[part], request.score.at(levels), request.width).repeat(len(terms))
-        yield _side_by_side((examples.unit[part] - first).repeat(len(terms)), cells.ravel(), pulls, np.ones(len(pulls)))
+        gradients = _huber_gradient(examples.target[part], request.score.at(levels), request.width).repeat(len(terms))
+        yield _side_by_side(
+            (examples.unit[part] - first).repeat(len(terms)), cells.ravel(), gradients, np.ones(len(gradients))
+        )
 
 
-def tilt(request: Tilt, rows: Rows) -> Contributions:
+def bias(request: Bias, rows: Rows) -> Contributions:
     examples, forecast = examples_of(request.selection, rows), request.forecast
     score = forecast.score.at(examples.levels)
-    pulls = _pull(examples.target, forecast.positions(score)[1], request.width)
-    sloped = pulls * np.interp(score, forecast.knots, request.line)
-    return _lines(examples.counts * COUNT, *(np.bincount(examples.unit, p, rows.units) for p in (pulls, sloped)))
+    gradients = _huber_gradient(examples.target, forecast.positions(score)[1], request.width)
+    sloped = gradients * np.interp(score, forecast.knots, request.line)
+    return _lines(examples.counts * COUNT, *(np.bincount(examples.unit, p, rows.units) for p in (gradients, sloped)))
 
 
 def errors(request: Errors, rows: Rows) -> Contributions:
@@ -73,7 +77,7 @@ def errors(request: Errors, rows: Rows) -> Contributions:
     return _lines(weight * counts * COUNT, weight * np.minimum(errors, counts), weight * outside * COUNT)
 
 
-def _pull(target: Floats, score: Floats, width: float) -> Floats:
+def _huber_gradient(target: Floats, score: Floats, width: float) -> Floats:
     """The slope of Huber's loss. Beyond `width` it is the residual's sign, so a fit seeks the median."""
     return ((target - score) / width).clip(-1, 1)
 

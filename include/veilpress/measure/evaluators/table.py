@@ -9,7 +9,7 @@ from veilpress.measure.evaluators.sums import Summing, top
 from veilpress.measure.noise import Noise
 from veilpress.measure.rows import Engine, Rows
 from veilpress.mechanisms.marginals import Marginals, Misfits
-from veilpress.mechanisms.model.requests import Descent, Errors, Pulls, Residuals, Screening, Tilt, UnitSizes
+from veilpress.mechanisms.model.requests import Bias, Descent, Errors, Gradients, Residuals, Screening, UnitSizes
 from veilpress.mechanisms.protocol import BoundedSum, Request
 from veilpress.mechanisms.query.requests import JoinCounts, KeySelection
 from veilpress.mechanisms.reports import NamedAnswers, ReportedBits
@@ -24,9 +24,9 @@ EVALUATORS: Mapping[type, tuple[str, Callable[[Any, Engine, Noise], Arrays]]] = 
     JoinCounts: ("query.join_counts", elastic.join_counts),
     UnitSizes: ("model.unit_sizes", Summing(model.unit_sizes)),
     Residuals: ("model.residuals", Summing(model.residuals)),
-    Pulls: ("model.gradients", Summing(model.pulls)),
+    Gradients: ("model.gradients", Summing(model.gradients)),
     Screening: ("model.screening", Summing(model.screening)),
-    Tilt: ("model.bias", Summing(model.tilt)),
+    Bias: ("model.bias", Summing(model.bias)),
     Errors: ("model.errors", Summing(model.errors)),
     Descent: ("model.descent", descent.descent),
     Marginals: ("synthetic.marginals", marginals.marginals),

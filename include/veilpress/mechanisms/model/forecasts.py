@@ -11,6 +11,8 @@ from veilpress.mechanisms.model.scores import Levels, Scale, Score
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
+    """A model's p10, p50 and p90, as a function of the features."""
+
     scale: Scale
     score: Score
     knots: Floats

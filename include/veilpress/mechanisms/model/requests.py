@@ -12,7 +12,7 @@ from veilpress.mechanisms.model.scores import Feature, Network, Scale, Score, Te
 from veilpress.mechanisms.protocol import BoundedSum, Request
 
 COUNT = 0.35
-"""What a row adds to a count, where its pull is up to 1. The pull matters more, so it gets more of the clip."""
+"""What a row adds to a count, where its gradient is up to 1. The gradient matters more, so it gets more of the clip."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class Residuals(BoundedSum):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pulls(BoundedSum):
-    """For each cell of a term, its rows' pull on the score, and their count.
+class Gradients(BoundedSum):
+    """For each cell of a term, the sum of its rows' negative Huber gradients, and their count.
 
     A row counts as its cell's `boost` over `reach`, or less if its unit's counts would then be longer than 1.
     """
@@ -92,7 +92,7 @@ class Pulls(BoundedSum):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Screening(BoundedSum):
-    """Pulls and counts for the cells of many terms, end to end, from one row of each unit."""
+    """Gradients and counts for the cells of many terms, end to end, from one row of each unit."""
 
     selection: ExampleSelection
     score: Score
@@ -110,8 +110,8 @@ class Screening(BoundedSum):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Tilt(BoundedSum):
-    """A count of rows, their pull on the median forecast, and their pull on a line through its knots."""
+class Bias(BoundedSum):
+    """A count of rows, and their loss's gradient in the median forecast's level and in its slope along `line`."""
 
     selection: ExampleSelection
     forecast: Forecast
@@ -157,15 +157,15 @@ class Schedule:
     chance: float
     """Of a unit's being in a step."""
     rho: Fraction
-    """Of one step, before any discount."""
-    discount: bool
+    """Of one step, before any amplification."""
+    amplified: bool
 
     def __post_init__(self) -> None:
         require(self.steps > 0 and self.rho > 0 and 0 < self.chance <= 1, "steps have a cost and a sampling rate")
 
     @property
     def cost(self) -> Cost:
-        if self.discount and self.chance < 1:
+        if self.amplified and self.chance < 1:
             return sampled_cost(self.rho, self.chance, self.steps)
         return Cost(self.steps * self.rho)
 

@@ -28,6 +28,8 @@ _BLOCK = 16_384
 
 @dataclass(frozen=True)
 class Scale:
+    """A measure's bounds, as a map to positions from 0 to 1."""
+
     low: float
     high: float
     log: bool
@@ -97,6 +99,8 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Additive:
+    """A score that is a constant plus one effect for each term."""
+
     centre: float
     terms: tuple[Term, ...] = ()
     effects: tuple[Floats, ...] = ()
@@ -123,10 +127,10 @@ class Network:
     spread: float
     """What an output of 1 adds to `centre`."""
     starts: Integers
-    """Where each feature's levels start in `slots`."""
-    slots: Integers
+    """Where each feature's levels start in `embeddings`."""
+    embeddings: Integers
     shares: Floats
-    """A level is embedded as these shares of these slots: a code and its parents, or the two nearest knots."""
+    """A level is embedded as these shares of these embeddings: a code and its parents, or the two nearest knots."""
     hidden: int
     weights: Floats
 
@@ -134,7 +138,7 @@ class Network:
     def sections(self) -> Integers:
         """Where the embeddings, the hidden layer and the output layer end in `weights`."""
         inputs = CHANNELS * len(self.starts) + 1
-        return np.cumsum([CHANNELS * (self.slots.max() + 1), inputs * self.hidden, self.hidden])
+        return np.cumsum([CHANNELS * (self.embeddings.max() + 1), inputs * self.hidden, self.hidden])
 
     def at(self, levels: Levels) -> Floats:
         blocks = np.array_split(levels.T[:, None, :] + self.starts, levels.shape[1] // _BLOCK + 1)
@@ -146,22 +150,22 @@ class Network:
         units, first, second = len(target), *self.sections[:2]
         places = np.moveaxis(levels, 0, -1) + self.starts
         score, inputs, active = self._forward(places)
-        pull = ((target - score) / width).clip(-1, 1).astype(np.float32)[..., None]
-        at_hidden = pull * outer * (active > 0)
+        gradient = ((target - score) / width).clip(-1, 1).astype(np.float32)[..., None]
+        at_hidden = gradient * outer * (active > 0)
         at_inputs = (at_hidden @ inner[:-1].T).reshape(*places.shape, 1, CHANNELS)
-        at_inputs[..., 0] += pull[..., None]
-        index = np.arange(units)[:, None, None, None] * len(self.weights) + self.slots[places] * CHANNELS
+        at_inputs[..., 0] += gradient[..., None]
+        index = np.arange(units)[:, None, None, None] * len(self.weights) + self.embeddings[places] * CHANNELS
         shared = at_inputs * self.shares[places][..., None]
         flat = np.bincount((index[..., None] + np.arange(CHANNELS)).ravel(), shared.ravel(), units * len(self.weights))
         gradients = flat.astype(np.float64, copy=False).reshape(units, -1)
         gradients[:, first:second] = (inputs.mT @ at_hidden).reshape(units, -1)
-        gradients[:, second:] = (pull.mT @ active)[:, 0]
+        gradients[:, second:] = (gradient.mT @ active)[:, 0]
         return gradients
 
     @cached_property
     def _layers(self) -> tuple[Singles, Singles, Singles]:
-        slots, inner, outer = np.split(self.weights.astype(np.float32), self.sections[:2])
-        embedded = (slots.reshape(-1, CHANNELS)[self.slots] * self.shares[..., None]).sum(1)
+        table, inner, outer = np.split(self.weights.astype(np.float32), self.sections[:2])
+        embedded = (table.reshape(-1, CHANNELS)[self.embeddings] * self.shares[..., None]).sum(1)
         return embedded.astype(np.float32), inner.reshape(-1, self.hidden), outer
 
     def _forward(self, places: Integers) -> tuple[Floats, Singles, Singles]:
@@ -194,7 +198,9 @@ def check_score(score: Score, features: Sequence[Feature]) -> None:
         require([each.shape for each in score.effects] == [(t.size,) for t in score.terms], "each cell has an effect")
         return
     *starts, levels = np.cumsum([0, *sizes]).tolist()
-    require(score.starts.tolist() == starts and score.slots.ndim == 2, "each feature has embeddings")
-    require(len(score.slots) == levels and score.slots.shape == score.shares.shape, "each level has embeddings")
-    require(score.slots.min() >= 0 and score.hidden > 0, "a network has embeddings and a hidden layer")
+    require(score.starts.tolist() == starts and score.embeddings.ndim == 2, "each feature has embeddings")
+    require(
+        len(score.embeddings) == levels and score.embeddings.shape == score.shares.shape, "each level has embeddings"
+    )
+    require(score.embeddings.min() >= 0 and score.hidden > 0, "a network has embeddings and a hidden layer")
     require(score.weights.shape == (score.sections[-1],), "a network has a weight for each connection")

@@ -21,6 +21,8 @@ from veilpress.text.units import canonical
 
 @dataclass(frozen=True)
 class Constant:
+    """A number, or NULL."""
+
     value: float | None
 
 
@@ -34,6 +36,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Call:
+    """One of `_FUNCTIONS`, applied to numbers."""
+
     function: str
     arguments: tuple["Number", ...]
 
@@ -44,6 +48,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Lookup:
+    """A number out of a public list."""
+
     position: "Number"
     values: tuple[float | None, ...]
 
@@ -67,12 +73,16 @@ class Free:
 
 @dataclass(frozen=True)
 class Among:
+    """SQL's IN, for a text that has no code list."""
+
     text: Free
     values: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Like:
+    """SQL's LIKE or ILIKE, for a text that has no code list."""
+
     text: Free
     pattern: str
     any_case: bool
@@ -80,6 +90,8 @@ class Like:
 
 @dataclass(frozen=True)
 class Compare:
+    """A comparison of two texts."""
+
     function: str
     """`equal`, `less` or `less_equal`."""
     arguments: tuple["Text", "Text"]

@@ -43,11 +43,11 @@ class _Axis:
     position: Number
     keys: tuple[Code, ...]
     labels: tuple[Key, ...]
-    slots: tuple[int, ...]
+    groups: tuple[int, ...]
     """For each position, its place in `labels`, or -1."""
 
     def __post_init__(self) -> None:
-        require(max(self.slots, default=-1) < len(self.labels), "each position has a label")
+        require(max(self.groups, default=-1) < len(self.labels), "each position has a label")
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,8 @@ class ListedCells:
         """Each row's cell, or -1."""
         index = np.zeros(frame.size, np.int64)
         for axis in self.axes:
-            slot = np.array([*axis.slots, -1])[frame.positions(axis.position, len(axis.slots))]
-            index = np.where((index < 0) | (slot < 0), -1, index * len(axis.labels) + slot)
+            group = np.array([*axis.groups, -1])[frame.positions(axis.position, len(axis.groups))]
+            index = np.where((index < 0) | (group < 0), -1, index * len(axis.labels) + group)
         return index
 
 
@@ -94,8 +94,8 @@ def _axis(keys: tuple[Code, ...], conditions: tuple[Number, ...]) -> _Axis:
     allowed = Frame(size, lambda _: np.arange(size)).holds(own)
     labels = list(zip(*(key.values for key in keys), strict=True))
     kept = dict.fromkeys(label for label, passes in zip(labels, allowed, strict=True) if passes and None not in label)
-    slots = {label: slot for slot, label in enumerate(kept)}
-    return _Axis(position, keys, tuple(kept), tuple(slots.get(label, -1) for label in labels))
+    groups = {label: group for group, label in enumerate(kept)}
+    return _Axis(position, keys, tuple(kept), tuple(groups.get(label, -1) for label in labels))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from veilpress.client import RandomisedResponse, Rappor, Unary
 
 @dataclass(frozen=True)
 class Decoder:
+    """The estimator that undoes a randomiser's known chances of a false report."""
+
     mechanism: RandomisedResponse | Unary | Rappor
     answers: Sequence[str]
 
@@ -35,7 +37,7 @@ class Decoder:
         return bool(np.linalg.matrix_rank(self.design.reshape(-1, len(self.answers))) == len(self.answers))
 
     def decode(self, counts: Floats, sd: float) -> tuple[Floats, Floats]:
-        """Estimates and their variances, from a question's answer and the standard deviation of its noise."""
+        """Estimates and their variances, from a round's answer and the standard deviation of its noise."""
         if_set, if_clear = map(float, self.mechanism.chances)
         cohorts, bits, answers = self.design.shape
         # Least squares, since an answer's holders are spread evenly over the cohorts.
@@ -50,6 +52,6 @@ class Decoder:
 
         holders, everyone = estimate.clip(0), reports.clip(0)[:, None]
         truly_set = np.minimum(self.design @ holders / cohorts, everyone)
-        coins = truly_set * if_set * (1 - if_set) + (everyone - truly_set) * if_clear * (1 - if_clear)
+        randomised = truly_set * if_set * (1 - if_set) + (everyone - truly_set) * if_clear * (1 - if_clear)
         by_cohort = np.einsum("ecb,cba->eca", solver, self.design).var(1) @ holders
-        return estimate, np.tensordot(weights**2, coins) + by_cohort + (on_counts**2).sum((1, 2)) * sd**2
+        return estimate, np.tensordot(weights**2, randomised) + by_cohort + (on_counts**2).sum((1, 2)) * sd**2

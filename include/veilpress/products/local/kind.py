@@ -27,6 +27,8 @@ _DESCRIPTIONS = {
 
 
 class Local(Kind[LocalSpec]):
+    """The planner and estimator of a survey with local randomisation."""
+
     def check(self) -> None:
         for name in self.product.questions:
             if not self._decoder(name).tells_answers_apart:
@@ -39,7 +41,7 @@ class Local(Kind[LocalSpec]):
         rho = measurer.rho_left / len(self.product.questions)
         measurement: dict[str, Floats] = {}
         for name in self.product.questions:
-            noisy = measurer.ask(self._question(name, rho))
+            noisy = measurer.ask(self._request(name, rho))
             measurement |= {f"{name}.counts": noisy.values, f"{name}.sd": np.array(noisy.sd)}
         return measurement
 
@@ -61,7 +63,7 @@ class Local(Kind[LocalSpec]):
         mechanism = survey.randomiser()
         return Decoder(mechanism, survey.answers if isinstance(mechanism, Rappor) else mechanism.answers)
 
-    def _question(self, name: str, rho: Fraction) -> BoundedSum:
+    def _request(self, name: str, rho: Fraction) -> BoundedSum:
         decoder, column = self._decoder(name), self.product.questions[name].column
         if isinstance(decoder.mechanism, RandomisedResponse):
             return NamedAnswers(spend=Spend(rho), clip=1, column=column, answers=tuple(decoder.answers))

@@ -9,13 +9,13 @@ import numpy as np
 
 from veilpress.arrays import Floats
 from veilpress.mechanisms.calibration import Spend
-from veilpress.mechanisms.model.requests import COUNT, Pulls
+from veilpress.mechanisms.model.requests import COUNT, Gradients
 from veilpress.mechanisms.model.scores import Additive, Term
 from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.model import interactions
 from veilpress.products.model.features import Described
-from veilpress.products.model.shrinkage import Belief, layers_of, shrunk
-from veilpress.products.model.survey import SLOPE, WIDTH, Survey, locate
+from veilpress.products.model.shrinkage import NormalEstimate, layers_of, shrunk
+from veilpress.products.model.survey import SLOPE, WIDTH, TargetSummary, locate
 
 _PASSES = tuple(Fraction(percent, 100) for percent in (10, 15, 25, 50))
 """Shares of the budget. Early passes only get close, and the last one counts."""
@@ -26,15 +26,17 @@ _SCREEN_FROM = 2000
 _CLIP = 0.85
 _BOOST = 0.75
 _REACH = 1 / 16
-"""The share of `max_rows` from which on a unit has its full say."""
+"""The share of `max_rows` from which on a unit has its full weight."""
 _GUESS = 0.15
 """In spreads: how far effects might be from nothing. Since an earlier version, they might have moved a tenth of it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """An additive model, with the variance of each effect."""
+
     centre: float
-    beliefs: Mapping[Term, Belief] = field(default_factory=dict)
+    beliefs: Mapping[Term, NormalEstimate] = field(default_factory=dict)
 
     @property
     def score(self) -> Additive:
@@ -43,8 +45,10 @@ class Fitted:
 
 @dataclass
 class Backfitting:
+    """The state of one fit, which updates each term in turn against the others' residuals."""
+
     measurer: Measurer
-    survey: Survey
+    survey: TargetSummary
     features: tuple[Described, ...]
     earlier: Fitted | None
     """The last version, which is the start and the prior."""
@@ -52,7 +56,7 @@ class Backfitting:
     def __post_init__(self) -> None:
         self._start = self._fitted = self.earlier or Fitted(self.survey.centre)
         self._spread = self.survey.spread
-        self._seen: dict[Term, Belief] = {}
+        self._seen: dict[Term, NormalEstimate] = {}
         self._boosts: dict[Term, Floats] = {}
 
     def fit(self, rho: Fraction, most_pairs: int) -> Fitted:
@@ -80,19 +84,19 @@ class Backfitting:
         return self._fitted
 
     def _update(self, term: Term, rho: Fraction) -> None:
-        nothing = Belief(np.zeros(term.size), np.zeros(term.size))
+        nothing = NormalEstimate(np.zeros(term.size), np.zeros(term.size))
         step = self._step(term, rho)
-        seen = Belief(self._fitted.beliefs.get(term, nothing).mean + step.mean, step.variance)
+        seen = NormalEstimate(self._fitted.beliefs.get(term, nothing).mean + step.mean, step.variance)
         self._seen[term] = seen = _pooled(self._seen[term], seen) if term in self._seen else seen
         guess = _GUESS * self._spread / (10 if term in self._start.beliefs else 1)
         belief = shrunk(seen, self._start.beliefs.get(term, nothing), layers_of(term, self.features), guess)
         self._fitted = Fitted(self._fitted.centre, {**self._fitted.beliefs, term: belief})
 
-    def _step(self, term: Term, rho: Fraction) -> Belief:
+    def _step(self, term: Term, rho: Fraction) -> NormalEstimate:
         """How far each cell's median lies from the score."""
         selection = self.survey.selection
         boost, reach = self._boosts.get(term, np.ones(term.size)), max(1, _REACH * selection.max_rows)
-        question = Pulls(
+        request = Gradients(
             spend=Spend(rho),
             clip=_CLIP,
             selection=selection,
@@ -102,22 +106,22 @@ class Backfitting:
             boost=boost,
             reach=reach,
         )
-        noisy = self.measurer.ask(question)
+        noisy = self.measurer.ask(request)
         # A count that came out too low would overshoot, so small ones are raised by about their noise.
         counts = np.hypot(np.maximum(noisy.values[:, 1], 0), noisy.sd) / COUNT
-        pull = noisy.values[:, 0] / counts
+        gradient = noisy.values[:, 0] / counts
         variance = (noisy.sd**2 + counts * np.minimum(boost / reach, 1) / 2) / counts**2
         # A large unit would spend nearly all of its length on the common cells, which need it least.
         rarity = (counts / boost).max() / (counts / boost)
         self._boosts[term] = np.minimum(rarity**_BOOST, reach)
-        # Pulls level off at 1, so a strong one that is no accident stands for a longer way.
-        stretch = 1 + 0.6 * np.minimum(pull**2, 1) / (1 + 100 * variance)
-        return Belief(self._spread / SLOPE * pull * stretch, (self._spread / SLOPE) ** 2 * variance)
+        # Gradients level off at 1, so a strong one that is no accident stands for a longer way.
+        stretch = 1 + 0.6 * np.minimum(gradient**2, 1) / (1 + 100 * variance)
+        return NormalEstimate(self._spread / SLOPE * gradient * stretch, (self._spread / SLOPE) ** 2 * variance)
 
 
-def _pooled(old: Belief, new: Belief) -> Belief:
+def _pooled(old: NormalEstimate, new: NormalEstimate) -> NormalEstimate:
     """Two passes' measurements as one. The old one counts for less as far as the other terms have moved under it."""
     noise = old.variance + new.variance
     moved = max(0.0, float(np.average((new.mean - old.mean) ** 2 - noise, weights=1 / noise**2)))
     trust = new.variance / (noise + 4 * moved + 0.25 * (new.mean - old.mean) ** 2)
-    return Belief(new.mean + trust * (old.mean - new.mean), new.variance * (1 - trust))
+    return NormalEstimate(new.mean + trust * (old.mean - new.mean), new.variance * (1 - trust))

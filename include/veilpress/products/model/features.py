@@ -15,6 +15,8 @@ _COARSE_LEVELS = 8
 
 @dataclass(frozen=True)
 class Described:
+    """A feature with the groupings of its levels."""
+
     feature: Feature
     views: tuple[View, ...]
     """Its levels as they are, then ever coarser groups of them."""

@@ -34,6 +34,8 @@ class InputError(UsageError):
 
 @dataclass(frozen=True)
 class Input:
+    """A feature, with the spellings by which a caller may give its value."""
+
     feature: Feature
     title: str
     codes: Sequence[str] = ()
@@ -92,6 +94,8 @@ def _loosely(code: str) -> tuple[str]:
 
 @dataclass(frozen=True, eq=False)
 class Forecaster:
+    """A released model, with all that it takes to answer a caller."""
+
     title: str
     target: str
     inputs: tuple[Input, ...]

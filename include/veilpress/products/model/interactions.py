@@ -18,12 +18,12 @@ from veilpress.products.model.shrinkage import layers_of
 _MOST_CELLS = 5000
 _CELLS_IN_ALL = 300_000
 _VARIANCES = np.geomspace(1e-4, 0.3, 24)[:, None]
-"""Of the cells' mean pulls: the sizes of interaction that are tried."""
-_PULL_VARIANCE = 0.75
+"""Of the cells' mean gradients: the sizes of interaction that are tried."""
+_GRADIENT_VARIANCE = 0.75
 _LEAST_EVIDENCE = 6
 """A log likelihood ratio."""
 _LEAST_GAIN = 0.0005
-"""In the variance of a pull. It is about 0.04% of the mean absolute error."""
+"""In the variance of a gradient. It is about 0.04% of the mean absolute error."""
 
 
 def candidates(features: tuple[Described, ...]) -> list[Term]:
@@ -60,13 +60,13 @@ def screen(
 
 
 def _without_margins(sums: Floats, sd: float) -> Floats:
-    """What is left of the pulls once each feature has had its own say. Earlier passes may not have settled that."""
-    pulls, counts = sums[..., 0].copy(), np.where(sums[..., 1] > 2 * sd, sums[..., 1], 0)
+    """The gradients without each feature's own effect, which earlier passes may not have settled."""
+    gradients, counts = sums[..., 0].copy(), np.where(sums[..., 1] > 2 * sd, sums[..., 1], 0)
     for axis in (0, 1) * 4:
-        weight = counts / (sd**2 + _PULL_VARIANCE * counts)
-        along = (weight * pulls).sum(axis, keepdims=True) / ((weight * counts).sum(axis, keepdims=True) + 1e-9)
-        pulls -= counts * along
-    return np.stack([pulls, sums[..., 1]], -1)
+        weight = counts / (sd**2 + _GRADIENT_VARIANCE * counts)
+        along = (weight * gradients).sum(axis, keepdims=True) / ((weight * counts).sum(axis, keepdims=True) + 1e-9)
+        gradients -= counts * along
+    return np.stack([gradients, sums[..., 1]], -1)
 
 
 def _gain(sums: Floats, noise: Floats) -> float:
@@ -74,8 +74,8 @@ def _gain(sums: Floats, noise: Floats) -> float:
     counts = np.where(sums[:, 1] > 2 * np.sqrt(noise), sums[:, 1], 0)
     if not counts.any():
         return 0.0
-    pulls, chance, signal = sums[:, 0], noise + _PULL_VARIANCE * counts, _VARIANCES * counts**2
-    evidence = (pulls**2 * (1 / chance - 1 / (chance + signal)) - np.log1p(signal / chance)).sum(1) / 2
+    gradients, chance, signal = sums[:, 0], noise + _GRADIENT_VARIANCE * counts, _VARIANCES * counts**2
+    evidence = (gradients**2 * (1 / chance - 1 / (chance + signal)) - np.log1p(signal / chance)).sum(1) / 2
     best = evidence.argmax()
-    explained = _VARIANCES[best] * counts * signal[best] / (signal[best] + _PULL_VARIANCE * counts + 1e-9)
+    explained = _VARIANCES[best] * counts * signal[best] / (signal[best] + _GRADIENT_VARIANCE * counts + 1e-9)
     return float(explained.sum() / counts.sum()) if evidence[best] > _LEAST_EVIDENCE else 0.0

@@ -21,9 +21,9 @@ from veilpress.products.model.additive import Backfitting, Fitted
 from veilpress.products.model.features import Described, describe, scale_of
 from veilpress.products.model.forecaster import Forecaster, Input
 from veilpress.products.model.ranges import calibrate
-from veilpress.products.model.shrinkage import Belief
+from veilpress.products.model.shrinkage import NormalEstimate
 from veilpress.products.model.stored import arrays_of, forecast_of
-from veilpress.products.model.survey import Survey, survey
+from veilpress.products.model.survey import TargetSummary, survey
 from veilpress.products.model.testing import Test, held_out_test
 from veilpress.progress import log
 from veilpress.publish.result import Audience, Result
@@ -38,6 +38,8 @@ _MOST_DRAWS = 30_000_000
 
 @dataclass(frozen=True)
 class Model(Kind[ModelSpec]):
+    """The planner and estimator of a forecasting model."""
+
     audience: ClassVar[Audience] = "private"
 
     def check(self) -> None:
@@ -100,16 +102,16 @@ class Model(Kind[ModelSpec]):
         files = Forecaster(title, product.target, inputs, forecast).files()
         return Result(summary, method, files=files, carried=measurement)
 
-    def _fit(self, measurer: Measurer, found: Survey) -> tuple[Score, Arrays]:
+    def _fit(self, measurer: Measurer, found: TargetSummary) -> tuple[Score, Arrays]:
         earlier, score = None, self._earlier and forecast_of(self._earlier).score
         if self._earlier and isinstance(score, Additive):
-            beliefs = (Belief(mean, self._earlier[f"{n}.variances"]) for n, mean in enumerate(score.effects))
+            beliefs = (NormalEstimate(mean, self._earlier[f"{n}.variances"]) for n, mean in enumerate(score.effects))
             earlier = Fitted(score.centre, dict(zip(score.terms, beliefs, strict=True)))
         backfitting = Backfitting(measurer, found, self._features, earlier)
         fitted = backfitting.fit(self._rho * _LEARNING, self.product.interactions)
         return fitted.score, {f"{n}.variances": belief.variance for n, belief in enumerate(fitted.beliefs.values())}
 
-    def _network(self, measurer: Measurer, found: Survey) -> tuple[Score, Arrays]:
+    def _network(self, measurer: Measurer, found: TargetSummary) -> tuple[Score, Arrays]:
         start = self._earlier and forecast_of(self._earlier).score
         if not isinstance(start, Network):
             start = network.blank(self._features, self.product.network.hidden, found.centre, found.spread)
@@ -121,7 +123,7 @@ class Model(Kind[ModelSpec]):
             return {"interactions": [[self.product.features[view.feature] for view in pair] for pair in pairs]}
         schedule = self._schedule
         steps = {"steps": schedule.steps, "batch": schedule.chance, "rho_per_step": float(schedule.rho)}
-        return {"network": {"weights": len(score.weights), **steps, "sampling_discount": schedule.discount}}
+        return {"network": {"weights": len(score.weights), **steps, "sampling_discount": schedule.amplified}}
 
     def _input(self, feature: Feature) -> Input:
         column = self.spec.columns[feature.name]

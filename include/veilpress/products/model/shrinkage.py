@@ -1,4 +1,4 @@
-"""Drawing noisy effects towards what their parents, their neighbours and the last version say.
+"""Shrinking noisy effects towards what their parents, their neighbours and the last version say.
 
 The change in a cell's effect is the sum of a few coarse layers and a part of its own, each normal with a variance
 that is learnt from the noisy values (MacKay's evidence updates). A large cell follows its own measurement.
@@ -22,7 +22,9 @@ _PRIOR_CELLS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class NormalEstimate:
+    """Independent normal estimates, one for each cell of a term."""
+
     mean: Floats
     variance: Floats
 
@@ -40,7 +42,9 @@ def layers_of(term: Term, features: tuple[Described, ...]) -> list[sparse.csr_ar
     return layers
 
 
-def shrunk(seen: Belief, earlier: Belief, layers: list[sparse.csr_array], guess: float) -> Belief:
+def shrunk(
+    seen: NormalEstimate, earlier: NormalEstimate, layers: list[sparse.csr_array], guess: float
+) -> NormalEstimate:
     """`guess` is how far the cells might have moved from `earlier`."""
     basis, change = sparse.hstack(layers, "csr"), seen.mean - earlier.mean
     layer_of = np.repeat(np.arange(len(layers)), [layer.shape[1] for layer in layers])
@@ -52,12 +56,14 @@ def shrunk(seen: Belief, earlier: Belief, layers: list[sparse.csr_array], guess:
         weighted = sparse.csr_array(basis.T * precision)
         covariance = np.linalg.inv((weighted @ basis).toarray() + np.diag(1 / coarse[layer_of]))
         weights = covariance @ (weighted @ change)
-        rest, doubt = change - basis @ weights, (basis * (basis @ covariance)).sum(1)
+        residual, doubt = change - basis @ weights, (basis * (basis @ covariance)).sum(1)
         settled = 1 - covariance.diagonal() / coarse[layer_of]
         coarse = _variance(np.bincount(layer_of, weights**2), np.bincount(layer_of, settled), guess)
-        own = _variance(((own * precision * rest) ** 2).sum(), (own * precision * (1 - precision * doubt)).sum(), guess)
-    lean = seen.variance * precision
-    return Belief(seen.mean - lean * rest, lean * fine)
+        own = _variance(
+            ((own * precision * residual) ** 2).sum(), (own * precision * (1 - precision * doubt)).sum(), guess
+        )
+    shrinkage = seen.variance * precision
+    return NormalEstimate(seen.mean - shrinkage * residual, shrinkage * fine)
 
 
 def _variance(squares: NDArray[Any], cells: NDArray[Any], guess: float) -> Floats:

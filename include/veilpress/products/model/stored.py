@@ -6,7 +6,8 @@ from veilpress.arrays import Arrays
 from veilpress.mechanisms.model.forecasts import Forecast
 from veilpress.mechanisms.model.scores import Additive, Network, Scale, Score, Term, View
 
-_NETWORK_ARRAYS = ("starts", "slots", "shares", "weights")
+_NETWORK_ARRAYS = {"starts": "starts", "slots": "embeddings", "shares": "shares", "weights": "weights"}
+"""From stored names to the fields of `Network`."""
 
 
 def arrays_of(forecast: Forecast) -> Arrays:
@@ -15,7 +16,7 @@ def arrays_of(forecast: Forecast) -> Arrays:
     arrays |= {"knots": forecast.knots, "offsets": forecast.offsets}
     if isinstance(score, Network):
         arrays |= {"spread": np.array(score.spread), "hidden": np.array(score.hidden)}
-        return arrays | {name: getattr(score, name) for name in _NETWORK_ARRAYS}
+        return arrays | {name: getattr(score, field) for name, field in _NETWORK_ARRAYS.items()}
     arrays["terms"] = np.array(len(score.terms))
     for number, (term, effects) in enumerate(zip(score.terms, score.effects, strict=True)):
         arrays |= {f"{number}.effects": effects, f"{number}.features": np.array([view.feature for view in term.views])}
@@ -31,7 +32,7 @@ def forecast_of(arrays: Arrays) -> Forecast:
 def _score(arrays: Arrays) -> Score:
     centre = float(arrays["centre"])
     if "weights" in arrays:
-        named = {name: arrays[name] for name in _NETWORK_ARRAYS}
+        named = {field: arrays[name] for name, field in _NETWORK_ARRAYS.items()}
         return Network(centre, float(arrays["spread"]), hidden=int(arrays["hidden"]), **named)
     numbers = range(int(arrays["terms"]))
     terms = (

@@ -23,11 +23,13 @@ _NO_BANDS = np.empty(0)
 WIDTH = 0.5
 """Of Huber's loss, in spreads."""
 SLOPE = 0.766
-"""The mean pull of normal residuals that are all off by a little, for each spread that they are off."""
+"""The mean gradient of normal residuals that are all off by a little, for each spread that they are off."""
 
 
 @dataclass(frozen=True)
-class Survey:
+class TargetSummary:
+    """What the first rounds found, by which the later ones are scaled."""
+
     selection: ExampleSelection
     units: float
     """In training, roughly."""
@@ -36,7 +38,7 @@ class Survey:
     """The target's median, and the standard deviation that its quartiles suggest."""
 
 
-def survey(measurer: Measurer, rho: Fraction, selection: ExampleSelection, max_rows: int | None) -> Survey:
+def survey(measurer: Measurer, rho: Fraction, selection: ExampleSelection, max_rows: int | None) -> TargetSummary:
     sizes = measurer.ask(UnitSizes(spend=Spend(rho * 4 / 10), clip=1, selection=selection, doublings=_DOUBLINGS))
     units = _clear_of_noise(sizes)
     usual = 2 ** int(np.searchsorted(units.cumsum(), _UNCAPPED_UNITS * units.sum()))
@@ -46,7 +48,7 @@ def survey(measurer: Measurer, rho: Fraction, selection: ExampleSelection, max_r
     counts = _clear_of_noise(count_residuals(measurer, rho * 3 / 10, selection, Additive(0.0), edges[1:-1]))[0]
     low, middle, high = quantiles(counts, edges, _QUARTILES)
     shift, spread = locate(measurer, rho * 3 / 10, selection, Additive(middle), (high - low) / _NORMAL_IQR)
-    return Survey(selection, max(units.sum(), 1), middle + shift, spread)
+    return TargetSummary(selection, max(units.sum(), 1), middle + shift, spread)
 
 
 def locate(

@@ -11,11 +11,13 @@ from veilpress.mechanisms.calibration import Spend
 from veilpress.mechanisms.model.forecasts import Forecast
 from veilpress.mechanisms.model.requests import COUNT, Errors
 from veilpress.mechanisms.protocol import Measurer
-from veilpress.products.model.survey import Survey
+from veilpress.products.model.survey import TargetSummary
 
 
 @dataclass(frozen=True)
 class Test:
+    """Noisy measures of a forecast's quality on the held-out units."""
+
     error: float
     """The mean absolute error, with each unit's weight capped."""
     error_low: float
@@ -25,7 +27,7 @@ class Test:
     """The share of rows between p10 and p90."""
 
 
-def held_out_test(measurer: Measurer, rho: Fraction, survey: Survey, forecast: Forecast) -> Test | None:
+def held_out_test(measurer: Measurer, rho: Fraction, survey: TargetSummary, forecast: Forecast) -> Test | None:
     """None if the noise hides whether any unit was held out."""
     selection = replace(survey.selection, held_out=True)
     low, high = forecast.scale.value(survey.centre + np.median(forecast.offsets, axis=1)[[0, 2]])

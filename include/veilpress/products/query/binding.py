@@ -37,6 +37,8 @@ CONDITIONS = {"and", "or", "not", "is_null", *_ON_TEXTS}
 
 @dataclass(frozen=True)
 class Binder:
+    """The translator of sqlglot's expressions in one scope."""
+
     named: Callable[[exp.Expr], Value | None]
     """What a column stands for; in HAVING, also an aggregate."""
 

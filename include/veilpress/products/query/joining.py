@@ -19,7 +19,7 @@ from veilpress.spec.code_lists import CodeList
 _MOST_TABLES = 4
 
 
-class Tables:
+class FromClause:
     """The tables of a query. The first of `datasets` is the one that is charged."""
 
     def __init__(self, select: exp.Select, datasets: Sequence[Dataset]) -> None:

@@ -20,7 +20,7 @@ from veilpress.mechanisms.query.requests import JoinCounts, KeySelection
 from veilpress.products.kind import Kind
 from veilpress.products.query.scope import Dataset
 from veilpress.products.query.statement import Aggregate, Measured, Statement, understand
-from veilpress.products.query.statistics import BINS, Figures, Statistic
+from veilpress.products.query.statistics import BINS, Estimates, Statistic
 from veilpress.products.query.syntax import parse, refusal
 from veilpress.publish.result import Result, Table
 from veilpress.spec.columns import Column
@@ -36,6 +36,8 @@ def datasets_of(spec: Spec, others: Mapping[str, Mapping[str, Column]]) -> list[
 
 
 class Query(Kind[QuerySpec]):
+    """The planner and estimator of one SQL query."""
+
     audience = "private"
 
     @cached_property
@@ -89,11 +91,11 @@ class Query(Kind[QuerySpec]):
             noisy = measurer.ask(self.join_counts)
             reach = np.ceil(Z90 * noisy.sd)
             value, low, high = ((noisy.values + step).clip(0) for step in (0, -reach, reach))
-            found = [Figures(value, low, high)]
+            found = [Estimates(value, low, high)]
         elif cells.size:
             found = [statistic.measure(measurer) for statistic in self.statistics(cells)]
         else:
-            found = [Figures(*np.empty((3, 0)))] * len(self.measured.aggregates)
+            found = [Estimates(*np.empty((3, 0)))] * len(self.measured.aggregates)
         parts = {f"{n}.{part}": np.asarray(each) for n, one in enumerate(found) for part, each in asdict(one).items()}
         return {"labels": np.array(json.dumps(cells.labels())), **parts}
 

@@ -26,6 +26,8 @@ Value = Number | Text | Unit
 
 @dataclass(frozen=True)
 class Dataset:
+    """A spec's columns, as a table that a query can name."""
+
     name: str
     columns: Mapping[str, Column]
     prefix: str = ""
@@ -79,6 +81,8 @@ def list_values(name: str, codes: CodeList, key: Code) -> dict[str, Value]:
 
 @dataclass
 class Scope:
+    """The names that an expression may use, by table."""
+
     tables: dict[str, dict[str, Value]] = field(default_factory=dict)
     merged: set[str] = field(default_factory=set)
     """Names from USING, which are the same in each table that has them."""

@@ -25,7 +25,7 @@ from veilpress.mechanisms.query.expressions import (
 from veilpress.mechanisms.query.relation import ListedCells, Relation
 from veilpress.products.query.binding import CONDITIONS, ONE, Binder, presence
 from veilpress.products.query.bounds import Bounds, bounds_of
-from veilpress.products.query.joining import Tables
+from veilpress.products.query.joining import FromClause
 from veilpress.products.query.scope import Dataset, Unit, Value
 from veilpress.products.query.syntax import refusal, shown
 from veilpress.spec.columns import Measure
@@ -35,6 +35,8 @@ _MOST_COLUMNS = 32
 
 @dataclass(frozen=True)
 class Aggregate:
+    """An aggregate function of an expression, with the expression's public bounds."""
+
     function: Literal["count", "units", "sum", "avg", "quantile", "mode"]
     value: Number = ONE
     bounds: Bounds = (0.0, 1.0)
@@ -47,6 +49,8 @@ class Aggregate:
 
 @dataclass(frozen=True)
 class Measured:
+    """The part of a query that costs budget. Its `repr` is hashed into the plan, so names in it never change."""
+
     relation: Relation
     keys: tuple[Text, ...]
     aggregates: tuple[Aggregate, ...]
@@ -80,6 +84,8 @@ class Measured:
 
 @dataclass(frozen=True)
 class Statement:
+    """A whole query: what is measured, and how the answer is presented."""
+
     measured: Measured
     outputs: Mapping[str, str]
     """Each column's heading, and its name in the stored answer."""
@@ -142,7 +148,7 @@ class _Reader:
     def __init__(self, select: exp.Select, datasets: Sequence[Dataset]) -> None:
         if any(each.is_star for each in select.expressions):
             raise refusal("SELECT * is not allowed in a query: it returns aggregates, and never rows.")
-        self.tables = Tables(select, datasets)
+        self.tables = FromClause(select, datasets)
         self._select, self._binder = select, self.tables.binder
         self._measures: dict[str, Measure] = {name: each for one in datasets for name, each in one.measures.items()}
 
@@ -214,8 +220,8 @@ class _Reader:
         (axis,) = ListedCells.of((code,), self.tables.relation.conditions).axes
         if not axis.labels:
             raise refusal(f"No code of {shown(argument)} passes the WHERE.")
-        slots = tuple(None if slot < 0 else float(slot) for slot in axis.slots)
-        return Aggregate("mode", Lookup(code.position, slots), categories=tuple(str(each) for (each,) in axis.labels))
+        groups = tuple(None if group < 0 else float(group) for group in axis.groups)
+        return Aggregate("mode", Lookup(code.position, groups), categories=tuple(str(each) for (each,) in axis.labels))
 
     def _key(self, node: exp.Expr) -> Text:
         key = self._binder.value(node)

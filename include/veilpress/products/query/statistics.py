@@ -35,7 +35,9 @@ FOR_FIRST_BINS = Fraction(1, 3)
 
 
 @dataclass(frozen=True)
-class Figures:
+class Estimates:
+    """An aggregate's value and 90% interval in each cell."""
+
     value: Floats
     low: Floats
     high: Floats
@@ -46,6 +48,8 @@ class Figures:
 
 @dataclass(frozen=True)
 class Statistic:
+    """The planner and estimator of one aggregate."""
+
     aggregate: Aggregate
     relation: Relation
     cells: Cells
@@ -77,7 +81,7 @@ class Statistic:
             return self.spend
         return self.spend * (1 - _FOR_CLIP - _FOR_CENTRE * (self.aggregate.function == "avg"))
 
-    def measure(self, measurer: Measurer) -> Figures:
+    def measure(self, measurer: Measurer) -> Estimates:
         tally, clip, lost, at_most = self._tally(), self.fixed_clip, 0.0, 0.0
         if clip is None:
             tally = self._centred(measurer, tally) if isinstance(tally, Deviations) else tally
@@ -85,7 +89,7 @@ class Statistic:
             clip, lost, at_most = self._choose_clip(lengths)
         if isinstance(tally, Categories):
             picked = measurer.ask(Top(tally=tally, spend=self.main, clip=clip)).astype(np.float64)
-            figures = Figures(picked, picked, picked)
+            figures = Estimates(picked, picked, picked)
         elif self.aggregate.function == "quantile":
             figures = self._quantile(measurer, clip)
         else:
@@ -156,16 +160,16 @@ class Statistic:
         surely_lost = excess[best, : top + 1] @ counts[: top + 1]
         return float(clips[best]), float(surely_lost / whole), float(2 * lost[best] / (whole - lost[best]))
 
-    def _total(self, totals: Floats, margin: float, lost: float) -> Figures:
+    def _total(self, totals: Floats, margin: float, lost: float) -> Estimates:
         """Clipping draws a total towards 0, so the interval reaches further on the other side."""
         is_sum = self.aggregate.function == "sum"
         ends = totals - margin + lost * totals.clip(max=0), totals + margin + lost * totals.clip(0)
         low, high = self.aggregate.bounds
         possible = (-math.inf if is_sum and low < 0 else 0, 0 if is_sum and high <= 0 else math.inf)
         value, lower, upper = ((each * (self.scale if is_sum else 1)).clip(*possible) for each in (totals, *ends))
-        return Figures(value, lower, upper) if is_sum else Figures(value.round(), np.floor(lower), np.ceil(upper))
+        return Estimates(value, lower, upper) if is_sum else Estimates(value.round(), np.floor(lower), np.ceil(upper))
 
-    def _mean(self, tally: Deviations, totals: Floats, margin: float, lost: float) -> Figures:
+    def _mean(self, tally: Deviations, totals: Floats, margin: float, lost: float) -> Estimates:
         """Fieller's interval for a ratio, widened for reweighting. A count that could be 0 leaves only the bounds."""
         count, total = totals.T
         known = count > margin
@@ -177,9 +181,9 @@ class Statistic:
             (tally.centre + float(tally.spread) * np.where(known, ratio, otherwise)).clip(*self.aggregate.bounds)
             for ratio, otherwise in zip(ratios, (np.nan, -np.inf, np.inf), strict=True)
         )
-        return Figures(value, low, high)
+        return Estimates(value, low, high)
 
-    def _quantile(self, measurer: Measurer, clip: float) -> Figures:
+    def _quantile(self, measurer: Measurer, clip: float) -> Estimates:
         """A histogram over the bounds, then a finer one over the stretch where each cell's quantile can still be."""
         aggregate, size = self.aggregate, self.cells.size
         forth, back = (np.log, np.exp) if aggregate.log else (np.asarray, np.asarray)
@@ -194,7 +198,7 @@ class Statistic:
         known = counts.sum(axis=1) > spend.margin * clip * math.sqrt(BINS)
         figures = np.where(known, value, np.nan), np.where(known, low, least), np.where(known, high, most)
         value, low, high = (back(each).clip(*aggregate.bounds) for each in figures)
-        return Figures(value, low, high)
+        return Estimates(value, low, high)
 
 
 def _crossing(counts: Floats, edges: Floats, share: float, margin: float) -> tuple[Floats, Floats, Floats]:

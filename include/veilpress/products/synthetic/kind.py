@@ -30,6 +30,8 @@ _FIDELITY = {
 
 
 class Synthetic(Kind[SyntheticSpec]):
+    """The planner and estimator of synthetic rows."""
+
     def check(self) -> None:
         if find_spec("mbi") is None:
             raise UsageError('Synthetic rows need the library mbi. Install Veilpress with its extra "synthetic".')

@@ -65,7 +65,7 @@ def measure_marginals(measurer: Measurer, grid: Grid) -> list[Marginal]:
 
 class _Tree:
     """What single columns and a forest of pairs imply for any other pair. It is plain arithmetic, unlike the fitting,
-    so a retry on another machine comes to the same questions."""
+    so a retry on another machine comes to the same requests."""
 
     def __init__(self, marginals: Sequence[Marginal]) -> None:
         self._counts: Mapping[Clique, Floats] = {each.clique: each.counts.clip(1e-6) for each in marginals}
