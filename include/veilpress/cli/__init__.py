@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from veilpress import __version__
+from veilpress.cli.bars import bars_on_a_terminal
 from veilpress.errors import VeilpressError
 from veilpress.faults import without_row_values
 from veilpress.progress import log
@@ -56,7 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.propagate = False
     try:
         options = parser(words[:1]).parse_args(words)
-        without_row_values(_run)(options)
+        with bars_on_a_terminal(progress):
+            without_row_values(_run)(options)
     except VeilpressError as error:
         print(*getattr(error, "__notes__", ()), sep="", end="", file=sys.stderr)
         print(f"error: {error}", file=sys.stderr)
