@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, TypeAlias
 
 from veilpress.errors import VeilpressError
 from veilpress.faults import without_row_values
 from veilpress.home import Home
+from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.loading import load_spec
 
@@ -164,7 +164,7 @@ def _opened(spec: SpecOrPath, input: "Input | None") -> Iterator[tuple[Spec, str
         return
     from veilpress.ingest.in_memory import write_table
 
-    with TemporaryDirectory(prefix="veilpress-") as scratch:
+    with scratch_folder() as scratch:
         path = Path(scratch, "input.parquet")
         write_table(input, spec, path)
         try:

@@ -2,12 +2,11 @@
 
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from veilpress.home import Home
 from veilpress.pipeline.run import Run
 from veilpress.progress import step
+from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.validate.verdict import check_expectations, validate_extract
@@ -32,7 +31,7 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None, accept_
     named = run.period if period else None
     on_spark.check(run)
     with step("Reading and validating the extract"), ExitStack() as stack:
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="veilpress-")))
+        scratch = stack.enter_context(scratch_folder())
         if on_spark.reads(run):
             folder = snapshots.new_folder(run.snapshot_folder)
             stack.callback(parts.delete, home.private, folder)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
@@ -30,6 +29,7 @@ from veilpress.products.query.kind import Query
 from veilpress.products.query.presenting import presented
 from veilpress.progress import log
 from veilpress.publish.frozen import frozen_tables, read_frozen
+from veilpress.scratch import scratch_folder
 
 _WORTH_A_WARNING = 0.02
 
@@ -187,7 +187,7 @@ def _read(run: QueryRun) -> Iterator[tuple[Snapshot, _Copies]]:
             copies.append((part, copy))
         snapshot = copies[0][1]
         if run.parts:
-            with TemporaryDirectory(prefix="veilpress-") as scratch:
+            with scratch_folder() as scratch:
                 stack(run.spec, copies, path := Path(scratch, "rows.parquet"))
                 stacked = Extract(path, _facts(*copies[0])["fingerprint"], {})
                 snapshot = snapshots.store(run.home, snapshots.new_folder(run.snapshot_folder), stacked, {})

@@ -6,7 +6,6 @@ store, and what it stores is written once. Between steps there passes only a sna
 
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from veilpress.charge.ledger import ChargePreview
 from veilpress.charge.request import ChargeRequest
@@ -19,6 +18,7 @@ from veilpress.pipeline.snapshots import Snapshot
 from veilpress.progress import log, step
 from veilpress.publish.frozen import is_frozen
 from veilpress.publish.releasing import check_publishable, publish_release, store_for
+from veilpress.scratch import scratch_folder
 from veilpress.validate.verdict import check_expectations, validate_extract
 
 
@@ -36,13 +36,13 @@ def prepare(run: Run) -> ChargePreview:
 
 def ingest(run: Run) -> Snapshot | None:
     """Store a snapshot. There is none if the extract has gone since the charge, which then has what it needs."""
-    with step(f"Reading the extract of {run.period}"), TemporaryDirectory(prefix="veilpress-") as scratch:
+    with step(f"Reading the extract of {run.period}"), scratch_folder() as scratch:
         folder = snapshots.new_folder(run.snapshot_folder)
         try:
             if on_spark.reads(run):
-                extract = on_spark.read(run, run.period, Path(scratch), folder)
+                extract = on_spark.read(run, run.period, scratch, folder)
             else:
-                extract = read_extract(run.spec, run.period, run.input, Path(scratch), run.home)
+                extract = read_extract(run.spec, run.period, run.input, scratch, run.home)
         except ExtractMissingError:
             if run.input is None and run.is_charged():
                 return None

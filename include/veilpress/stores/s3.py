@@ -13,12 +13,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from botocore import exceptions as boto
 
 from veilpress.errors import UnavailableError, UsageError, VeilpressError
+from veilpress.scratch import scratch_folder
 from veilpress.stores.base import DeniedError, Store
 from veilpress.stores.names import SCRATCH, checked
 
@@ -103,7 +103,7 @@ class S3Store(Store):
 
     @contextmanager
     def local(self, key: str) -> Iterator[Path]:
-        with TemporaryDirectory(prefix="veilpress-") as scratch:
+        with scratch_folder() as scratch:
             path = Path(scratch, key.rpartition("/")[2])
             self.download(key, path)
             yield path

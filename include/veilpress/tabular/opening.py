@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Literal, NamedTuple
 
 from veilpress.errors import UnavailableError, VeilpressError
+from veilpress.scratch import scratch_folder
 from veilpress.tabular import delimited, parquet, sheet_size, statistical
 from veilpress.tabular.batch import Batch
 from veilpress.tabular.malformed import Malformed
@@ -44,7 +45,7 @@ def read(
     row_groups: Sequence[int] | None = None,
 ) -> Generator[Batch, None, None]:
     """`name` is for messages. `row_groups` are those to read, if it is a Parquet file."""
-    with TemporaryDirectory(prefix="veilpress-", dir=scratch) as folder:
+    with TemporaryDirectory(dir=scratch) if scratch else scratch_folder() as folder:
         for table in _tables(path, name, Path(folder)):
             with named_in_report(table.member), _damage_refused(table.name, table.format):
                 if table.format == "Parquet":

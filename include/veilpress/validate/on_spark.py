@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow.parquet as pq
 
 from veilpress.cluster import explained, guarded, private_store, spark_context
 from veilpress.ingest.parts import PartListing
+from veilpress.scratch import scratch_folder
 from veilpress.stores.place import Place
 from veilpress.validate import worker
 
@@ -19,7 +19,7 @@ def ask(listing: PartListing, private: Place, request: Mapping[str, Any]) -> dic
         return worker.ask(request)  # The other checks need only the profile, which executors have counted.
 
     def answer(_: int, __: Iterable[int]) -> Iterator[dict[str, Any]]:
-        with TemporaryDirectory(prefix="veilpress-") as scratch:
+        with scratch_folder() as scratch:
             rows, store = Path(scratch, "snapshot.parquet"), private_store(private)
             with pq.ParquetWriter(rows, listing.schema) as writer:
                 for part in listing.parts:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +25,7 @@ from veilpress.pipeline.run import Run
 from veilpress.pipeline.setup import initialise
 from veilpress.progress import log
 from veilpress.publish.frozen import frozen_tables
+from veilpress.scratch import scratch_folder
 
 _REVISIONS = 2
 _PATIENCE = 12
@@ -105,8 +105,8 @@ def _throw_away_home() -> Iterator[Home]:
     level = log.level
     log.setLevel(logging.ERROR)  # Its steps would read like those of a real release.
     try:
-        with TemporaryDirectory(prefix="veilpress-") as folder:
-            home = Home.from_environment({"VEILPRESS_HOME": folder})
+        with scratch_folder() as folder:
+            home = Home.from_environment({"VEILPRESS_HOME": str(folder)})
             initialise(home)
             yield home
     finally:

@@ -1,8 +1,5 @@
 """Filling the attack game from simulated payroll or from a steward's extract."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +13,7 @@ from veilpress.measure.evaluators.grouping import contributions_of
 from veilpress.measure.rows import UNIT, Layout, Rows
 from veilpress.measure.sampling import SamplingKey
 from veilpress.mechanisms.tallies import Grouping
+from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
@@ -46,8 +44,8 @@ def of_extract(spec: Spec, product: str, period: Period | None, input: str | Non
     assert isinstance(settings, TablesSpec)
     table = max(settings.tables.values(), key=lambda each: each.measure is not None)
     home.ledger.record_note(spec.budget.account, spec.name, "attack", {"period": str(period or "all")})
-    with TemporaryDirectory(prefix="veilpress-") as scratch:
-        rows = pq.read_table(read_extract(spec, period, input, Path(scratch), home).rows)
+    with scratch_folder() as scratch:
+        rows = pq.read_table(read_extract(spec, period, input, scratch, home).rows)
     return _values(rows, Layout.of(spec, product), Grouping(table.by, table.measure))
 
 
