@@ -1,3 +1,5 @@
+from functools import reduce
+
 import duckdb
 import pyarrow as pa
 import pytest
@@ -93,6 +95,32 @@ def test_what_is_outside_the_grammar_is_refused_by_name(sql, named):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
+def nested(form, depth):
+    return reduce(lambda inner, _: form.format(inner), range(depth), "pay")
+
+
+REPEATING = ["NULLIF({}, 10)", "({} IN (1, 10))", "({} BETWEEN 1 AND 40)", "CASE {} WHEN 10 THEN 2 WHEN 2 THEN 10 END"]
+
+
+@pytest.mark.parametrize("form", REPEATING)
+def test_what_repeats_its_operand_is_answered_when_shallow_and_refused_when_it_would_not_end(form):
+    sql = f"SELECT COUNT(*) FROM t WHERE {nested(form, 4)} > 0"
+    assert figures(ask(sql, snapshot(), max_rows=100)) == exactly(sql, snapshot())
+    with pytest.raises(UsageError, match="repeat their first operand"):
+        query(f"SELECT COUNT(*) FROM t WHERE {nested(form, 25)} > 0")
+
+
+def test_nested_comparisons_and_long_lists_are_understood():
+    assert query(f"SELECT COUNT(*) FROM t WHERE {nested('({} = 1)', 27)}").measured.columns == ("pay",)
+    assert query(f"SELECT COUNT(*) FROM t WHERE pay IN ({'1,' * 6000}2)").measured.columns == ("pay",)
+
+
+@pytest.mark.parametrize("sql", [f"SELECT {nested('DATE({})', 30)}", "SELECT COUNT(*) FROM t" + " JOIN t" * 40])
+def test_what_makes_the_parser_backtrack_without_end_is_refused(sql):
+    with pytest.raises(UsageError, match="Nothing was charged"):
+        query(sql)
+
+
 def test_no_value_causes_an_error():
     pay = [0.0, float("nan"), float("inf"), -1e308, None, 50.0]
     rows = snapshot(6).set_column(2, "pay", pa.array(pay))

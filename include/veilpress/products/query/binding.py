@@ -43,12 +43,7 @@ class Binder:
     """What a column stands for; in HAVING, also an aggregate."""
 
     def number(self, node: exp.Expr) -> Number:
-        value = self.value(node)
-        if isinstance(value, Code) and (numbers := _as_numbers(value)):
-            return numbers
-        if isinstance(value, Code | Free):
-            raise refusal(f"{shown(node)} is text, and a number or a condition is needed there.")
-        return value
+        return _as_number(self.value(node), node)
 
     def text(self, node: exp.Expr) -> Text:
         if not isinstance(value := self.value(node), Code | Free):
@@ -146,7 +141,7 @@ class Binder:
                 if isinstance(column, Code | Free) and isinstance(other, exp.Literal | exp.Boolean):
                     return _is(column, other)
         if not (isinstance(a, Code | Free) and isinstance(b, Code | Free)):
-            sides = [self.number(left), self.number(right)]
+            sides = [_as_number(a, left), _as_number(b, right)]
             return Call(function, tuple(sorted(sides, key=repr) if function == "equal" else sides))
         first, second = sorted((a, b), key=repr) if function == "equal" else (a, b)
         if isinstance(first, Code) and (text := _literal(second)) is not None:
@@ -208,7 +203,15 @@ def _literal(value: Number | Text) -> str | None:
     return value.values[0] if isinstance(value, Code) and value.position == Constant(0.0) else None
 
 
-def _as_numbers(code: Code) -> Lookup | None:
+def _as_number(value: Number | Text, written: exp.Expr) -> Number:
+    if isinstance(value, Code) and (numbers := _codes_as_numbers(value)):
+        return numbers
+    if isinstance(value, Code | Free):
+        raise refusal(f"{shown(written)} is text, and a number or a condition is needed there.")
+    return value
+
+
+def _codes_as_numbers(code: Code) -> Lookup | None:
     """Codes such as years can be reckoned with, if every one of them is a number."""
     numbers = tuple(None if each is None else _number(each) for each in code.values)
     return Lookup(code.position, numbers) if numbers.count(None) == code.values.count(None) else None

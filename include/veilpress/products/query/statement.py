@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -75,7 +75,7 @@ class Measured:
         nodes: list[Number | Text] = [*self.relation.conditions, *self.keys, *(each.value for each in self.aggregates)]
         return tuple(sorted({field.name for node in nodes for field in fields_of(node)}))
 
-    @property
+    @cached_property
     def stored(self) -> dict[Text | Aggregate, str]:
         """The name of each column in the stored answer."""
         keys: dict[Text | Aggregate, str] = {key: f"key_{number}" for number, key in enumerate(self.keys, 1)}
@@ -116,18 +116,16 @@ def understand(select: exp.Select, datasets: Sequence[Dataset]) -> Statement:
         twice = next(name for name in with_intervals if with_intervals.count(name) > 1)
         raise refusal(f'Two columns of the answer would be called "{twice}". Name one with AS.')
 
-    def answered(node: exp.Expr) -> Text | Aggregate:
-        item = reader.item(reader.selected(node))
+    @cache  # HAVING and ORDER BY may name one long expression many times.
+    def answered(selected: exp.Expr) -> Field | Free:
+        item = reader.item(selected)
         if item not in measured.stored:
-            raise refusal(f"{shown(node)} is not in the answer. Select it or group by it too.")
-        return item
-
-    def in_answer(node: exp.Expr) -> Value | None:
-        if not isinstance(node, exp.Column | exp.AggFunc | exp.WithinGroup):
-            return None
-        item = answered(node)
+            raise refusal(f"{shown(selected)} is not in the answer. Select it or group by it too.")
         is_number = isinstance(item, Aggregate) and item.function != "mode"
         return Field(0, measured.stored[item]) if is_number else Free(0, measured.stored[item], False)
+
+    def in_answer(node: exp.Expr) -> Value | None:
+        return answered(reader.selected(node)) if isinstance(node, exp.Column | exp.AggFunc | exp.WithinGroup) else None
 
     having, order, limit = map(select.args.get, ("having", "order", "limit"))
     if limit and not (limit.expression.is_int and 0 <= limit.expression.to_py() < 2**31):
@@ -137,7 +135,7 @@ def understand(select: exp.Select, datasets: Sequence[Dataset]) -> Statement:
         {heading: measured.stored[item] for heading, item in zip(headings, items, strict=True)},
         (Binder(in_answer).number(having.this),) if having else (),
         tuple(
-            (measured.stored[answered(each.this)], "descending" if each.args.get("desc") else "ascending")
+            (answered(reader.selected(each.this)).name, "descending" if each.args.get("desc") else "ascending")
             for each in (order.expressions if order else ())
         ),
         limit.expression.to_py() if limit else None,
@@ -167,7 +165,7 @@ class _Reader:
         group = self._select.args.get("group")
         if group and group.args.get("all"):
             return {item for item in items if not isinstance(item, Aggregate)}
-        return {self._key(self.selected(each)) for each in (group.expressions if group else ())}
+        return set(map(self._key, dict.fromkeys(map(self.selected, group.expressions if group else ()))))
 
     def item(self, node: exp.Expr) -> Text | Aggregate:
         node = node.unnest()

@@ -10,6 +10,10 @@ from veilpress.errors import UsageError
 
 _LONGEST = 20_000
 _DEEPEST = 60
+_NODES_PER_CHARACTER = 10
+"""The parser backtracks in nested calls and runs of JOINs. A query that it reads once needs at most one node each."""
+_MOST_TERMS = 10_000
+"""Written out. It is about what the longest query holds without repeating anything."""
 
 _ALLOWED = {
     "Select": "expressions from_ joins where group having order limit",
@@ -60,19 +64,47 @@ def parse(sql: str) -> exp.Select:
     if len(sql) > _LONGEST or re.search("[\0\ud800-\udfff]", sql):
         raise refusal(f"A query is text in UTF-8, of at most {_LONGEST:,} characters.")
     try:
-        found = [each for each in sqlglot.parse(sql, read="duckdb") if each and not isinstance(each, exp.Semicolon)]
+        parsed = sqlglot.parse(sql, read="duckdb", max_nodes=min(_NODES_PER_CHARACTER * len(sql), _LONGEST))
     except ParseError as error:
+        if "AST nodes" in str(error):
+            raise refusal("The query is nested too deeply, or has too many JOINs.") from None
         near = f' near "{error.errors[0]["highlight"]}"' if error.errors else ""
         raise refusal(f"The query is not valid SQL{near}.") from None
     except (SqlglotError, RecursionError, ValueError, LookupError):
         raise refusal("The query is not valid SQL: it has an open quote or comment, or is nested too deeply.") from None
+    found = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
     if len(found) != 1:
         raise refusal("Give exactly one SELECT statement.")
     if not isinstance(select := found[0], exp.Select):
         raise _not_allowed(_name(select))
     for node in select.walk():
         _check(node, select)
+    # A long list after IN repeats one column, which doubles the query and no more.
+    if _terms(select) > max(_MOST_TERMS, 2 * sum(1 for _ in select.walk())):
+        raise refusal(
+            "NULLIF, IN, BETWEEN and CASE x each repeat their first operand, and written out the query would have more "
+            f"than {_MOST_TERMS:,} terms. Nest them less deeply, or test the inner value once with CASE WHEN."
+        )
     return select
+
+
+def _terms(node: exp.Expr) -> int:
+    """The size of an expression once it is bound. Hashing, bounding and evaluating it all take time in proportion."""
+    if isinstance(node, exp.Column):
+        return 1
+    return 1 + sum(_terms(part) * (_repeats(node) if part is node.this else 1) for part in node.iter_expressions())
+
+
+def _repeats(node: exp.Expr) -> int:
+    """How often the bound form holds the first operand."""
+    match node:
+        case exp.Nullif() | exp.Between():
+            return 2
+        case exp.In():
+            return len(node.expressions)
+        case exp.Case():
+            return len(node.args["ifs"])
+    return 1
 
 
 def _check(node: exp.Expr, top: exp.Select) -> None:
