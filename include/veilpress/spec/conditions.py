@@ -1,6 +1,8 @@
 """Conditions on one row. They can compare a cell with a constant and nothing else, so no row bears on another."""
 
+import re
 from datetime import date
+from itertools import product
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -14,6 +16,15 @@ def _as_list(value: object) -> object:
 
 
 Codes = Annotated[tuple[Code, ...], BeforeValidator(_as_list, json_schema_input_type=list[Code] | Code)]
+
+
+def _markers(value: object) -> object:
+    if isinstance(value, str) and re.search(r",(?!\d)|;", value):
+        raise ValueError('write several markers in brackets, as in [-1, -9], and one with a comma as ["n/a, refused"]')
+    return _as_list(value)
+
+
+Markers = Annotated[tuple[Code, ...], BeforeValidator(_markers, json_schema_input_type=list[Code] | Code)]
 Limit = Annotated[float | date, Field(union_mode="left_to_right")]
 
 
@@ -43,6 +54,13 @@ class Comparison(Section):
             raise ValueError("a comparison needs a value, a list, or keys such as min and not_in")
         if len({isinstance(limit, date) for limit in self.limits.values()}) > 1:
             raise ValueError("the limits of a comparison are all numbers or all dates")
+        if () in (self.one_of, self.starts_with):
+            raise ValueError("no cell is in an empty list; fill it in")
+        lows, highs = ([key for key in keys if key in self.limits] for keys in (("min", "above"), ("max", "below")))
+        for low, high in product(lows, highs):
+            ends = self.limits[low], self.limits[high]
+            if ends[0] != min(ends) or (ends[0] == ends[1] and (low, high) != ("min", "max")):
+                raise ValueError(f"no cell can meet both {low} and {high}; for either, write a list of two conditions")
         return self
 
     @property
