@@ -2,6 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import get_args
+
+from veilpress.text import Spelling
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -16,6 +19,7 @@ def arguments(parser: ArgumentParser) -> None:
     make.add_argument("--key", type=Path, required=True, metavar="FILE", help="the file that new-key made")
     make.add_argument("--column", action="append", required=True, metavar="NAME", help="give one for each identifier")
     make.add_argument("--missing", action="append", default=[], metavar="TEXT", help="a marker that stands for no id")
+    make.add_argument("--spelling", choices=get_args(Spelling), help="which ids are one, as for a spec's unit")
     make.add_argument("--encoding", default="utf-8-sig", help="of a CSV extract; the copy is in UTF-8")
 
 
@@ -35,5 +39,7 @@ def run(options: Namespace) -> None:
         print(f"Made {options.key}. Keep it at the source and back it up: another key gives other pseudonyms.")
     else:
         key = source.read_key(options.key)
-        source.pseudonymise(options.extract, options.copy, key, options.column, options.missing, options.encoding)
+        source.pseudonymise(
+            options.extract, options.copy, key, options.column, options.missing, options.encoding, options.spelling
+        )
         print(f"Wrote {options.copy}.")

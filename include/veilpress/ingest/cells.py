@@ -14,7 +14,7 @@ from veilpress.ingest.codes import CodeLookup
 from veilpress.ingest.dates import Dates
 from veilpress.ingest.hashing import Hashes
 from veilpress.ingest.needs import Need
-from veilpress.ingest.profile import CleaningCounts
+from veilpress.ingest.profile import CleaningCounts, Signs, Topic
 from veilpress.spec.dataset import Spec
 from veilpress.tabular.batch import Batch
 from veilpress.tabular.headings import fold_header
@@ -32,10 +32,14 @@ class Cells:
         self.batch, self._spec, self._tally = batch, spec, tally
         self._done: dict[tuple[Any, ...], object] = {}
         self.unreadable: dict[str, Mask] = {}
-        """For each column that was read as numbers or dates, the cells that hold something else."""
+        """For each column that was read as numbers, dates or truth values, the cells that hold something else."""
 
     def __len__(self) -> int:
         return len(self.batch.cells)
+
+    def note(self, topic: Topic, subject: str, signs: Signs) -> None:
+        """Keep what may cast doubt on the reading, until the whole extract is known."""
+        self._tally.signs[topic, subject] |= signs
 
     def spelt(self, name: str) -> Spelt:
         """Trimmed, and empty where the spec's own markers say that the value is missing."""
@@ -47,7 +51,7 @@ class Cells:
                 return spelt.map(lambda texts: pc.if_else(marked, "", texts))
             return spelt
 
-        return self._once(("spelt", name), read)
+        return self.once(("spelt", name), read)
 
     def missing(self, name: str) -> Mask:
         spelt = self.spelt(name)
@@ -61,13 +65,14 @@ class Cells:
 
     def ids(self, name: str) -> pa.Array | Spelt:
         """In their one spelling: integers if the file has them so, or else texts."""
-        return self._once(("ids", name), lambda: self._integers(name) or self._id_texts(name))
+        return self.once(("ids", name), lambda: self._integers(name) or self._id_texts(name))
 
     def numbers(self, name: str) -> Floats:
-        return self._once(("numbers", name), lambda: self._numbers(name))
+        values, zeros = self.once(("numbers", name), lambda: self._numbers(name))
+        return values if zeros is None else np.where(zeros, 0.0, values)
 
     def dates(self, name: str, most_months: int = 0) -> Dates:
-        return self._once(("dates", name, most_months), lambda: self._dates(name, most_months))
+        return self.once(("dates", name, most_months), lambda: self._dates(name, most_months))
 
     def hashes(self, needs: list[Need], key: bytes) -> Hashes:
         """One for each row, whatever the order of the columns and however the file types them."""
@@ -78,7 +83,8 @@ class Cells:
 
     def _hashes(self, name: str, form: str, seed: np.uint64) -> Hashes:
         if form == "number":
-            return hashing.of_words(self.numbers(name), seed)
+            # Fingerprints are compared over the years, and those in the ledger count a dash for zero as missing.
+            return hashing.of_words(self.once(("numbers", name), lambda: self._numbers(name))[0], seed)
         if form == "date":
             return hashing.of_words(self.dates(name, 12), seed)
         found = self.ids(name) if form == "id" else self.spelt(name).map(_as_any_file_has_it)
@@ -113,9 +119,10 @@ class Cells:
             )
         return spelt.map(lambda texts: pc.if_else(among(texts, USUAL_MISSING), "", texts))
 
-    def _numbers(self, name: str) -> Floats:
+    def _numbers(self, name: str) -> tuple[Floats, Mask | None]:
+        """What is written in digits, and the cells that are a dash for zero."""
         cells, decimal, usual = self._column(name), self._spec.source.decimal, self.batch.point_is_usual
-        markers = self._markers(name)
+        markers, zeros = self._markers(name), None
         if pa.types.is_dictionary(cells.type) and _is_numeric(cells.type.value_type):
             cells = cells.dictionary_decode()
         if _is_numeric(cells.type):
@@ -123,22 +130,29 @@ class Cells:
         elif not markers and (plain := numbers.from_plain(cells, decimal)) is not None:
             values = plain
             if decimal is None:
-                self._tally.marks[name] |= numbers.plain_marks(cells, usual)
+                self.note("decimal mark", name, numbers.plain_marks(cells, usual))
         else:
             spelt = self.spelt(name)
             values = spelt.spread(numbers.from_text(spelt.texts, decimal))
             self.unreadable[name] = np.isnan(values) & ~self.missing(name)
+            if self.unreadable[name].any():
+                zeros = spelt.spread(numbers.accounting_zeros(spelt.texts))
+                self.unreadable[name] &= ~zeros
             if decimal is None:
-                self._tally.marks[name] |= numbers.marks(spelt, usual)
+                self.note("decimal mark", name, numbers.marks(spelt, usual))
+        if decimal is None and name in self.batch.text_cells:
+            self.note("decimal mark", name, numbers.text_cell_marks(self.batch.text_cells[name]))
         if markers:
             values[np.isin(values, numbers.from_text(strings(markers), "."))] = np.nan
-        return values
+        return values, zeros
 
     def _dates(self, name: str, most_months: int) -> Dates:
         cells = self._column(name)
         if (pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type)) and not self._markers(name):
             return dates.from_typed(cells)
-        days = dates.from_text(self.spelt(name), name, self._spec.source, most_months)
+        spec = self._spec
+        days, signs = dates.from_text(self.spelt(name), name, spec.source, spec.date_format(name), most_months)
+        self.note("day numbers", name, signs)
         self.unreadable[name] = self.unreadable.get(name, False) | (np.isnat(days) & ~self.missing(name))
         return days
 
@@ -154,7 +168,7 @@ class Cells:
         own = (column.missing for each, column in self._spec.columns.items() if (column.source or each) == name)
         return list(dict.fromkeys(chain(self._spec.source.missing, *own)))
 
-    def _once(self, key: tuple[Any, ...], read: Callable[[], T]) -> T:
+    def once(self, key: tuple[Any, ...], read: Callable[[], T]) -> T:
         if key not in self._done:
             self._done[key] = read()
         return cast(T, self._done[key])

@@ -51,6 +51,23 @@ def period_headers(spec: Spec) -> list[str]:
     return [name for name, _ in _of_name(spec, spec.source.period_column, "date")]
 
 
+def conditions(spec: Spec) -> list[Condition]:
+    flags = (column.calculation.flag for column in spec.columns.values() if column.calculation)
+    return [each for each in (spec.source.where, *flags) if each]
+
+
+def is_only_subtracted(spec: Spec, source: str) -> bool:
+    """Whether a column of dates serves for nothing but the days between it and another."""
+    made = {name: column.calculation for name, column in spec.columns.items()}
+    subtracted = {name for name, each in made.items() if each and each.days}
+    others = [name for name in spec.columns if name not in subtracted and not subtracted & set(spec.inputs(name))]
+    where = {
+        name: each for choice in spec.source.where or () for name, each in choice.items() if name not in subtracted
+    }
+    uses = [*of_columns(spec, others), *_of_condition(spec, (where,))]
+    return (source, "date") not in uses and source not in period_headers(spec)
+
+
 def of_columns(spec: Spec, names: Iterable[str]) -> list[Need]:
     return list(dict.fromkeys(need for name in names for need in _of_column(spec, name)))
 

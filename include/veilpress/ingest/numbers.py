@@ -1,17 +1,15 @@
 """Numbers as people write them.
 
 How a text is read depends on that text and the spec alone. Only 1.234 and 1,234 can be read in two ways. Without
-`source.decimal` they are always read with a decimal point, and `settle` refuses the extract where that is in doubt.
+`source.decimal` they are always read with a decimal point, and the extract is refused where that is in doubt.
 """
-
-from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilpress.arrays import Floats
-from veilpress.tabular.refusal import Refusal
+from veilpress.ingest.profile import Signs
 from veilpress.text.spelling import Spelt, fold
 
 _CURRENCY = (
@@ -21,6 +19,8 @@ _CURRENCY = (
 _EXPONENT = r"(e[+-]?\d+)?"
 _POINT = rf"^-?((\d+|[1-9]\d{{0,2}}(([,_]\d{{3}})+|(,\d\d)+,\d{{3}}))(\.\d*)?|\.\d+){_EXPONENT}$"
 _COMMA = rf"^-?((\d+|[1-9]\d{{0,2}}([._]\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$"
+_THOUSANDS_FIT = 10_000
+"""An upper bound from which a column of numbers below 1,000 is more likely a column of thousands."""
 
 
 def from_typed(cells: pa.Array) -> Floats:
@@ -50,7 +50,12 @@ def from_text(texts: pa.Array, decimal: str | None) -> Floats:
     return _finite(pc.if_else(point, with_point, pc.if_else(comma, with_comma, truth)).cast(pa.float64()))
 
 
-def marks(spelt: Spelt, point_is_usual: bool) -> dict[str, str]:
+def accounting_zeros(texts: pa.Array) -> pa.Array:
+    """A spreadsheet's accounting format writes zero as a dash beside the currency. A dash alone may mean anything."""
+    return pc.match_substring_regex(fold(texts), rf"^{_CURRENCY} ?[-–—]$|^[-–—] ?{_CURRENCY}$")
+
+
+def marks(spelt: Spelt, point_is_usual: bool) -> Signs:
     """What a column shows about its decimal mark, each with an example."""
     bare = _bare(spelt.texts)
     point, comma = pc.match_substring_regex(bare, _POINT), pc.match_substring_regex(bare, _COMMA)
@@ -58,11 +63,12 @@ def marks(spelt: Spelt, point_is_usual: bool) -> dict[str, str]:
         "point": pc.and_not(point, comma),
         "comma": pc.and_not(comma, point),
         "likely" if point_is_usual else "open": pc.match_substring_regex(bare, r"^-?[1-9]\d{0,2}[.,]\d{3}$"),
+        "round": pc.match_substring_regex(bare, r"^-?[1-9]\d{0,2}\.\d\d0$"),
     }
     return {mark: example for mark, chosen in shown.items() if (example := spelt.example(chosen))}
 
 
-def plain_marks(cells: pa.Array, point_is_usual: bool) -> dict[str, str]:
+def plain_marks(cells: pa.Array, point_is_usual: bool) -> Signs:
     """`marks` for cells that `from_plain` has read."""
     place = pc.find_substring(cells, ".").fill_null(-1).to_numpy()
     after = pc.binary_length(cells).fill_null(0).to_numpy() - place - 1
@@ -71,14 +77,18 @@ def plain_marks(cells: pa.Array, point_is_usual: bool) -> dict[str, str]:
     return marks(Spelt.of(telling), point_is_usual)
 
 
-def settle(column: str, shown: Mapping[str, str]) -> None:
-    doubted = ("open" in shown and "point" not in shown) or ("comma" in shown and shown.keys() & {"open", "likely"})
-    if doubted:
-        raise Refusal(
-            f'"{column}" has numbers whose one mark may be a decimal mark or may separate thousands. '
-            'Set source.decimal to "." or ",".',
-            f"For example: {', '.join(map(repr, shown.values()))}",
-        )
+def text_cell_marks(cells: pa.Array) -> Signs:
+    """`marks` for the text cells of a sheet. Its numbers are typed, and show nothing about how those are written."""
+    return {f"{mark} in text": example for mark, example in marks(Spelt.of(cells), point_is_usual=False).items()}
+
+
+def is_in_doubt(shown: Signs, highest_bound: float) -> bool:
+    """Whether 1.234 or 1,234 may have been misread, given the `marks` of the whole column."""
+    if "comma" in shown and shown.keys() & {"open", "likely"}:
+        return True
+    if "open in text" in shown and "point in text" not in shown:
+        return True
+    return "point" not in shown and ("open" in shown or ("round" in shown and highest_bound >= _THOUSANDS_FIT))
 
 
 def _bare(texts: pa.Array) -> pa.Array:
@@ -87,7 +97,8 @@ def _bare(texts: pa.Array) -> pa.Array:
     for pattern, replacement in (
         (rf"^([-+−–(]?) ?{_CURRENCY} ?| ?(?:{_CURRENCY}|%)(\)?)$", r"\1\2"),
         (r"^\( ?(.*?) ?\)$|^[-−–] ?(.*)$|^(.*\d)-$", r"-\1\2\3"),
-        (r"^\+|[.,][-–]$", ""),
+        # In 45.000,- the dash stands for no cents, and the mark before it is kept to tell the two marks apart.
+        (r"^\+|(\.\d{3},|,\d{3}\.)[-–—]{1,2}$|[.,][-–—]{1,2}$", r"\1"),
         (r"[ '’]", "_"),
     ):
         bare = pc.replace_substring_regex(bare, pattern, replacement)

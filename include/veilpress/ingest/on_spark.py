@@ -3,12 +3,13 @@
 The driver lists the files and reads their Parquet footers. It gets back each task's tally and the hashes of its parts.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,7 +17,7 @@ import pyarrow.parquet as pq
 from veilpress.cluster import explained, guarded, spark_context
 from veilpress.errors import ExtractMissingError, RefusedError, UsageError
 from veilpress.home import Home
-from veilpress.ingest import files, needs, origins, writing
+from veilpress.ingest import files, needs, origins, twins, writing
 from veilpress.ingest.cleaning import UNIT, Cleaner
 from veilpress.ingest.extract import Extract
 from veilpress.ingest.parts import PART_ROWS, Part, PartListing
@@ -28,6 +29,9 @@ from veilpress.stores import open_store
 from veilpress.stores.place import Place
 from veilpress.tabular.batch import ROWS
 from veilpress.tabular.refusal import named_in_report
+
+Item = TypeVar("Item")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,26 +73,35 @@ def read_extract(
     private = home.places["private"]
     spec.code_lists  # noqa: B018 - once read they travel with the spec, so executors need not see their files
 
-    def clean(_: int, slices: Iterable[_Slice]) -> Iterator[_Cleaned | RefusedError]:
-        there, [own] = Home(Path(), "", {"private": private}), slices
-        try:
-            yield discreetly(lambda: _cleaned(own, spec, period, key, there, folder), spec, period, there)
-        except RefusedError as refusal:
-            yield refusal  # Spark would try a failed task again.
+    def in_executors(work: Callable[[Item, Home], T], items: Sequence[Item]) -> list[T]:
+        def task(_: int, own: Iterable[Item]) -> Iterator[T | RefusedError]:
+            there, [item] = Home(Path(), "", {"private": private}), own
+            try:
+                yield discreetly(lambda: work(item, there), spec, period, there)
+            except RefusedError as refusal:
+                yield refusal  # Spark would try a failed task again.
 
-    def read() -> Extract:
-        slices, tally, context = _slices(spec, period, input, home), CleaningCounts(), spark_context()
         with explained():
-            results = context.parallelize(slices, len(slices)).mapPartitionsWithIndex(guarded(clean)).collect()
+            tasks = spark_context().parallelize(items, len(items))
+            results: list[T] = tasks.mapPartitionsWithIndex(guarded(task)).collect()
         for result in results:
             if isinstance(result, RefusedError):
                 raise result
+        return results
+
+    def read() -> Extract:
+        slices, tally = _slices(spec, period, input, home), CleaningCounts()
+        results = in_executors(lambda own, there: _cleaned(own, spec, period, key, there, folder), slices)
+        for result in results:
             tally += result.tally
         extract = conclude(spec, period, input, tally, key, scratch / "snapshot.parquet")
         schemas = [schema for result in results for schema in result.schemas]
         # If any part has its units as text, all are read as text, or 7 and "7" would be two units.
         schema = max(schemas, key=lambda each: UNIT in each.names and pa.types.is_string(each.field(UNIT).type))
-        PartListing([part for result in results for part in result.parts], schema).write(extract.rows)
+        parts = [part for result in results for part in result.parts]
+        if twins.are_possible(spec, tally):
+            in_executors(lambda own, there: twins.refuse(spec, (part.open(there.private) for part in own)), [parts])
+        PartListing(parts, schema).write(extract.rows)
         return extract
 
     return discreetly(read, spec, period, home)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from veilpress.spec.dataset import Spec
 from veilpress.tabular.malformed import ADVICE
@@ -15,6 +15,10 @@ SET_ASIDE = ("no_unit", "no_period", "no_answer", "malformed")
 PASSED_OVER = ("other_periods", "filtered", "totals", "duplicates")
 """Rows that do not reach the snapshot, and are not bad."""
 
+Topic = Literal["decimal mark", "day numbers", "zeros", "condition", "id layout"]
+Signs = dict[str, str]
+"""What cells have shown about a topic, each sign perhaps with an example."""
+
 
 @dataclass(repr=False)
 class CleaningCounts:
@@ -24,8 +28,8 @@ class CleaningCounts:
     """By column and what was wrong: `missing`, `unreadable`, `other` or `clamped`."""
     examples: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By column, common values that could not be read. Under the empty name, malformed lines."""
-    marks: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
-    """By column, what its numbers show about the decimal mark, with an example of each."""
+    signs: defaultdict[tuple[Topic, str], Signs] = field(default_factory=lambda: defaultdict(dict))
+    """By topic and column, what may cast doubt on how the extract was read."""
     malformed: Counter[str] = field(default_factory=Counter)
     """The malformed lines, by what is wrong with them."""
     hash: int = 0
@@ -39,8 +43,8 @@ class CleaningCounts:
         self.cells.update(other.cells)
         for name, examples in other.examples.items():
             self.examples[name].update(examples)
-        for name, marks in other.marks.items():
-            self.marks[name] |= marks
+        for subject, signs in other.signs.items():
+            self.signs[subject] |= signs
         self.malformed.update(other.malformed)
         self.hash += other.hash
         return self

@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from veilpress.errors import ExtractError, ExtractMissingError, UnavailableError, VeilpressError
 from veilpress.home import Home
-from veilpress.ingest import files, hashing, needs, numbers, origins, writing
+from veilpress.ingest import doubts, files, hashing, needs, origins, twins, writing
 from veilpress.ingest.cleaning import Cleaner
 from veilpress.ingest.extract import Extract
 from veilpress.ingest.profile import CleaningCounts
@@ -34,7 +35,11 @@ def read_extract(spec: Spec, period: Period | None, input: str | None, scratch: 
         tally = cleaner.tally
         with closing(_batches(spec, period, input, needs.headers(spec), tally, scratch, home)) as batches:
             writing.write((rows for rows in map(cleaner.clean, batches) if rows is not None), path)
-        return conclude(spec, period, input, tally, key, path)
+        extract = conclude(spec, period, input, tally, key, path)
+        if twins.are_possible(spec, tally):
+            with pq.ParquetFile(path) as snapshot:
+                twins.refuse(spec, [snapshot])
+        return extract
 
     return discreetly(read, spec, period, home)
 
@@ -63,10 +68,9 @@ def conclude(
     spec: Spec, period: Period | None, input: str | None, tally: CleaningCounts, key: bytes, rows: Path
 ) -> Extract:
     """What needs the whole extract, once all its parts are cleaned and joined in `rows`."""
+    doubts.settle(spec, tally.signs)
     if not tally.rows["kept"]:
         raise _nothing_kept(spec, period, input, tally)
-    for name, shown in tally.marks.items():
-        numbers.settle(name, shown)
     if spec.source.drop_duplicates:
         tally.rows["duplicates"] = writing.drop_duplicates(rows)
     return Extract(rows, hashing.fingerprint(key, tally.hash, tally.rows["kept"]), tally.profile(spec))
@@ -102,13 +106,19 @@ def _nothing_kept(spec: Spec, period: Period | None, input: str | None, tally: C
     where = origins.location(source, period, input) if input or source.path else "The result of source.query"
     if rows["no_unit"]:
         return Refusal(f'{where} has no row with a unit in "{spec.unit_name}". Check that this is the right column.')
-    if rows["filtered"] or rows["no_answer"]:
+    if rows["no_answer"]:
+        return Refusal(
+            f"{where} has no row that meets source.where, and has cells that it cannot read as numbers, dates, or true "
+            "or false. Check source.decimal and source.date_format, or name the extract's own words in the condition."
+        )
+    if rows["filtered"]:
         return Refusal(f"{where} has no row that meets source.where. Check the condition.")
     if rows["other_periods"]:
         return ExtractMissingError(f'{where} has no rows of {period} in "{source.period_column}". Check the period.')
     if rows["no_period"]:
         return Refusal(
-            f'No row of {where} has a {spec.period} or a date in "{source.period_column}". Check source.period_column.'
+            f'No row of {where} has a {spec.period} or a date in "{source.period_column}". Check source.period_column '
+            "and source.date_format."
         )
     if rows["malformed"]:
         cause = f"No line of {where} has as many cells as its header. {tally.malformed_advice}"

@@ -1,7 +1,7 @@
 """The spec's columns, worked out for one batch. A row's values depend on that row, the spec and the period alone."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import partial, reduce
 
@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 
 from veilpress.arrays import Floats
 from veilpress.errors import UsageError
-from veilpress.ingest import derivation, numbers
+from veilpress.ingest import dates, derivation, needs, numbers
 from veilpress.ingest.cells import Cells
-from veilpress.ingest.codes import CodeLookup, Renaming
+from veilpress.ingest.codes import CodeLookup, Renaming, forms_of
 from veilpress.ingest.dates import Dates
+from veilpress.ingest.membership import Membership, Suspicion, unlisted_starts
 from veilpress.spec.columns import OTHER, Dimension
 from veilpress.spec.conditions import Comparison, Condition
 from veilpress.spec.dataset import Spec
 from veilpress.spec.derived import Calculation
 from veilpress.spec.periods import Period
-from veilpress.text import units
-from veilpress.text.spelling import USUAL_MISSING, Spelt, among, fold, strings
+from veilpress.text import Spelling, units
+from veilpress.text.spelling import USUAL_MISSING, Mask, Spelt, among, fold, strings
 
 MISSING, UNKNOWN = -1, -2
 _LIMITS = {"min": operator.ge, "max": operator.le, "above": operator.gt, "below": operator.lt}
@@ -33,16 +34,36 @@ class Rules:
 
     def __init__(self, spec: Spec, period: Period | None) -> None:
         self.spec, self.period = spec, period
-        self.lookups = {name: CodeLookup(each.codes) for name, each in spec.code_lists.items()}
-        self.renamings: dict[str, Callable[[pa.Array], pa.Array]] = {}
+        forms = forms_of(spec.source)
+        self.lookups = {name: CodeLookup(each.codes, forms=forms) for name, each in spec.code_lists.items()}
+        self.renamings: dict[str, Renaming] = {}
         self.ranges = {}
         for name, column in spec.columns.items():
-            if column.role in ("unit", "identifier"):
-                self.renamings[name] = Renaming(_aliases(name, column.recode), form=units.canonical)
+            if self.is_id(name):
+                old, new = (self.ids(name, strings(ids)).to_pylist() for ids in (column.recode, column.recode.values()))
+                self.renamings[name] = Renaming(_aliases(name, old, new), forms=())
             else:
-                self.renamings[name] = Renaming(column.recode, spec.written_codes(name))
+                self.renamings[name] = Renaming(column.recode, spec.written_codes(name), forms)
             if isinstance(column, Dimension) and column.derive and column.derive.ranges:
                 self.ranges[name] = column.derive.code_ranges(name)
+        self.memberships = {
+            (name, codes): Membership(spec, name, codes)
+            for condition in needs.conditions(spec)
+            for choice in condition
+            for name, comparison in choice.items()
+            for codes in (comparison.one_of, comparison.not_in)
+            if codes is not None
+        }
+
+    def is_id(self, name: str) -> bool:
+        return name in self.spec.columns and self.spec.columns[name].role in ("unit", "identifier")
+
+    def spelling(self, name: str) -> Spelling | None:
+        return self.spec.unit_spelling if self.spec.columns[name].role == "unit" else "usual"
+
+    def ids(self, name: str, written: pa.Array) -> pa.Array:
+        """Ids that the spec names, as the extract's are spelt."""
+        return units.in_spelling(written, self.spelling(name))
 
 
 class Values:
@@ -51,16 +72,7 @@ class Values:
 
     def ids(self, name: str) -> pa.Array:
         """Integers if they all are, or else texts. Null where missing."""
-        column = self._spec.columns[name]
-        source = column.source or name
-        found = self._spelt(source).map(units.canonical) if self._spec.is_made(source) else self._cells.ids(source)
-        if not isinstance(found, Spelt):
-            if not column.recode:
-                return found
-            found = Spelt.of(found)
-        texts = self._rules.renamings[name](found.texts)
-        texts = pc.if_else(pc.equal(texts, ""), None, texts)
-        return texts.take(found.index)
+        return self._cells.once(("column of ids", name), lambda: self._ids(name))
 
     def text(self, name: str) -> pa.Array:
         column = self._spec.columns[name]
@@ -90,6 +102,8 @@ class Values:
         """A dimension's texts, and for each its place in the code list, `MISSING` or `UNKNOWN`."""
         spelt = self._dimension(name)
         places = self._rules.lookups[name].find(spelt.texts)
+        if self._spec.written_codes(name):
+            self._note_zeros(name, self._rules.lookups[name], spelt)
         blank = among(fold(spelt.texts), USUAL_MISSING).to_numpy(zero_copy_only=False)
         return spelt, np.where(places >= 0, places, np.where(blank, MISSING, UNKNOWN)).astype(np.int32)
 
@@ -109,6 +123,32 @@ class Values:
             raise UsageError(f'"{name}" is a calculated number, and the spec uses it as a date.')
         return self.dates(column.source or name, most_months)
 
+    def _ids(self, name: str) -> pa.Array:
+        column, spelling = self._spec.columns[name], self._rules.spelling(name)
+        source = column.source or name
+        found = self._spelt(source).map(units.canonical) if self._spec.is_made(source) else self._cells.ids(source)
+        if not isinstance(found, Spelt):
+            if not column.recode and spelling != "exact":
+                if spelling is None:
+                    self._cells.note("id layout", name, {"": ""})
+                return found
+            found = self._spelt(source).map(units.canonical) if spelling == "exact" else Spelt.of(found)
+        written = self._spelt(source).texts if spelling == "exact" else found.texts
+        texts = self._rules.renamings[name](units.respelt(written, found.texts, spelling))
+        if spelling is None:
+            self._cells.note("id layout", name, dict.fromkeys(units.layouts(texts), ""))
+        return pc.if_else(pc.equal(texts, ""), None, texts).take(found.index)
+
+    def _real_dates(self, name: str, most_months: int = 0) -> Dates:
+        """For arithmetic. In a condition 9999-12-31 is rightly later than any day."""
+        return dates.without_placeholders(partial(self.dates, name), most_months)
+
+    def _note_zeros(self, name: str, lookup: CodeLookup, spelt: Spelt) -> None:
+        if self._spec.source.zeros_in_codes is None:
+            column = self._spec.columns.get(name)
+            is_complete = isinstance(column, Dimension) and column.unknown == "bad" and not column.derive
+            self._cells.note("zeros", name, lookup.zero_signs(spelt, is_complete))
+
     def _dimension(self, name: str) -> Spelt:
         column = self._spec.columns[name]
         assert isinstance(column, Dimension)
@@ -119,23 +159,28 @@ class Values:
         if column.calculation:
             return Spelt.of(pa.array(self.measure(name), from_pandas=True))
         if derive and derive.date:
-            spelt = derivation.date_parts(partial(self.dates, source), derive.date)
+            read = self._real_dates if derive.date == "month_of_year" else self.dates
+            spelt = derivation.date_parts(partial(read, source), derive.date)
             return spelt.map(self._rules.renamings[name])
-        spelt = self._spelt(source).map(self._rules.renamings[name])
+        spelt = self._spelt(source)
+        if column.recode:
+            self._note_zeros(name, self._rules.renamings[name].old, spelt)
+            spelt = spelt.map(self._rules.renamings[name])
         if derive:
             return spelt.map(partial(derivation.shortened, derive=derive, ranges=self._rules.ranges.get(name)))
         return spelt
 
     def _calculated(self, name: str, made: Calculation) -> Floats:
         if made.age:
-            born = self.dates(made.age.born, 12)
+            born = self._real_dates(made.age.born, 12)
             if made.age.at:
-                return derivation.age(born, self.dates(made.age.at, 12))
+                return derivation.age(born, self._real_dates(made.age.at, 12))
             if self._rules.period is None:
                 raise UsageError(f'"{name}" is an age on the first day of the period. Give a --period.')
             return derivation.age(born, np.full(len(born), np.datetime64(self._rules.period.first_day)))
         if made.days:
-            return derivation.days(self.dates(made.days.start), self.dates(made.days.end), made.days.inclusive)
+            start, end = self._real_dates(made.days.start), self._real_dates(made.days.end)
+            return derivation.days(start, end, made.days.inclusive)
         if pay := made.annual_pay:
             per = self._spelt(pay.per) if pay.per_column else Spelt(strings([pay.per]), np.zeros(len(self._cells), int))
             return derivation.annual_pay(
@@ -153,22 +198,45 @@ class Values:
         listed = [comparison.one_of, comparison.not_in, comparison.starts_with]
         if not comparison.limits or any(listed):
             spelt = self._spelt(name)
-            if name in self._spec.columns and not self._spec.is_made(name):
+            if name in self._spec.columns and not (self._spec.is_made(name) or self._rules.is_id(name)):
                 spelt = spelt.map(self._rules.renamings[name])
-            folded, others = fold(spelt.texts), self._spec.written_codes(name)
-            blank = among(folded, USUAL_MISSING).to_numpy(zero_copy_only=False)
+            folded = fold(spelt.texts)
+            blank = spelt.spread(among(folded, USUAL_MISSING))
             for codes, wanted in ((comparison.one_of, True), (comparison.not_in, False)):
                 if codes is not None:
-                    found = CodeLookup(list(dict.fromkeys(codes)), others).find(spelt.texts) >= 0
-                    passes &= spelt.spread(found == wanted)
-                    blank &= ~found
+                    found, unreadable = self._is_among(name, spelt, codes)
+                    passes &= found == wanted
+                    blank = (blank & ~found) | unreadable
             if comparison.starts_with:
+                self._test(unlisted_starts(self._spec, name, comparison.starts_with), spelt)
                 starts = fold(strings(comparison.starts_with)).to_pylist()
                 passes &= spelt.spread(reduce(pc.or_, (pc.starts_with(folded, start) for start in starts)))
-            missing = missing | spelt.spread(blank)
+            missing = missing | blank
         if comparison.missing is None:
             return pa.array(passes, mask=missing)
         return pa.array(missing if comparison.missing else passes & ~missing)
+
+    def _is_among(self, name: str, spelt: Spelt, codes: tuple[str, ...]) -> tuple[Mask, Mask | bool]:
+        """The rows that have one of the codes, and those whose cell gives no answer."""
+        membership = self._rules.memberships[name, codes]
+        self._test(membership.suspicions, spelt)
+        if self._rules.is_id(name):
+            ids = self._rules.renamings[name](self._rules.ids(name, strings(codes)))
+            return pc.is_in(self.ids(name).cast(pa.string()).fill_null(""), ids).to_numpy(zero_copy_only=False), False
+        if not self._spec.is_made(name):
+            self._note_zeros(name, membership.lookup, spelt)
+        found = spelt.spread((membership.lookup.find(spelt.texts) >= 0) | membership.others(spelt.texts))
+        if membership.amounts:
+            found |= np.isin(self.measure(name), membership.amounts)
+        if (unreadable := membership.unreadable(spelt.texts)) is None:
+            return found, False
+        rows = spelt.spread(unreadable) & ~found
+        self._cells.unreadable[name] = self._cells.unreadable.get(name, False) | rows
+        return found, rows
+
+    def _test(self, suspicions: Iterable[Suspicion], spelt: Spelt) -> None:
+        for cause, dispels in suspicions:
+            self._cells.note("condition", cause, {"dispelled": ""} if dispels(spelt.texts) else {})
 
     def _numbers(self, name: str) -> Floats:
         return self.measure(name) if self._spec.is_made(name) else self._cells.numbers(name)
@@ -188,9 +256,8 @@ class Values:
         return self._spelt(column.source or name).map(self._rules.renamings[name])
 
 
-def _aliases(column: str, recode: dict[str, str]) -> dict[str, str]:
+def _aliases(column: str, old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
     """Chains are followed to their end, or one unit would be left under two ids."""
-    old, new = (units.canonical(strings(names)).to_pylist() for names in (recode.keys(), recode.values()))
     steps = {alias: target for alias, target in zip(old, new, strict=True) if alias != target}
     ends = {}
     for alias, target in steps.items():

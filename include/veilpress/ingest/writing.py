@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,9 @@ import pyarrow.parquet as pq
 
 from veilpress.ingest.cleaning import LIKENESS, UNIT
 from veilpress.tabular.batch import ROWS
+
+if TYPE_CHECKING:
+    import duckdb
 
 
 def write(batches: Iterable[pa.RecordBatch], path: Path) -> None:
@@ -35,17 +39,22 @@ def write(batches: Iterable[pa.RecordBatch], path: Path) -> None:
         begun.unlink()
 
 
-def drop_duplicates(path: Path) -> int:
-    """Keep the first of a unit's like rows, and say how many went. Units are compared exactly, never by a hash."""
+def database(spill: Path) -> "duckdb.DuckDBPyConnection":
+    """For work on all rows at once, in bounded memory."""
     import duckdb
 
-    whole = path.replace(path.with_suffix(".whole"))
-    settings = {"memory_limit": "1GB", "temp_directory": str(path.with_suffix(".spill"))}
+    settings = {"memory_limit": "1GB", "temp_directory": str(spill)}
     offline = {"autoinstall_known_extensions": "false", "autoload_known_extensions": "false"}
+    return duckdb.connect(config={**settings, **offline})
+
+
+def drop_duplicates(path: Path) -> int:
+    """Keep the first of a unit's like rows, and say how many went. Units are compared exactly, never by a hash."""
+    whole = path.replace(path.with_suffix(".whole"))
     keep = np.zeros(pq.read_metadata(whole).num_rows, bool)
-    with duckdb.connect(config={**settings, **offline}) as database:
+    with database(path.with_suffix(".spill")) as connection:
         rows = pa.RecordBatchReader.from_batches(*_numbered(whole))
-        firsts = database.from_arrow(rows).aggregate("min(place)", f"{UNIT}, {LIKENESS}")
+        firsts = connection.from_arrow(rows).aggregate("min(place)", f"{UNIT}, {LIKENESS}")
         for batch in firsts.to_arrow_reader(ROWS):
             keep[batch.column(0).to_numpy()] = True
 

@@ -1,15 +1,19 @@
 """The `columns` section: which columns of an extract are read, and what each is for."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from veilpress.spec import code_lists
 from veilpress.spec.code_lists import Code, CodeList
-from veilpress.spec.conditions import Codes
+from veilpress.spec.conditions import Markers
+from veilpress.spec.date_formats import DateFormat
 from veilpress.spec.derived import Calculation, Grouping
 from veilpress.spec.periods import Period
 from veilpress.spec.section import Location, Section
+from veilpress.text import Spelling
 
 OTHER = "other"
 
@@ -18,11 +22,13 @@ class _Column(Section):
     title: str | None = None
     """The column's name for readers."""
     source: str | None = None
-    """The extract's column, where it has another name. Case, spaces and punctuation never matter."""
-    missing: Codes = ()
+    """The extract's column, where it has another name. Case, spaces and punctuation do not matter."""
+    missing: Markers = ()
     """Texts that stand for a missing value, besides the empty one and the usual ones such as `NA` and `NULL`."""
     recode: dict[Code, Code] = Field(default_factory=dict)
     """Old codes, or a unit's aliases, and what each becomes."""
+    date_format: DateFormat | None = None
+    """In place of `source.date_format`, for the dates that this column is made from."""
 
     @property
     def calculation(self) -> Calculation | None:
@@ -40,6 +46,10 @@ class _Column(Section):
 class UnitColumn(_Column):
     role: Literal["unit"]
     """Names the protected unit. A row without one is set aside."""
+    spelling: Spelling | None = None
+    """Which ids are one unit. `usual` ignores case, repeated spaces and a number's leading zeros. `alphanumeric` also
+    ignores all spaces and punctuation, and `exact` ignores nothing. Without the key it is `usual`, and an extract
+    with ids that differ only in separators is refused."""
 
 
 class IdentifierColumn(_Column):
@@ -83,7 +93,9 @@ class Dimension(_Column):
     def _has_domain(self) -> Self:
         given = (self.codes is not None) + (self.hierarchy is not None)
         if given > 1 or not (given or (self.derive and self.derive.implies_codes)):
-            raise ValueError("a dimension needs either codes or hierarchy, from public knowledge")
+            raise ValueError("a dimension needs either codes or hierarchy; fill in one, from public knowledge")
+        if isinstance(self.codes, str) and re.fullmatch(r"[^.]*,[^.]*", Path(self.codes).name):
+            raise ValueError("write the codes in brackets, as in [A, B], or name a CSV file")
         if self.parents and not isinstance(self.codes, str):
             raise ValueError("parents are columns of a CSV file, so codes must name one")
         bands = self.derive and self.derive.bands

@@ -12,11 +12,12 @@ from pydantic import BeforeValidator, Field, model_validator
 from veilpress.errors import UsageError
 from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.code_lists import CodeList
-from veilpress.spec.columns import Column, Dimension, Measure
+from veilpress.spec.columns import Column, Dimension, Measure, UnitColumn
 from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.products import AnyProduct
 from veilpress.spec.section import Name, Section
 from veilpress.spec.source import Source, Validation
+from veilpress.text import Spelling
 
 
 def _days(text: object) -> object:
@@ -81,6 +82,11 @@ class Spec(Section):
             TopologicalSorter({name: self.inputs(name) for name in self.columns if self.is_made(name)}).prepare()
         except CycleError as cycle:
             raise ValueError(f"these columns are made from each other: {', '.join(cycle.args[1][1:])}") from None
+        for source in {
+            each for name, column in self.columns.items() if column.date_format for each in self.inputs(name)
+        }:
+            if len(self._date_formats(source)) > 1:
+                raise ValueError(f'the columns that read "{source}" differ in their date_format; give it one')
         for expectation in self.validation.expectations:
             for name in set(expectation.columns) - set(self.columns):
                 raise ValueError(f'validation.expectations: "{name}" is not among the columns of the spec')
@@ -99,6 +105,19 @@ class Spec(Section):
     def unit_name(self) -> str:
         """The column that names the unit, or `row`."""
         return next((name for name, column in self.columns.items() if column.role == "unit"), "row")
+
+    @property
+    def unit_spelling(self) -> Spelling | None:
+        return next((each.spelling for each in self.columns.values() if isinstance(each, UnitColumn)), None)
+
+    def date_format(self, source: str) -> str | None:
+        """How a column of the extract writes its dates, if the spec says."""
+        return next(iter(self._date_formats(source)), self.source.date_format)
+
+    def _date_formats(self, source: str) -> set[str]:
+        """A column that is read from this one alone comes before one that is calculated from it and others."""
+        given = [each for name, each in self.columns.items() if each.date_format and source in self.inputs(name)]
+        return {each.date_format or "" for each in [each for each in given if not each.calculation] or given}
 
     @property
     def measures(self) -> dict[str, Measure]:

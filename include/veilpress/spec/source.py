@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from veilpress.spec.code_lists import Code
-from veilpress.spec.conditions import Codes, Condition
+from veilpress.spec.conditions import Condition, Markers
+from veilpress.spec.date_formats import DateFormat
 from veilpress.spec.section import Location, Section
 from veilpress.tabular.request import Dialect
 
@@ -43,7 +44,7 @@ class Source(Section):
     """Keep only the rows that meet this condition, such as `{full_time: true, age: {min: 18}}`."""
     drop_duplicates: bool | tuple[str, ...] = False
     """Of a unit's rows that agree in these columns, keep the first. `true` stands for all the spec's columns."""
-    missing: Codes = ()
+    missing: Markers = ()
     """Texts that stand for a missing value in every column."""
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     """Of a CSV file that is not in UTF-8 and has no byte-order mark: `windows-1252`, `shift-jis`, `cp949`, ..."""
@@ -54,8 +55,14 @@ class Source(Section):
     With `none`, a quotation mark is a character like any other."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, which settles numbers such as 1.234."""
+    zeros_in_codes: Literal["significant", "ignored"] | None = None
+    """Settles whether the cell 0389 is the code 389. With `significant` a code's digits must be as the spec has them.
+    Without the key zeros are ignored, and an extract in which they seem to matter is refused."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """Settles dates such as 03/04/2024."""
+    date_format: DateFormat | None = None
+    """How dates are written, where they are digits alone or in an unusual form: a `strptime` pattern such as
+    `"%d%m%Y"`, or for day numbers `spreadsheet`, `sas`, `stata` or an epoch such as `days since 1970-01-01`."""
     first_year: int | None = Field(default=None, ge=1000, le=9000)
     """Settles years of two digits: they are within the hundred years that start with this one."""
     sheet: Code | tuple[Code, ...] | None = None

@@ -1,6 +1,7 @@
 """What every format is read into."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,8 @@ class Batch:
     """Every column of a sheet or CSV file as text, for the labels of totals rows. `filter` does not keep it."""
     is_first: bool = False
     """Whether the rows are the first of their sheet or CSV file."""
+    text_cells: Mapping[str, pa.Array] = field(default_factory=dict)
+    """By column, the cells that a sheet holds as text and that have a point. Only in those can it part thousands."""
 
     def filter(self, keep: pa.Array) -> "Batch":
         lines = None if self.lines is None else self.lines[keep.to_numpy(zero_copy_only=False)]

@@ -13,6 +13,7 @@ from veilpress.tabular.request import Request
 MOST_TITLE_LINES = 100
 MOST_COLUMNS = 50_000
 """Three times what a spreadsheet can hold."""
+_QUALIFIERS = frozenset("%‰<>≤≥+")
 _NEARLY_FULL = 0.6
 """The share of the fullest line's cells that tells a header from a title, where no column is asked for."""
 
@@ -89,16 +90,15 @@ def choose(header: Sequence[str], request: Request, file: str, setting: str = ""
 def positions(header: Sequence[str], wanted: Sequence[str], file: str, setting: str = "") -> dict[str, int]:
     """Where each wanted column is. What passes for a header may be a row, so only the report quotes it."""
     folded = [fold_header(name) for name in header]
-    if absent := [f'"{name}"' for name in wanted if fold_header(name) not in folded]:
+    fitting = {name: _fitting(name, header, folded) for name in wanted}
+    if absent := [f'"{name}"' for name, places in fitting.items() if not places]:
         raise Refusal(
             f"{file} has no column {' or '.join(absent)}.",
             _quoted(header, wanted),
             f'If it has another name there, give that as the column\'s "source" in the spec. {setting}',
         )
     found = {}
-    for name in wanted:
-        exact = [place for place, each in enumerate(header) if each == name]
-        places = exact or [place for place, each in enumerate(folded) if each == fold_header(name)]
+    for name, places in fitting.items():
         if len(places) > 1:
             fault = f'{file} has more than one column "{name}". Rename or remove the others.'
             raise Refusal(fault, _quoted(header, wanted))
@@ -113,6 +113,22 @@ def refuse_split(header: Header, file: str) -> None:
 
 def too_wide(file: str) -> Refusal:
     return Refusal(f"{file} has more than the limit of {MOST_COLUMNS:,} columns. Export only those that are read.")
+
+
+def _fitting(name: str, header: Sequence[str], folded: Sequence[str]) -> list[int]:
+    """The columns that fit a name best: as it is written, else with the same signs, else with no sign against it."""
+    key, signs = fold_header(name), _signs(name)
+    alike = {place: _signs(header[place]) for place, each in enumerate(folded) if each == key}
+    # `pay` finds "Pay (£)" and "Pay (%)". "Pay £" finds "Pay" too, but "Pay %" does not.
+    loose = [place for place, own in alike.items() if not signs or not (own or signs & _QUALIFIERS)]
+    exact = [place for place in alike if header[place] == name]
+    return exact or [place for place, own in alike.items() if own == signs] or loose
+
+
+def _signs(name: str) -> set[str]:
+    """What `fold_header` drops, though it changes a heading's meaning."""
+    normal = unicodedata.normalize("NFKC", name)
+    return {sign for sign in normal if sign in _QUALIFIERS or unicodedata.category(sign) == "Sc"}
 
 
 def _quoted(header: Sequence[str], wanted: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ A sheet's used range starts at its leftmost cell, which any row may move. So col
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 from itertools import islice
 from pathlib import Path
@@ -42,12 +43,14 @@ def read(path: Path, name: str, request: Request) -> Iterator[Batch]:
         before = table.header.last + 1
         rows = islice(table.sheet.iter_rows(), before, None)
         while block := list(islice(rows, _CELLS // table.sheet.width)):
+            typed = list(zip(*block, strict=True))
             columns = [
                 [cell_text(cell, request.dialect.decimal) for cell in column] if place in read else _labels(column)
-                for place, column in enumerate(zip(*block, strict=True))
+                for place, column in enumerate(typed)
             ]
             whole = pa.record_batch({str(at): pa.array(each, pa.string()) for at, each in enumerate(columns)})
-            yield grid.batch(whole, numbered(before, len(block)), True, f"sheet {table.sheet.name}")
+            batch = grid.batch(whole, numbered(before, len(block)), True, f"sheet {table.sheet.name}")
+            yield replace(batch, text_cells={heading: _texts_with_point(typed[at]) for heading, at in grid.columns})
             before += len(block)
 
 
@@ -57,6 +60,10 @@ def cell_text(cell: object, decimal: str | None = None) -> str:
             return f"{cell:.16e}".replace(".", decimal or ".")
         return str(int(cell)) if float(cell).is_integer() else repr(cell).replace(".", decimal or ".")
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, date) else str(cell)
+
+
+def _texts_with_point(column: Sequence[object]) -> pa.Array:
+    return pa.array([cell for cell in column if isinstance(cell, str) and "." in cell], pa.string())
 
 
 def _labels(column: Sequence[object]) -> list[str]:

@@ -14,7 +14,6 @@ Mask = NDArray[np.bool_]
 
 _MISSING_WORDS = ("na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "none", "\\n")
 USUAL_MISSING = ("", "-", "--", "–", "—", ".", "?", *_MISSING_WORDS)
-TRUE, FALSE = ("true", "t", "yes", "y", "1", "wahr", "vrai"), ("false", "f", "no", "n", "0", "falsch", "faux")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

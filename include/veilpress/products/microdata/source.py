@@ -14,9 +14,11 @@ import pyarrow.parquet as pq
 from pyarrow import csv as arrow_csv
 
 from veilpress.errors import ExtractError, UsageError
+from veilpress.ingest import twins
 from veilpress.products.microdata.pseudonyms import source_pseudonym
-from veilpress.text.spelling import as_text, strings, trim
-from veilpress.text.units import LOST_DIGITS, canonical
+from veilpress.text import Spelling
+from veilpress.text.spelling import USUAL_MISSING, among, as_text, strings, trim
+from veilpress.text.units import LOST_DIGITS, canonical, in_spelling, layouts
 
 _KEY_HEADING = "veilpress-source-key-1"
 
@@ -38,9 +40,15 @@ def read_key(path: Path) -> bytes:
 
 
 def pseudonymise(
-    extract: Path, copy: Path, key: bytes, columns: Sequence[str], missing: Sequence[str], encoding: str
+    extract: Path,
+    copy: Path,
+    key: bytes,
+    columns: Sequence[str],
+    missing: Sequence[str],
+    encoding: str,
+    spelling: Spelling | None = None,
 ) -> None:
-    """An id gets one pseudonym however it is spelt. Other columns are copied as they are."""
+    """An id gets one pseudonym in all the forms that `spelling` takes for one. Other columns are copied as they are."""
     if copy.exists():
         raise UsageError(f"{copy} exists. Name a new file.")
     content = _content(extract)
@@ -58,7 +66,7 @@ def pseudonymise(
     for name in dict.fromkeys(columns):
         if table.column_names.count(name) != 1:
             raise UsageError(f'{extract} needs exactly one column "{name}". Give --column as its header spells it.')
-        made = _pseudonyms(name, as_text(table[name].combine_chunks()), key, missing)
+        made = _pseudonyms(name, as_text(table[name].combine_chunks()), key, missing, spelling)
         table = table.set_column(table.column_names.index(name), name, made)
     table = table.replace_schema_metadata()
     if delimiter:
@@ -67,11 +75,17 @@ def pseudonymise(
         pq.write_table(table, copy)
 
 
-def _pseudonyms(name: str, texts: pa.Array, key: bytes, missing: Sequence[str]) -> pa.Array:
-    ids = canonical(trim(texts.fill_null(""))).dictionary_encode()
-    if pc.match_substring_regex(ids.dictionary, LOST_DIGITS).true_count:
+def _pseudonyms(name: str, texts: pa.Array, key: bytes, missing: Sequence[str], spelling: Spelling | None) -> pa.Array:
+    ids = in_spelling(texts.fill_null(""), spelling).dictionary_encode()
+    if pc.match_substring_regex(canonical(trim(pc.unique(texts).drop_null())), LOST_DIGITS).true_count:
         raise ExtractError(f'Ids in "{name}" have lost digits, as in 1.2E+15. Export the column as text.')
-    absent = set(canonical(strings(["", *missing])).to_pylist())
+    absent = set(in_spelling(strings(["", *missing]), spelling).to_pylist())
+    real = ids.dictionary.filter(pc.invert(among(ids.dictionary, [*absent, *USUAL_MISSING])))
+    if spelling is None and len(layouts(real)) > 1 and twins.find([real]):
+        raise ExtractError(
+            f'"{name}" has ids that differ only in separators such as spaces and hyphens. Give --spelling '
+            "alphanumeric if they are one, and --spelling usual if they are two."
+        )
     made = [None if each in absent else source_pseudonym(key, each) for each in ids.dictionary.to_pylist()]
     return pa.array(made, pa.string()).take(ids.indices)
 

@@ -35,6 +35,12 @@ def with_query(
     select = parse(sql)
     named = {table.name.lower() for table in select.find_all(exp.Table)}
     joined = {other.name: other.columns for other in others if other.name in named}
+    for other in (each for each in others if each.name in joined and each.unit is None and spec.unit is None):
+        if (other.unit_spelling or "usual") != (spec.unit_spelling or "usual"):
+            raise refusal(
+                f'The units of "{spec.name}" and "{other.name}" have different spellings, so one unit could be two '
+                "in a join. Give both the same spelling."
+            )
     datasets = datasets_of(spec, joined)
     measured = understand(select, datasets).measured
     if PRODUCT in spec.products:

@@ -1,0 +1,106 @@
+import pytest
+
+from tests.support.extracts import PAY
+from veilpress.errors import ExtractError, UsageError
+
+
+def dimension(*codes, **keys):
+    return {"role": "dimension", "codes": list(codes)} | keys
+
+
+def flag(folder, cells, wanted, column=None, **source):
+    columns = {"made": PAY | {"derive": {"flag": {"x": wanted}}}} | ({"x": column} if column else {})
+    return folder.read({"x": cells}, columns, source)["made"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted", "column", "cure"),
+    [
+        ([10, 20], ">15", PAY, "above"),
+        ([10, 20], ">= 15", None, "above"),
+        ([10, 20], "18-65", None, "min: 18"),
+        (["B", "C"], {"not_in": "B, C"}, None, "brackets"),
+        (["B", "C"], {"not_in": "B, C"}, dimension("B", "C"), "not in the code list.*brackets"),
+        (["B", "C"], ["B", "D"], dimension("B", "C"), "not in the code list"),
+        (["B", "C"], {"starts_with": "D"}, dimension("B", "C"), "not in the code list"),
+        (["B", "C"], "A", dimension("B", "C", recode={"A": "B"}), "not in the code list"),
+        (["E110", "I10"], "E11*", None, "starts_with"),
+        (["E110", "I10"], {"starts_with": "E10, E11"}, None, "brackets"),
+        (["04.01.2024"], "2024-01-04", None, "min and max"),
+        (["igen", "nem"], "yes", None, "truth value"),
+        (["TRUE", "FALSE"], "ja", None, "truth value"),
+    ],
+)
+def test_a_condition_that_cannot_match_is_refused_with_what_was_meant(extract_folder, cells, wanted, column, cure):
+    with pytest.raises(ExtractError, match=cure):
+        flag(extract_folder, cells, wanted, column)
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted", "column", "found"),
+    [
+        ([">30", "NO"], "<30", None, [0, 0]),
+        (["<30", "NO"], "NO", None, [0, 1]),
+        (["Smith, Inc", "Jones"], "Brown, Inc", None, [0, 0]),
+        (["A", "B"], "C", None, [0, 0]),
+        (["B", "PR"], {"not_in": ["PR", "GU"]}, dimension("B"), [1, 0]),
+        (["<1", "2"], "<1", PAY, [1, 0]),
+        (["yes", "maybe"], "yes", None, [1, 0]),
+        (["B"], ["B", "D"], dimension("B", changes={"2025Q1": {"codes": ["D"]}}), [1]),
+    ],
+)
+def test_a_condition_that_could_match_is_answered(extract_folder, cells, wanted, column, found):
+    assert flag(extract_folder, cells, wanted, column) == found
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted", "column"),
+    [
+        (["01", "02"], 1, dimension("01", "02")),
+        (["CA", "NY"], "ca", dimension("CA", "NY")),
+        (["Y", "N"], True, dimension("Y", "N")),
+        (["Z", "A"], "other", dimension("A", unknown="other")),
+        (["$1,000.00", "10"], 1000, PAY),
+    ],
+)
+def test_a_condition_names_a_value_in_any_spelling_that_its_column_reads(extract_folder, cells, wanted, column):
+    assert flag(extract_folder, cells, wanted, column) == [1, 0]
+
+
+def test_a_word_that_is_neither_true_nor_false_gives_no_answer_and_a_bad_row(extract_folder):
+    cells = ["Ja", "Oui", "Sim", "VERDADERO", "Nein", "0", "-1", "igen", ""]
+    assert flag(extract_folder, cells, True) == [1, 1, 1, 1, 0, 0, None, None, None]
+    read = extract_folder.read({"x": cells, "pay": [1] * 9}, {"pay": PAY}, {"where": {"x": True}})
+    assert (read.profile["kept"], read.profile["set_aside"]["no_answer"]) == (4, 2)
+    assert flag(extract_folder, ["true", "unknown"], True, dimension(True, False, "unknown")) == [1, 0]
+
+
+def test_a_refusal_does_not_quote_an_id_that_a_condition_names(extract_folder):
+    message = extract_folder.refusal({"x": [1]}, {"x": {"role": "unit"}}, {"where": {"x": {"not_in": "wren, finch"}}})
+    assert "brackets" in message
+    assert "wren" not in message
+
+
+@pytest.mark.parametrize("wanted", [[], {"min": 5, "max": 1}, {"above": 5, "max": 5}])
+def test_a_comparison_that_no_cell_can_pass_is_a_fault_of_the_spec(extract_folder, wanted):
+    with pytest.raises(UsageError, match="no cell"):
+        extract_folder.spec(source={"where": {"pay": wanted}})
+
+
+@pytest.mark.parametrize(
+    ("cells", "code"),
+    [(["042", "0042"], "042"), (["0042", "4019"], "042"), (["0389", "389"], "389"), (["389", "042", "0389"], "0389")],
+)
+def test_zeros_that_may_tell_codes_apart_are_refused_until_the_spec_settles_them(extract_folder, cells, code):
+    listed = dimension(code, unknown="other")
+    for read in (flag, lambda *_: extract_folder.column(cells, listed)):
+        with pytest.raises(ExtractError, match="zeros_in_codes"):
+            read(extract_folder, cells, code)
+    assert flag(extract_folder, cells, code, zeros_in_codes="significant") == [cell == code for cell in cells]
+    assert flag(extract_folder, cells, code, zeros_in_codes="ignored") == [int(cell) == int(code) for cell in cells]
+
+
+def test_zeros_that_only_pad_or_were_lost_are_ignored(extract_folder):
+    assert flag(extract_folder, ["01", "02", "10"], 1) == [1, 0, 0]
+    assert flag(extract_folder, [42, 250], "042") == [1, 0]
+    assert extract_folder.column(["1", "01", "10"], dimension(1, 10)) == ["1", "1", "10"]
