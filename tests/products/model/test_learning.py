@@ -14,7 +14,7 @@ from veilpress.measure.rows import UNIT
 from veilpress.products.kind import Earlier
 from veilpress.products.model import network
 from veilpress.products.model.features import describe
-from veilpress.products.model.shrinkage import Belief, shrunk
+from veilpress.products.model.shrinkage import NormalEstimate, shrunk
 from veilpress.spec.periods import Period
 
 FRESH = jobs(seed=1)
@@ -82,8 +82,8 @@ def test_an_earlier_version_of_another_shape_is_left_aside(keys):
 
 def test_a_code_without_data_takes_after_its_parent():
     parents = sparse.csr_array(np.repeat(np.eye(2), 5, 0))
-    seen = Belief(np.array([9, 1, 1, 1, 1, -1, -1, -1, -1, 9.0]), np.array([1e4, *[1e-4] * 8, 1e4]))
-    found = shrunk(seen, Belief(np.zeros(10), np.zeros(10)), [sparse.csr_array(np.ones((10, 1))), parents], 0.1)
+    seen = NormalEstimate(np.array([9, 1, 1, 1, 1, -1, -1, -1, -1, 9.0]), np.array([1e4, *[1e-4] * 8, 1e4]))
+    found = shrunk(seen, NormalEstimate(np.zeros(10), np.zeros(10)), [sparse.csr_array(np.ones((10, 1))), parents], 0.1)
     assert found.mean == pytest.approx([1] * 5 + [-1] * 5, abs=0.02)
 
 
