@@ -6,44 +6,19 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from veilpress.errors import ExtractError, ExtractMissingError, UsageError
-from veilpress.ingest import numbers
+from veilpress.ingest import roles
+from veilpress.ingest.roles import RoleGuess
 from veilpress.spec.source import Source
 from veilpress.tabular import opening
 from veilpress.tabular.headings import is_value
 from veilpress.tabular.malformed import Malformed
 from veilpress.tabular.refusal import Refusal, SplitHeader, Undecodable
 from veilpress.tabular.request import Request
-from veilpress.text.spelling import USUAL_MISSING, Spelt, among, fold, trim
 
 _SAMPLE = 20_000
-_UNITS = "employer|company|firm|patient|household|customer|client|member|beneficiary|person|employee|user|student"
-_ID = r"\b(id|uuid|key|no|nr|number|num)$"
-_DIRECT_BY_NAME = {
-    "a name": rf"^name$|\b(first|last|full|given|family|middle|maiden|{_UNITS}) ?name\b|\b(surname|vorname|nachname)\b",
-    "a mail address": r"\be ?mail\b",
-    "a phone number": r"\b(phone|telephone|tel|mobile|fax)\b",
-    "an address": r"\b(address|street|latitude|longitude)\b",
-    "an official number": r"\b(ssn|social security|passport|nhs|mrn|ein|nino|iban|tax id|national id|licen[cs]e)\b",
-    "a date of birth": r"\b(dob|birth ?(date|day)|date of birth|born)\b",
-}
-_DIRECT_BY_VALUE = {
-    "a mail address": r"^[^@ ]+@[^@ ]+\.[a-z]+$",
-    "an official number": r"^\d{3}-\d\d-\d{4}$|^[a-z]{2}\d\d( ?[a-z0-9]){11,30}$",
-    "a phone number": r"^\+\d[\d ()-]{7,}$|^\(?\d{3}\)?[ -]\d{3}-\d{4}$",
-    "a network address": r"^\d{1,3}(\.\d{1,3}){3}$",
-}
-_CODE = (
-    r"\b(code|type|zip|postcode|state|region|industry|occupation|naics|sex|gender|level|drg|diag|diagnosis|status"
-    r"|disposition|source)\b"
-)
-_AMOUNT = r"\b(pay|wage|salary|payment|cost|price|amount|income|hours|years|days|time|age|num|count)\b"
-_DATE = r"^\d{4}[-/]\d\d[-/]\d\d|^\d\d?[-/.]\d\d?[-/.]\d{4}"
-_PERIODS = {"quarter": r"^\d{4}-?q[1-4]$", "month": r"^\d{4}-\d\d$", "year": r"^(19|20)\d\d$"}
 
 _TEMPLATE = """\
 # A draft. Check each role, fill in the blanks, and delete the columns that no product needs: they are then never read.
@@ -90,19 +65,6 @@ class SpecDraft:
     warnings: list[str]
 
 
-@dataclass
-class _Guess:
-    name: str
-    role: str
-    direct: str | None = None
-    """What it seems to be, if that identifies somebody by itself."""
-    period: str | None = None
-
-    @property
-    def words(self) -> str:
-        return _words(self.name)
-
-
 def draft(path: Path, encoding: str | None = None) -> SpecDraft:
     if not path.is_file():
         raise ExtractMissingError(f"There is no file at {path}.")
@@ -112,7 +74,7 @@ def draft(path: Path, encoding: str | None = None) -> SpecDraft:
         raise UsageError(f'"{encoding}" is no encoding. Usual ones are windows-1252, shift-jis and cp949.') from None
     try:
         source, sample = _sample(path, source)
-        guesses = [_guess(name, sample.column(name)) for name in sample.schema.names]
+        guesses = [roles.guess(name, sample.column(name)) for name in sample.schema.names]
     except Undecodable:
         cause = f"{path} is not in {encoding or 'UTF-8'}. Give its --encoding: windows-1252, shift-jis, cp949, ..."
     except Refusal as refusal:
@@ -138,58 +100,28 @@ def _sample(path: Path, source: Source) -> tuple[Source, pa.RecordBatch]:
     return source, cells.select(named)[:_SAMPLE]
 
 
-def _guess(name: str, cells: pa.Array) -> _Guess:
-    name, words = name.strip(), _words(name)
-    try:
-        spelt = Spelt.of(cells)
-    except pa.ArrowException:
-        return _Guess(name, "identifier")
-    texts = fold(trim(spelt.texts)).take(spelt.index)
-    texts = texts.filter(pc.invert(among(texts, USUAL_MISSING)))
-
-    def mostly(pattern: str) -> bool:
-        return bool(pc.match_substring_regex(texts, pattern).true_count > 0.8 * len(texts))
-
-    distinct = len(pc.unique(texts))
-    direct = next((what for what, pattern in _DIRECT_BY_NAME.items() if re.search(pattern, words)), None)
-    if direct := direct or next((what for what, pattern in _DIRECT_BY_VALUE.items() if mostly(pattern)), None):
-        return _Guess(name, "identifier", direct)
-    if re.search("period|quarter|month|^(fiscal )?year$", words):
-        for period, pattern in _PERIODS.items():
-            if mostly(pattern):
-                return _Guess(name, "period", period=period)
-    if re.fullmatch(_UNITS, words) or (re.search(_ID, words) and not re.search(_CODE, words)):
-        return _Guess(name, "identifier", "an id")
-    if mostly(_DATE):
-        return _Guess(name, "date")
-    is_number = np.isfinite(numbers.from_text(texts, None)).sum() > 0.95 * len(texts) and not mostly("^(true|false)$")
-    is_code = re.search(_CODE, words) or pc.match_substring_regex(texts, r"^0\d").true_count
-    if is_number and not is_code and (distinct > 12 or re.search(_AMOUNT, words)):
-        return _Guess(name, "measure")
-    if distinct > max(50, len(texts) / 2) and not is_code:
-        return _Guess(name, "text") if mostly(" .* ") else _Guess(name, "identifier", "an id")
-    return _Guess(name, "dimension")
-
-
-def _written(path: Path, source: Source, guesses: list[_Guess]) -> SpecDraft:
-    named = [each for each in guesses if each.role == "identifier"]
-    unit = next((each for word in _UNITS.split("|") for each in named if word in each.words.split()), None)
-    unit = unit or next((each for each in named if each.direct == "an id"), None)
+def _written(path: Path, source: Source, guesses: list[RoleGuess]) -> SpecDraft:
+    unit = roles.likely_unit(guesses)
     period = next((each for each in guesses if each.period), None)
     warnings = [
         f'"{each.name}" looks like {each.direct}, a direct identifier. '
         + ("It is drafted as the unit, and is never published." if each is unit else _advice(each))
-        for each in named
+        for each in guesses
         if each.direct
     ]
     warnings += [
         f'"{each.name}" looks like free text, which may name people.' for each in guesses if each.role == "text"
     ]
+    warnings += [
+        f'"{each.name}" is drafted as a dimension, and may single somebody out. Group it, or delete it from the draft.'
+        for each in guesses
+        if each.is_fine
+    ]
     if unit is None:
         warnings.append('No column seems to name the unit. Give one "role: unit", or write "unit: row".')
     else:
         unit.role = "unit"
-    by = [each.name for each in guesses if each.role == "dimension"][:1]
+    by = [each.name for each in guesses if each.role == "dimension" and not each.is_fine][:1]
     measure = [each.name for each in guesses if each.role == "measure"][:1]
     table = [f"by: [{', '.join(map(_quoted, by))}]", *(f"measure: {_quoted(name)}" for name in measure)]
     table.append(f"statistics: [units{', p50' * len(measure)}]")
@@ -209,14 +141,10 @@ def _written(path: Path, source: Source, guesses: list[_Guess]) -> SpecDraft:
     return SpecDraft(text, warnings)
 
 
-def _advice(guess: _Guess) -> str:
-    if guess.direct == "a date of birth":
+def _advice(guess: RoleGuess) -> str:
+    if guess.direct == roles.A_BIRTH_DATE:
         return "Derive an age band from it, or leave it out of the extract."
     return "Leave it out of the extract, unless microdata needs its pseudonym."
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
 def _quoted(text: str) -> str:
