@@ -25,6 +25,11 @@ def _days(text: object) -> object:
     return int(found[1]) if found else text
 
 
+class AssetSchedule(Section):
+    asset: str = Field(min_length=1)
+    """The name or URI of an Airflow Asset. Each of its events names a `period` in its extra, and releases that."""
+
+
 class Spec(Section):
     version: Literal[1]
     """The version of this format."""
@@ -34,8 +39,8 @@ class Spec(Section):
     """The dataset's name for readers."""
     period: Frequency
     """What one extract covers: a `quarter` (2024Q1), a `month` (2024-01) or a `year` (2024)."""
-    schedule: str | None = None
-    """A cron expression for when the DAG runs, if not at the period's end."""
+    schedule: str | AssetSchedule | None = None
+    """A cron expression for when the DAG runs, if not at the period's end, or an `asset` that starts it."""
     unit: Literal["row"] | None = None
     """`row`, where no column names the unit. It is never assumed."""
     engine: Literal["local", "spark"] = "local"
