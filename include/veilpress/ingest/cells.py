@@ -78,8 +78,12 @@ class Cells:
         """One for each row, whatever the order of the columns and however the file types them."""
         summed = np.zeros(len(self), np.uint64)
         for name, form in needs:
-            summed += self._hashes(name, form, hashing.seed(key, f"{form} {fold_header(name)}"))
+            summed += self.column_hashes(name, form, key)
         return hashing.mix(summed)
+
+    def column_hashes(self, name: str, form: str, key: bytes) -> Hashes:
+        seed = hashing.seed(key, f"{form} {fold_header(name)}")
+        return self.once(("hashes", name, form, key), lambda: self._hashes(name, form, seed))
 
     def _hashes(self, name: str, form: str, seed: np.uint64) -> Hashes:
         if form == "number":

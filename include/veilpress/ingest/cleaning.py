@@ -59,6 +59,7 @@ class Cleaner:
         if period is None:
             return self._without(cells, no_period=unknown)
         inside = (days >= np.datetime64(period.first_day)) & (days < np.datetime64(period.shifted(1).first_day))
+        self.tally.sketch.add_days(days[inside] - np.datetime64(period.first_day))
         return self._without(cells, no_period=unknown, other_periods=~inside & ~unknown)
 
     def _wanted(self, cells: Cells) -> Cells:
@@ -92,9 +93,14 @@ class Cleaner:
                 columns[name] = values.text(name) if column.role == "text" else values.ids(name).cast(pa.string())
         if self._spec.source.drop_duplicates:
             columns[LIKENESS] = pa.array(cells.hashes(needs.compared(self._spec), b"duplicates"))
-        self.tally.hash += hashing.total(cells.hashes(self._fingerprinted, self._key))
+        rows, hashes = pa.record_batch(columns), cells.hashes(self._fingerprinted, self._key)
+        self.tally.hash += hashing.total(hashes)
+        self.tally.sketch.add_rows(self._spec, rows, hashes)
+        if self._spec.unit is None:  # As the extract spells them, so a unit counts once for each of its aliases.
+            source, form = needs.of_columns(self._spec, [self._spec.unit_name])[0]
+            self.tally.sketch.add_units(cells.column_hashes(source, form, self._key))
         self.tally.rows.update(kept=len(cells), incomplete=int(np.count_nonzero(incomplete)))
-        return pa.record_batch(columns)
+        return rows
 
     def _dimension(self, name: str, values: Values, cells: Cells) -> pa.Array:
         column = self._spec.columns[name]

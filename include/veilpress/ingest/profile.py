@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from veilpress.ingest.sketch import Sketch
 from veilpress.spec.dataset import Spec
 from veilpress.tabular.malformed import ADVICE
 
@@ -33,6 +34,7 @@ class CleaningCounts:
     malformed: Counter[str] = field(default_factory=Counter)
     """The malformed lines, by what is wrong with them."""
     hash: int = 0
+    sketch: Sketch = field(default_factory=Sketch)
 
     @property
     def malformed_advice(self) -> str:
@@ -47,6 +49,7 @@ class CleaningCounts:
             self.signs[subject] |= signs
         self.malformed.update(other.malformed)
         self.hash += other.hash
+        self.sketch += other.sketch
         return self
 
     def profile(self, spec: Spec) -> dict[str, Any]:
@@ -59,6 +62,7 @@ class CleaningCounts:
             "kept": self.rows["kept"] - self.rows["duplicates"],
             "set_aside": {reason: self.rows[reason] for reason in SET_ASIDE},
             "passed_over": {reason: self.rows[reason] for reason in PASSED_OVER},
+            "sketch": self.sketch.as_json(spec, self.rows["kept"] - self.rows["duplicates"]),
             "malformed_lines": list(self.examples[""])[:EXAMPLES],
             "malformed_advice": self.malformed_advice,
             "columns": {

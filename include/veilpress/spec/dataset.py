@@ -47,6 +47,8 @@ class Spec(Section):
     """Where the row work runs."""
     retention: Annotated[int, BeforeValidator(_days), Field(ge=0)] = 0
     """Days for which the private store keeps copies of rows. With 0 they go once the measurement is stored."""
+    report_retention: Annotated[int, BeforeValidator(_days), Field(ge=1)] = 30
+    """Days for which the private store keeps validation reports and snapshots' profiles, which quote bad values."""
     source: Source
     """Where each period's extract is, and how to read it."""
     columns: dict[str, Column] = Field(min_length=1)

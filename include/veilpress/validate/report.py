@@ -7,6 +7,8 @@ from typing import Any
 
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
+from veilpress.validate import side_by_side
+from veilpress.validate.review import JudgedReview
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; color: #1c2330 }
@@ -41,6 +43,7 @@ def render(
     findings: Sequence[Finding],
     cause: str | None,
     version: str,
+    review: JudgedReview | None = None,
 ) -> bytes:
     title = escape(f"{spec.title or spec.name}, {period or 'all periods'}: {'refused' if cause else 'accepted'}")
     counts = profile["set_aside"] | profile["passed_over"]
@@ -61,8 +64,10 @@ def render(
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>{title}</title><style>{_STYLE}</style>
 <h1>{title}</h1>
-<p>This report holds exact counts and values from the extract. Do not publish it, or show it to an approver.</p>
+<p>This report holds exact counts and values from the extract. Do not publish it, or show it to an approver.
+It is deleted after {spec.report_retention:,} days.</p>
 {f'<p class="failed">{escape(cause)}</p>' if cause else ""}
+{_review(review) if review else ""}
 <h2>Rows</h2>{_table(("Rows", "Number"), rows)}
 <h2>Columns</h2>
 {_table(("Column", "Missing", "Unknown or unreadable", "Counted as other", "Outside bounds", "For example"), columns)}
@@ -71,6 +76,19 @@ def render(
 <p>Checked with Great Expectations {escape(version)}.</p>
 </html>
 """.encode(errors="replace")
+
+
+def _review(review: JudgedReview) -> str:
+    """What did not pass comes first."""
+    checks = [
+        (check.name[0].upper() + check.name[1:], outcome, check.found, "" if outcome == "passed" else check.advice)
+        for check, outcome in sorted(review.outcomes, key=lambda each: each[1] == "passed")
+    ]
+    html = f"<h2>Is it the right extract?</h2>{_table(('Check', 'Result', 'Found', 'What to do'), checks)}"
+    if review.before is None:
+        return f"{html}<p>There is no other period to compare it with.</p>"
+    header = ("", str(review.before.period), f"{review.summary.period} (this extract)")
+    return f"{html}<h2>The two periods</h2>{_table(header, side_by_side.lines(review.before, review.summary))}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from veilpress.errors import ExtractError, UsageError
+from veilpress.progress import log
 from veilpress.validate import worker
 
 if TYPE_CHECKING:
     from veilpress.spec.dataset import Spec
     from veilpress.spec.periods import Period
     from veilpress.stores.base import Store
+    from veilpress.validate.review import Review
     from veilpress.validate.suite import Limit
 
 
@@ -34,6 +36,7 @@ def validate_extract(
     profile: Mapping[str, Any],
     private: "Store",
     ask: Callable[[Mapping[str, Any]], Mapping[str, Any]] = worker.ask,
+    review: "Review | None" = None,
 ) -> str:
     """Where the report is, if the extract passes. `ask` may take the work to where the rows are."""
     from veilpress.ingest.profile import FORMAT
@@ -48,6 +51,7 @@ def validate_extract(
         {
             "shares": [limit.share for limit in limits],
             "most": most,
+            "checks": [(check.value, check.limit) for check in review.checks] if review else [],
             "own": own,
             "kinds": _kinds(spec),
             "rows": str(rows.absolute()),
@@ -66,8 +70,13 @@ def validate_extract(
         if not outcome["success"] and expectation["kwargs"].get("severity", "critical") == "critical":
             columns = "".join(f' on "{name}"' for name in expectation["columns"][:1])
             causes.append(f"The extract fails {expectation['type']}{columns}. Mend it, or validation.expectations.")
+    reviewed = review.judged(answer["checks"]) if review else None
+    if reviewed:
+        causes += reviewed.messages("failed")
+        for warning in (*reviewed.messages("warning"), *reviewed.messages("accepted")):
+            log.warning("Warning: %s", warning)
     cause, key = " ".join(dict.fromkeys(causes)) or None, report_key(spec.name, period, "html")
-    private.put(key, render(spec, period, profile, findings, cause, answer["version"]))
+    private.put(key, render(spec, period, profile, findings, cause, answer["version"], reviewed))
     if cause:
         raise ExtractError(f"{cause} Nothing was charged. The report is at {private.url(key)}")
     return private.url(key)
