@@ -4,6 +4,13 @@ A message names the cause and the way out. It reaches logs, so it never holds a 
 count: those go to a report in the private store, and the message says where that is.
 """
 
+MOVED_OR_NEW = (
+    "If these people's data was ever released before, point VEILPRESS_HOME and the VEILPRESS_*_URL settings at that "
+    "deployment, or restore it from a back-up: a new one would give them a second budget. Only for the very first "
+    'release, run "veilpress init".'
+)
+"""The way out when a home is not there. The likelier and costlier case comes first."""
+
 
 class VeilpressError(Exception):
     """A failure that is explained by its message and needs no traceback."""

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from veilpress.charge.ledger import Ledger
     from veilpress.signing.keys import Signer
 
+SECRETS = "secrets/"
+SECRET_BYTES = 32
+
 
 def _no_connections(name: str) -> Place | None:
     return None
@@ -84,10 +87,45 @@ class Home:
 
         return Ledger(self.ledger_url, self.public, self.private, lambda: self.signer)
 
+    def store(self, role: str) -> Store:
+        """The private, the restricted or the public store."""
+        store: Store = getattr(self, role)
+        return store
+
     def secret(self, name: str) -> bytes:
-        """A random key that is made on first use and kept in the private store, where all workers find the same."""
-        key = f"secrets/{name}"
-        return self.private.get(key) or self.private.settle(key, secrets.token_bytes(32))
+        """A random key in the private store, where all workers find the same. It is made once, on first use.
+
+        The ledger learns of it with the next charge, and from then on no other is made in its place.
+        """
+        key = f"{SECRETS}{name}"
+        found = self.private.get(key)
+        if found is None:
+            # The ledger is asked first, so a secret that another worker has just made is found and not missed.
+            known = name in self.known_secrets()
+            found = self.private.get(key) if known else self.private.settle(key, secrets.token_bytes(SECRET_BYTES))
+        if found is None or len(found) != SECRET_BYTES:
+            from veilpress.charge.identity import secret_lost
+
+            raise secret_lost(self.private.url(key))
+        return found
+
+    def known_secrets(self) -> Mapping[str, str | None]:
+        """The secrets that the private store must have, each with its key check value if the ledger has that."""
+        from veilpress.charge.database import NoTablesError
+
+        try:
+            identity = self.ledger.identity()
+        except NoTablesError:  # An extract can be checked before there is a ledger.
+            return {}
+        if identity:
+            identity.check_label("private", self.private)
+            return identity.secrets
+        # An earlier version recorded no secrets, but its charges show which it had.
+        charges = [event for event in self.ledger.events("charge") if event.details.get("fingerprint")]
+        known = dict.fromkeys(["fingerprint"] if charges else [])
+        if any(event.entry and event.entry.fields["outside_promise"] for event in charges):
+            known["microdata-footprints"] = None
+        return known
 
     def _open(self, name: str) -> Store:
         place = self.places[name]

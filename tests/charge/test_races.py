@@ -60,7 +60,7 @@ def test_of_racing_decisions_one_stands(ledger):
 def test_racing_rebuilds_restore_each_event_once(site, ledger):
     ledger.charge_all([request("2024Q1"), request("2024Q2")])
     site.delete()
-    assert sorted(findings.restored for findings in at_once(lambda _: site.open().rebuild(), 4)) == [0, 0, 0, 3]
+    assert sorted(at_once(lambda _: site.open().rebuild(), 4)) == [0, 0, 0, 3]
 
 
 RACER = """

@@ -63,11 +63,11 @@ def test_a_ledger_that_forgot_stops_every_account_until_it_is_rebuilt(site, ledg
     with pytest.raises(VerificationError, match="behind"):
         ledger.verify()
 
-    assert ledger.rebuild().restored == (9 if fate == "restored" else 11)
+    assert ledger.rebuild() == (9 if fate == "restored" else 11)
     for table, rows in site.back_up().items():
         assert sorted(map(str, rows)) == sorted(map(str, whole[table]))
     assert ledger.rounds(FIRST) == {0: "digest"}
-    assert ledger.rebuild().restored == 0
+    assert ledger.rebuild() == 0
     ledger.confirm(SECOND)
     ledger.charge(elsewhere)
 
@@ -170,7 +170,8 @@ def test_a_rebuild_writes_lost_copies_again(site, ledger, old_copy):
     site.private.delete(journal_key(4))
     with pytest.raises(VerificationError, match="is gone"):
         ledger.verify()
-    assert ledger.rebuild().not_copied == 0
+    ledger.rebuild()
+    assert ledger.verify().not_copied == 0
     assert site.public.get("ledger/employers.jsonl") == mirror
 
 

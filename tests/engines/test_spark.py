@@ -238,7 +238,8 @@ def test_an_extract_that_the_driver_must_read_is_still_measured_on_spark(exact_r
 
 def test_files_on_s3_with_other_types_of_id_give_the_local_readers_result(tmp_path, s3_server, s3_url):
     options = s3_server.options
-    home = Home(tmp_path, "", {"private": Place(f"{s3_url}/private", options)}, connection=lambda _: Place("", options))
+    places = {name: Place(f"{s3_url}/{name}", options) for name in ("private", "public")}
+    home = Home(tmp_path, f"sqlite:///{tmp_path}/none.db", places, connection=lambda _: Place("", options))
     named = pa.table({"employer": ["7", "Acme", None, "8"], "job": ["01", "02", "02", "99"], "pay": [3e4] * 4})
     pq.write_table(wages(), tmp_path / "a")
     pyarrow.csv.write_csv(named, tmp_path / "b")

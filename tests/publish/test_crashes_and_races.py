@@ -43,7 +43,7 @@ class Killed(BaseException):
 
 def deaths(home, monkeypatch, action):
     """Cut the action short before each of its writes in turn, from the same start, and give the home that is left."""
-    start, write = home.folder.with_name("start"), FolderStore._write
+    start, write = home.folder.with_name("start"), FolderStore._writing
     shutil.copytree(home.folder, start)
     for allowed in count():
         writes = count()
@@ -56,7 +56,7 @@ def deaths(home, monkeypatch, action):
         folder = shutil.copytree(start, home.folder.with_name(f"death{allowed}"))
         monkeypatch.setenv("VEILPRESS_HOME", str(folder))
         with monkeypatch.context() as patch, suppress(Killed):
-            patch.setattr(FolderStore, "_write", mortal)
+            patch.setattr(FolderStore, "_writing", mortal)
             action(Home.from_environment())
             assert allowed > 5
             return

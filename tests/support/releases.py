@@ -56,6 +56,7 @@ def frozen(home, path="pay/tables/2024Q1/r1", result=None, audience="public", ti
     release = ReleaseId.from_path(path)
     spec, cost = spec_for(release, title), Cost(Fraction(1, 1000))
     request = ChargeRequest(release, "tables", spec.budget, cost, PLAN, fingerprint_of(release), "5b" * 32)
+    home.secret("fingerprint")
     home.ledger.charge(replace(request, **charged))
     freeze(home.private, spec, release, audience, result or result_of())
     return release

@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 
+from veilpress.charge.identity import Identity, not_the_store
 from veilpress.charge.repository import LedgerRepository
 from veilpress.errors import LedgerError, VerificationError
 from veilpress.formats.mirror import FOLDER, Head, Mirror, body_of, mirror_key
@@ -23,8 +24,12 @@ def journal_key(sequence: int) -> str:
     return f"{JOURNAL}{sequence:010d}.json"
 
 
+class NeedsRebuildError(LedgerError):
+    """The ledger or its private store has gone back in time."""
+
+
 def behind(copy: str) -> LedgerError:
-    return LedgerError(
+    return NeedsRebuildError(
         f"The ledger is behind {copy}: it was deleted, emptied or restored from an old copy, or this is the wrong "
         'database. Nothing is released until it is whole again. Run "veilpress ledger rebuild".'
     )
@@ -149,3 +154,32 @@ class Mirrors:
             f"The mirror {self.store.url(mirror_key(account))} is damaged, so nothing shows that the ledger is whole. "
             'Restore it from a back-up, or delete it and run "veilpress ledger rebuild".'
         )
+
+
+def check_copies(repository: LedgerRepository, journal: Journal, mirrors: Mirrors | None = None) -> None:
+    """Fail if catching up would write the ledger's copies into a wrong store, or hide that a store went back in time.
+
+    A killed writer leaves the copies a little behind. But a charge is in both before a round of it is marked or it is
+    published, so a copy that lacks such a charge has lost it.
+    """
+    identity = Identity.read(repository)
+    if identity:
+        identity.check_label("private", journal.store)
+    if identity and mirrors:
+        identity.check_place("public", mirrors.store)
+    progress = [event for type in ("round", "publication") if (event := repository.last(type=type))]
+    if not progress:
+        return
+    release = max(progress, key=lambda event: event.sequence).release
+    assert release is not None
+    for charge in repository.about(release, "charge"):
+        if journal.store.exists(journal_key(charge.sequence)):
+            continue
+        if identity is None and not journal.store.exists(journal_key(1)):
+            raise not_the_store("private", journal.store, None)
+        raise NeedsRebuildError(
+            f"The private store {journal.store.url()} is older than the ledger: it has no record of {release}. If "
+            'it was restored from a back-up, run "veilpress ledger rebuild", which says what is lost.'
+        )
+    if mirrors and not mirrors.accounts():
+        raise not_the_store("public", mirrors.store, identity)

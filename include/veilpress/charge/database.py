@@ -10,6 +10,7 @@ Outside `locked`, each statement sees all that was committed before it.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
@@ -17,7 +18,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from veilpress.errors import UnavailableError, UsageError, VeilpressError
+from veilpress.errors import MOVED_OR_NEW, UnavailableError, UsageError, VeilpressError
 
 SCHEMA = "0001"
 """The last of the migrations."""
@@ -57,7 +58,7 @@ class Database:
 
     @contextmanager
     def connected(self) -> Iterator[sa.Connection]:
-        missing = NoTablesError(f'There is no ledger at {self}. Run "veilpress init".')
+        missing = NoTablesError(f"There is no ledger at {self}. {MOVED_OR_NEW}")
         if self._file and not self._file.exists():
             raise missing
         with self._connection() as connection:
@@ -138,6 +139,13 @@ def _shared_engine(url: sa.URL, process: int, **arguments: object) -> sa.Engine:
     kept = {"pool_size": 1, "max_overflow": -1, "pool_pre_ping": True}
     pool = {"poolclass": sa.NullPool} if url.get_backend_name() == "sqlite" else kept
     return sa.create_engine(url, connect_args=arguments, isolation_level="AUTOCOMMIT", hide_parameters=True, **pool)
+
+
+def server_time(connection: sa.Connection) -> datetime | None:
+    if connection.dialect.name == "sqlite":
+        return None
+    moment: datetime = connection.exec_driver_sql("SELECT now()").scalar_one()
+    return moment.astimezone(UTC)
 
 
 @contextmanager

@@ -24,9 +24,22 @@ from veilpress.spec.release_id import ReleaseId
 FORMAT = 1
 
 EventType = Literal[
-    "caps", "charge", "withdrawal", "allowance", "round", "decision", "publication", "refusal", "note", "gap"
+    "caps",
+    "charge",
+    "withdrawal",
+    "allowance",
+    "round",
+    "decision",
+    "publication",
+    "refusal",
+    "note",
+    "gap",
+    "identity",
 ]
-"""An `allowance` lets a period use rows again. A `gap` says that a rebuild went on without a part of the journal."""
+"""An `allowance` lets a period use rows again. A `gap` says that a rebuild went on without a part of the journal.
+
+An `identity` says which stores, secrets and keys belong with the ledger.
+"""
 
 
 @dataclass(frozen=True)

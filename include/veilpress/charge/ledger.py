@@ -4,24 +4,27 @@
 - Whatever is written is in the journal, and if it is public in the signed mirror, before the call returns.
 - Recording the same thing again changes nothing, so after any fault the way out is to call again.
 - A ledger that is behind its journal or a mirror charges nothing and confirms nothing.
+- Nothing is recorded while a store is not this ledger's, or the private one has gone back in time.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
 from veilpress.charge import amendments, recovery
 from veilpress.charge.admission import ChargePreview, RevisionTakenError, admit, notices, preview_of
 from veilpress.charge.amendments import Amendment
-from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, journal_key
-from veilpress.charge.database import Database, NoTablesError, locked
+from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, check_copies, journal_key
+from veilpress.charge.database import Database, NoTablesError, locked, server_time
 from veilpress.charge.events import Charge, Decision, Event, EventType, manifest_of
+from veilpress.charge.identity import Identity
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
 from veilpress.charge.statement import BudgetStatement, draw_up
 from veilpress.errors import LedgerError, UsageError, VerificationError
-from veilpress.formats.mirror import Head, mirror_key
+from veilpress.formats.mirror import Head, canonical, mirror_key
 from veilpress.progress import log
 from veilpress.signing.keyring import read_keyring
 from veilpress.signing.keys import Signer
@@ -98,7 +101,7 @@ class Ledger:
 
     def rounds(self, release: ReleaseId) -> dict[int, str]:
         """The digest of each round that is marked as stored. The marks are in the journal by then."""
-        with self._recent() as repository:
+        with self._recent(writing=True) as repository:
             marks = repository.about(release, "round")
             self._journal.catch_up(repository)
         return {mark.details["round"]: mark.details["digest"] for mark in marks}
@@ -115,7 +118,7 @@ class Ledger:
         return Decision.of(self._once("decision", release, {"approved": approved, "by": by}))
 
     def decision(self, release: ReleaseId) -> Decision | None:
-        with self._whole() as repository:
+        with self._whole(writing=False) as repository:
             return next(map(Decision.of, repository.about(release, "decision")), None)
 
     def record_published(self, release: ReleaseId, manifest_sha256: str, listed: bool = True) -> None:
@@ -138,11 +141,11 @@ class Ledger:
         withdrawn = {event.release for event in events if event.type == "withdrawal"}
         return sorted(event.release for event in events if event.release and event.release not in withdrawn)
 
-    def withdraw(self, release: ReleaseId, reason: str) -> None:
-        """Nothing is refunded. The mirror says that it happened, and the journal why."""
+    def withdraw(self, release: ReleaseId, reason: str, notice: str = "") -> None:
+        """Nothing is refunded. The mirror says that it happened, and the journal why and what readers were told."""
         if not reason.strip():
             raise UsageError("A withdrawal needs a reason. Give one with --reason.")
-        self._once("withdrawal", release, {"reason": reason}, public={"release": release.path})
+        self._once("withdrawal", release, {"reason": reason, "notice": notice}, public={"release": release.path})
 
     def withdrawal(self, release: ReleaseId) -> str | None:
         """The reason why a release was withdrawn, if it was. It is empty if it was lost with the journal."""
@@ -177,8 +180,44 @@ class Ledger:
             }
 
     def statement(self) -> BudgetStatement:
-        with self._whole() as repository:
+        with self._whole(writing=False) as repository:
             return draw_up(repository.events())
+
+    def events(self, *types: EventType) -> list[Event]:
+        """Those of these types, oldest first, as the database has them: it may be behind its copies."""
+        with self._open() as repository:
+            found = [event for type in types for event in repository.events(type=type)]
+        return sorted(found, key=lambda event: event.sequence)
+
+    def identity(self) -> Identity | None:
+        """There is none before the first charge, nor in a ledger that only an earlier version has used."""
+        with self._open() as repository:
+            return Identity.read(repository)
+
+    def change_identity(self, change: Callable[[Identity | None], Identity | None]) -> None:
+        """Record what `change` makes of the identity, if that is another."""
+        with self._recent(writing=True) as repository:
+            with locked(repository.connection):
+                before = Identity.read(repository)
+                after = change(before)
+                if after and canonical(asdict(after)) != canonical(before and asdict(before)):
+                    repository.record("identity", "", None, asdict(after))
+            self._journal.catch_up(repository)
+
+    def check_stores(self) -> None:
+        """Fail unless the private and the public store are this ledger's, and it is not behind them."""
+        with self._whole():
+            pass
+
+    def latest_time(self) -> str | None:
+        """When the latest event was recorded."""
+        with self._open() as repository:
+            return last.time if (last := repository.last()) else None
+
+    def server_time(self) -> datetime | None:
+        """The time on the database's server, if it has one."""
+        with self._open() as repository:
+            return server_time(repository.connection)
 
     def verify(self) -> recovery.LedgerCheck:
         """Check every event against its neighbours, the totals, the journal and the mirrors. It writes nothing."""
@@ -188,22 +227,27 @@ class Ledger:
         except LedgerError as refusal:
             raise VerificationError(str(refusal)) from None
 
-    def rebuild(self, *, without_journal: bool = False) -> recovery.LedgerCheck:
-        """Add what the journal and the mirrors have and the ledger lacks, and the other way round."""
+    def rebuild(self, *, without_journal: bool = False) -> int:
+        """Add what the journal and the mirrors have and the ledger lacks, and the other way round.
+
+        It returns how many events the ledger gained. The caller has made sure that these are the ledger's stores.
+        """
         self._mirrors.signer()
         self.migrate()
         with self._open() as repository:
             with locked(repository.connection):
                 restored = recovery.restore(repository, self._journal, self._mirrors, without_journal)
             self._journal.catch_up(repository)
-        self.heads()
-        return replace(self.verify(), restored=restored)
+            for account in repository.accounts():
+                self._mirrors.catch_up(repository, self._journal, account)
+            self._mirrors.check_index(repository)
+        return restored
 
     def _once(
         self, type: EventType, release: ReleaseId, details: Mapping[str, Any], public: Mapping[str, Any] | None = None
     ) -> Event:
         """Record something about a charged release, unless it is there. Returns the event that stands."""
-        with self._whole() if public else self._recent() as repository:
+        with self._whole() if public else self._recent(writing=True) as repository:
             if public:
                 self._mirrors.signer()
             with locked(repository.connection):
@@ -223,18 +267,22 @@ class Ledger:
             self._journal.catch_up(repository)
 
     @contextmanager
-    def _whole(self) -> Iterator[LedgerRepository]:
-        """The repository, if it has forgotten nothing of any account."""
+    def _whole(self, *, writing: bool = True) -> Iterator[LedgerRepository]:
+        """The repository, if it has forgotten nothing of any account. A mere reader puts up with a wrong store."""
         with self._open() as repository:
+            if writing:
+                check_copies(repository, self._journal, self._mirrors)
             self._mirrors.check(repository)
             self._journal.check(repository)
             self._mirrors.check_index(repository)
             yield repository
 
     @contextmanager
-    def _recent(self) -> Iterator[LedgerRepository]:
-        """The tables, if not behind the journal. That reads one small object, where `_whole` reads every mirror."""
+    def _recent(self, *, writing: bool = False) -> Iterator[LedgerRepository]:
+        """The tables, if not behind the journal. That reads a few small objects, where `_whole` reads every mirror."""
         with self._open() as repository:
+            if writing:
+                check_copies(repository, self._journal)
             self._journal.check(repository)
             yield repository
 

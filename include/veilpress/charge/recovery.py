@@ -9,7 +9,7 @@ from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, journal_k
 from veilpress.charge.events import Charge, Event
 from veilpress.charge.repository import EVENTS, TOTALS, LedgerRepository, event_row, running_totals
 from veilpress.errors import LedgerError, VerificationError
-from veilpress.formats.mirror import Entry, Head, Mirror, mirror_key, verify_mirror
+from veilpress.formats.mirror import Entry, Head, Mirror, mirror_key, read_entries, verify_mirror
 from veilpress.signing.keyring import read_keyring
 
 SET_ASIDE = "journal-set-aside/"
@@ -23,11 +23,10 @@ class LedgerCheck:
     heads: Mapping[str, Head]
     not_copied: int
     """Events that a writer has committed and not yet journalled or mirrored. The next writer copies them."""
-    restored: int = 0
 
 
 def verify(repository: LedgerRepository, journal: Journal, mirrors: Mirrors) -> LedgerCheck:
-    (mirrored, _), keys = _mirrored(mirrors), set(journal.store.keys(JOURNAL))
+    mirrored, keys = _mirrored(mirrors), set(journal.store.keys(JOURNAL))
     events = _checked_events(repository)
     chains = _chains(events)
     _check_prefixes(chains, mirrored)
@@ -52,7 +51,7 @@ def verify(repository: LedgerRepository, journal: Journal, mirrors: Mirrors) -> 
 
 def restore(repository: LedgerRepository, journal: Journal, mirrors: Mirrors, without_journal: bool) -> int:
     """Add the events that the ledger lacks, and say how many. The caller holds the lock."""
-    (mirrored, by_another_key), events = _mirrored(mirrors), _checked_events(repository)
+    (mirrored, by_another_key), events = _claimed(mirrors), _checked_events(repository)
     held = len(events)
     _check_prefixes(_chains(events), mirrored)
     for event in events:
@@ -70,9 +69,10 @@ def restore(repository: LedgerRepository, journal: Journal, mirrors: Mirrors, wi
         return len(events) - held
     if doubted := by_another_key & {entry.account for entry in lacking}:
         raise VerificationError(
-            f"{mirrors.store.url(mirror_key(min(doubted)))} is signed by another key of the chain than this worker's, "
-            "and has entries that the journal lacks. Whoever holds a retired key could have written them, so none was "
-            "taken. Restore the mirror or the journal from a back-up; or, if that key never leaked, rebuild with it."
+            f"{mirrors.store.url(mirror_key(min(doubted)))} is not signed by this worker's key, and has entries that "
+            "the journal lacks. Whoever holds a retired key could have written them, so none was taken. Check that "
+            "this is the right public store. Restore the journal or the ledger from a back-up; or, if the key that "
+            "signed it never leaked, rebuild with that. Without one of these, what was spent cannot be recovered."
         )
     if not without_journal:
         raise LedgerError(
@@ -143,15 +143,26 @@ def _chains(events: Iterable[Event]) -> dict[str, list[Entry]]:
     return chains
 
 
-def _mirrored(mirrors: Mirrors) -> tuple[dict[str, list[Entry]], set[str]]:
-    """Each account's entries, and the accounts whose mirror was signed by another key of the chain than this one."""
+def _mirrored(mirrors: Mirrors) -> dict[str, list[Entry]]:
+    keyring = read_keyring(mirrors.store, mirrors.signer().public)
+    return {account: verify_mirror(content, account, keyring) for account, content in _contents(mirrors).items()}
+
+
+def _claimed(mirrors: Mirrors) -> tuple[dict[str, list[Entry]], set[str]]:
+    """Each account's entries, and the accounts whose mirror this key did not sign.
+
+    Those entries are only ever compared with the ledger's, so a rebuild needs neither the index nor a lost key.
+    """
+    parsed = [Mirror.parse(content, account) for account, content in _contents(mirrors).items()]
     key = mirrors.signer().public
-    keyring = read_keyring(mirrors.store, key)
-    contents = {account: mirrors.store.get(mirror_key(account)) or b"" for account in mirrors.accounts()}
     return (
-        {account: verify_mirror(content, account, keyring) for account, content in contents.items()},
-        {account for account, content in contents.items() if not Mirror.parse(content, account).is_signed_by(key)},
+        {mirror.account: read_entries(mirror) for mirror in parsed},
+        {mirror.account for mirror in parsed if not mirror.is_signed_by(key)},
     )
+
+
+def _contents(mirrors: Mirrors) -> dict[str, bytes]:
+    return {account: mirrors.store.get(mirror_key(account)) or b"" for account in mirrors.accounts()}
 
 
 def _check_prefixes(chains: Mapping[str, list[Entry]], mirrored: Mapping[str, list[Entry]]) -> None:

@@ -21,8 +21,14 @@ def run(options: Namespace) -> None:
     from veilpress.pipeline.setup import initialise
 
     home = Home.from_environment()
-    initialise(home)
+    is_new = initialise(home)
     print(f"Veilpress is set up in {home.folder}.")
+    if is_new:
+        print(
+            "Its ledger is empty. If these people's data was ever released before, use that deployment instead: "
+            "this one would give them a second budget.",
+            file=sys.stderr,
+        )
     print(f"Releases go to {home.public.url()}. Give consumers the key {home.folder / 'keys' / 'release.pub'}.")
 
 

@@ -1,31 +1,56 @@
 """`veilpress ledger`."""
 
 from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from veilpress.charge.recovery import LedgerCheck
 
 
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     summary = "check the ledger's chain and totals, its journal and its signed mirrors"
     actions.add_parser("verify", help=summary, description=summary)
-    summary = "restore a deleted or outdated ledger from its journal and its signed mirrors"
-    actions.add_parser("rebuild", help=summary, description=summary).add_argument(
+    summary = "restore the ledger from its journal and mirrors, and the stores from each other and the ledger"
+    rebuild = actions.add_parser("rebuild", help=summary, description=summary)
+    rebuild.add_argument(
+        "--lost",
+        action="append",
+        default=[],
+        choices=("private", "restricted", "public", "secrets", "key"),
+        metavar="PART",
+        help="go on without a part that has no back-up: private, restricted, public, secrets or key; give one for each",
+    )
+    rebuild.add_argument(
         "--without-journal",
-        action="store_true",
-        help="where the journal is lost, take charges from the mirror alone; unfinished releases need a new revision",
+        dest="lost",
+        action="append_const",
+        const="private",
+        help="where the journal is lost, take charges from the mirror alone; the same as --lost private",
     )
 
 
 def run(options: Namespace) -> None:
+    from veilpress.deployment.rebuilding import rebuild
     from veilpress.home import Home
     from veilpress.progress import step
+    from veilpress.publish.restoring import lost_releases
 
-    ledger = Home.from_environment().ledger
-    if options.action == "rebuild":
-        with step("Rebuilding the ledger"):
-            findings = ledger.rebuild(without_journal=options.without_journal)
-        print(f"Events restored: {findings.restored}.")
-    else:
-        findings = ledger.verify()
+    home = Home.from_environment()
+    if options.action == "verify":
+        _report(home.ledger.verify())
+        return
+    with step("Rebuilding the ledger"):
+        rebuilt = rebuild(home, options.lost)
+    print(f"Events restored: {rebuilt.events_restored}.")
+    _report(rebuilt.ledger)
+    for consequence in rebuilt.consequences:
+        print(consequence)
+    if rebuilt.lost:
+        print(lost_releases(rebuilt.lost))
+
+
+def _report(findings: "LedgerCheck") -> None:
     print(f"The ledger is whole, and agrees with its journal and its mirrors. Events: {findings.events}.")
     for account, head in findings.heads.items():
         print(f'  "{account}" ends at entry {head.length}, {head.hash}')

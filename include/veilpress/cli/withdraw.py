@@ -15,10 +15,13 @@ def arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from veilpress.home import Home
     from veilpress.publish.releasing import withdraw
+    from veilpress.publish.restoring import lost_releases
 
     try:
         release = ReleaseId.from_path("/".join(options.release.rstrip("/").split("/")[-4:]))
     except ValueError:
         raise UsageError("Name a release by its path, DATASET/PRODUCT/PERIOD/rREVISION.") from None
-    withdraw(Home.from_environment(), release, options.reason, options.notice)
+    restored = withdraw(Home.from_environment(), release, options.reason, options.notice)
     print(f"{release} is withdrawn. Its charge stands.")
+    if restored.lost:
+        print(lost_releases(restored.lost))

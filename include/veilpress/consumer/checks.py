@@ -4,6 +4,7 @@ Trust starts at one key, any of the publisher's chain, and runs one way:
 
 1. The latest index is signed by the chain's last key. A retired key can sign no index.
 2. Each index holds the hash of the one before, and only adds to it: releases, withdrawals, keys and ledger lines.
+   A version that holds no such hash restarts the history, and must only add to the one that a consumer last saw.
 3. The index holds the hash of each manifest and of the catalogue, and a manifest those of its release's files.
 4. A mirror reaches the index's head, and the index has each publication and withdrawal that the mirror has.
    Only the current key can sign a mirror past that head.
@@ -45,7 +46,7 @@ class IndexHistory:
         for number, (earlier, later) in reversed(list(enumerate(pairwise(copies), first))):
             if later.index.previous != earlier.sha256:
                 raise VerificationError(f"{copy_key(number)} is not the version that the next one follows.")
-            _check_only_adds(earlier.index, later.index)
+            check_only_adds(earlier.index, later.index)
         return cls(copies, keyring)
 
     @property
@@ -74,8 +75,15 @@ class IndexHistory:
         if (None if content is None else sha256(content)) not in allowed:
             raise VerificationError(f"{name} is {'missing' if content is None else 'not what the index says it is'}.")
 
-    def check_follows(self, seen: Seen) -> None:
-        if not any(copy.index.number == seen.number and copy.sha256 == seen.sha256 for copy in self.copies):
+    @property
+    def start(self) -> Index:
+        return self.copies[0].index
+
+    def check_follows(self, seen: Seen, stored: bytes | None = None) -> None:
+        """`stored` is what the store has as the version that was seen, if that is from before a restart."""
+        if stored and sha256(stored) == seen.sha256:
+            check_only_adds(Copy.parse(stored).index, self.start)
+        elif not any(copy.index.number == seen.number and copy.sha256 == seen.sha256 for copy in self.copies):
             raise VerificationError(
                 f"The store was rolled back or replaced: it no longer has the version {seen.number} of the index that "
                 "was seen here before."
@@ -96,8 +104,7 @@ def listed_manifest(
     manifest = Manifest(checked_file(f"{listing.path}/{MANIFEST}", content, listing.sha256))
     if _signer(manifest, signature, listing.path, keyring).id != listing.signed_by:
         raise VerificationError(f"{listing.path} is signed by another key than the index says.")
-    before = index.before(listing)
-    if manifest.facts["previous"] != (before and {"path": before.path, "sha256": before.sha256}):
+    if manifest.facts["previous"] not in index.may_follow(listing):
         raise VerificationError(f"{listing.path} does not follow the release that the index lists before it.")
     return manifest
 
@@ -154,6 +161,11 @@ def check_charged(manifest: Manifest, entries: Sequence[Entry]) -> None:
         raise VerificationError(f'The mirror of "{charge["account"]}" does not hold the charge for {manifest.path}.')
 
 
+def check_standing(listing: Listing) -> None:
+    if withdrawal := listing.withdrawn:
+        raise VerificationError(f"{listing.path} was withdrawn at {withdrawal['time']}. {withdrawal['notice']}".strip())
+
+
 def check_nothing_added(path: str, names: Iterable[str], manifest: Manifest) -> None:
     signed = {MANIFEST, MANIFEST + SIGNATURE, *manifest.files}
     for name in names:
@@ -171,14 +183,15 @@ def _signer(manifest: Manifest, signature: bytes | None, path: str, keyring: Key
     return keyring.verify(manifest.content, signature, f"{path}/{MANIFEST}")
 
 
-def _check_only_adds(earlier: Index, later: Index) -> None:
+def check_only_adds(earlier: Index, later: Index) -> None:
     where = f"Version {later.number} of the index"
     if list(later.keys[: len(earlier.keys)]) != list(earlier.keys):
         raise VerificationError(f"{where} goes back to a retired key.")
     if len(later.releases) < len(earlier.releases):
         raise VerificationError(f"{where} drops a release.")
     for was, stands in zip(earlier.releases, later.releases, strict=False):
-        if was != stands and was != replace(stands, withdrawn=None):
+        may_change = was.withdrawn is None or (stands.lost and not was.lost)
+        if was != (replace(stands, withdrawn=was.withdrawn) if may_change else stands):
             raise VerificationError(f"{where} drops, swaps or reinstates {was.path}.")
     for account, head in earlier.ledgers.items():
         if later.ledgers.get(account, {}).get("length", 0) < head["length"]:

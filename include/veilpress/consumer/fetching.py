@@ -81,6 +81,10 @@ def _latest(index: Index, choice: Choice) -> str:
     """Where there is no choice to make, none is asked for. A release that is withdrawn is chosen only if all are."""
     found = [each for each in index.releases if each.tables]
     found = [each for each in found if choice.table in each.tables] or found
+    products = {(each.dataset, each.product) for each in found}
+    found += [
+        each for each in index.releases if each.lost and (not products or (each.dataset, each.product) in products)
+    ]
     for name, wanted in (("dataset", choice.dataset), ("product", choice.product)):
         value = _one(name, wanted, [getattr(each, name) for each in found], "The store")
         found = [each for each in found if getattr(each, name) == value]

@@ -55,22 +55,28 @@ class VerifiedRelease:
 
 
 class Repository:
-    """A public store, with its index verified from the version `since` onwards, or else from the one that is shown."""
+    """A public store, with its index verified from the version `since`, or else from the one that is shown.
+
+    It never goes back past a restart of the history.
+    """
 
     def __init__(self, store: Readable, trusted: PublicKey, since: int | None = None, seen: Seen | None = None) -> None:
         self.store, self._trusted = store, trusted
         self._stored: list[bytes] = []
         content = store.get(INDEX)
-        self._first = min(claimed_number(content) or 1, since or 10**8, seen.number if seen else 10**8)
+        self._first = claimed_number(content) or 1
         self._advance(content)
+        self._go_back(min(since or self._first, seen.number if seen else self._first))
         if seen:
-            self.history.check_follows(seen)
+            self.history.check_follows(seen, store.get(copy_key(seen.number)) if seen.number < self._first else None)
 
     def release(self, path: str) -> VerifiedRelease:
         index, keyring = self.history.index, self.history.keyring
         listing = index.find(path)
         if listing is None:
             return VerifiedRelease.alone(self.store, path, Keyring((keyring.current,)))
+        if listing.lost:
+            checks.check_standing(listing)
         manifest = checks.listed_manifest(*_signed_manifest(self.store, f"{path}/"), listing, index, keyring)
         return VerifiedRelease(self.store, f"{path}/", manifest, listing)
 
@@ -111,6 +117,16 @@ class Repository:
             raise VerificationError(f"{missing} is missing: the store was rolled back, or {INDEX} was changed.")
         self.history = IndexHistory.verified(self._stored, self._first, self._trusted)
         self.shown = self.history.shown(content)
+
+    def _go_back(self, number: int) -> None:
+        first, previous = self._first, self.history.start.previous
+        while self._first > number and previous is not None:
+            self._first -= 1
+            name = copy_key(self._first)
+            self._stored.insert(0, checks.checked_file(name, self.store.get(name), previous))
+            previous = Copy.parse(self._stored[0]).index.previous
+        if self._first < first:
+            self.history = IndexHistory.verified(self._stored, self._first, self._trusted)
 
     def _copies(self, first: int) -> Iterator[bytes]:
         for number in count(first):

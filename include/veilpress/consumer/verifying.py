@@ -68,7 +68,7 @@ def verify_store(store: Readable, trusted: PublicKey, moment: datetime, seen: Se
         repository.check_repeated(name)
     unheaded = (found[1] for name in present if (found := re.fullmatch(r"ledger/([a-z][a-z0-9_]*)\.jsonl", name)))
     mirrors = {account: repository.mirror(account) for account in sorted({*index.ledgers, *unheaded})}
-    for listing in index.releases:
+    for listing in (each for each in index.releases if not each.lost):
         release = repository.release(listing.path)
         checks.check_charged(release.manifest, mirrors.get(release.manifest.facts["charge"]["account"], ()))
         _check_files(release, present)
@@ -76,11 +76,20 @@ def verify_store(store: Readable, trusted: PublicKey, moment: datetime, seen: Se
     covered = {INDEX, INDEX + SIGNATURE, *index.files, *copies, *map(mirror_key, mirrors)}
     folders = tuple(f"{listing.path}/" for listing in index.releases)
     others = [name for name in present if name not in covered and not name.startswith(folders)]
+    notes = [
+        f"The publisher has lost {each.path}, so its files were not checked." for each in index.releases if each.lost
+    ]
+    if history.start.number > 1:
+        others = [name for name in others if not name.startswith("keys/")]  # Those of a key that was lost.
+        notes.append(
+            f"The publisher restarted the index's history at {history.start.signed}, with version "
+            f"{history.start.number}, after a loss. Earlier versions were not checked."
+        )
     return Verified(
         [listing.path for listing in index.releases],
         [listing.path for listing in index.releases if listing.withdrawn],
         history.keyring.current,
-        [f"The index does not cover {name!r}; it may be part of a release under way." for name in others],
+        notes + [f"The index does not cover {name!r}; it may be part of a release under way." for name in others],
         history.seen,
         index.expires,
     )
@@ -110,8 +119,8 @@ def standing_release(repository: Repository, path: str) -> VerifiedRelease:
     release = repository.release(path)
     entries = repository.mirror(release.manifest.facts["charge"]["account"])
     checks.check_charged(release.manifest, entries)
-    if release.listing and (withdrawal := release.listing.withdrawn):
-        raise VerificationError(f"{path} was withdrawn at {withdrawal['time']}. {withdrawal['notice']}".strip())
+    if release.listing:
+        checks.check_standing(release.listing)
     return release
 
 

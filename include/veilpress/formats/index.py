@@ -41,13 +41,18 @@ class Listing:
     """Of its manifest."""
     signed_by: str
     withdrawn: Mapping[str, str] | None = None
-    """The `time`, and a `notice` for readers."""
+    """The `time`, and a `notice` for readers. With `lost`, the time when the publisher gave up its files."""
+
+    @property
+    def lost(self) -> bool:
+        return bool(self.withdrawn and self.withdrawn.get("lost"))
 
 
 @dataclass(frozen=True)
 class Index:
     number: int = 0
     previous: str | None = None
+    """None in the first version, and in one that restarts the history after a version or the key was lost."""
     signed: str = ""
     expires: str = ""
     keys: Sequence[Link] = ()
@@ -69,6 +74,13 @@ class Index:
     def before(self, listing: Listing) -> Listing | None:
         """The release whose manifest this one's follows."""
         return Index(releases=self.releases[: self.releases.index(listing)]).last(listing.dataset, listing.product)
+
+    def may_follow(self, listing: Listing) -> list[Mapping[str, str] | None]:
+        """What a manifest may name as the one before it. Where a lost release stood in the chain cannot be shown."""
+        kept = Index(releases=[each for each in self.releases if not each.lost]).before(listing)
+        product = (listing.dataset, listing.product)
+        lost = [each for each in self.releases if each.lost and (each.dataset, each.product) == product]
+        return [{"path": each.path, "sha256": each.sha256} if each else None for each in (kept, *lost)]
 
 
 @dataclass(frozen=True)

@@ -144,9 +144,15 @@ def body_of(entries: Iterable[Entry]) -> bytes:
 
 def verify_mirror(content: bytes, account: str, keyring: Keyring) -> list[Entry]:
     """The entries of an account's mirror, if a trusted key signed every byte and the chain is unbroken."""
-    mirror, key = Mirror.parse(content, account), mirror_key(account)
-    keyring.verify(body := bytes(mirror.body), mirror.signature, key)
-    entries, head = [Entry(line) for line in body.decode(errors="replace").split("\n")[:-1]], Head()
+    mirror = Mirror.parse(content, account)
+    keyring.verify(bytes(mirror.body), mirror.signature, mirror_key(account))
+    return read_entries(mirror)
+
+
+def read_entries(mirror: Mirror) -> list[Entry]:
+    """A mirror's entries, if their chain is unbroken, whoever signed them."""
+    account, key = mirror.account, mirror_key(mirror.account)
+    entries, head = [Entry(line) for line in bytes(mirror.body).decode(errors="replace").split("\n")[:-1]], Head()
     for entry in entries:
         try:
             if entry.fields["format"] > FORMAT:

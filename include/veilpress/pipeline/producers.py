@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from veilpress.arrays import pack, unpack
+from veilpress.arrays import pack
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge
 from veilpress.engines.choosing import Shared, open_engine
@@ -29,6 +29,7 @@ from veilpress.publish.result import Audience
 from veilpress.spec.dataset import Spec
 from veilpress.spec.products.microdata import MicrodataSpec
 from veilpress.spec.release_id import ReleaseId
+from veilpress.stores.arrays import read_arrays
 
 if TYPE_CHECKING:
     from veilpress.products.microdata.kind import Microdata
@@ -59,6 +60,10 @@ class Producer(ABC):
     def cost(self) -> Cost: ...
 
     @abstractmethod
+    def read_history(self, previous: ReleaseId | None) -> None:
+        """Raise a LedgerError unless what the release would use of an earlier one can be read."""
+
+    @abstractmethod
     def vet(self, snapshot: Path) -> None:
         """Raise an ExtractError if these rows cannot be released. It comes before the ledger records anything."""
 
@@ -87,6 +92,14 @@ class _MeasuredProducer(Producer):
     def cost(self) -> Cost:
         return self._kind().cost()
 
+    def read_history(self, previous: ReleaseId | None) -> None:
+        if previous:
+            way_out = (
+                "Nothing was charged. Restore it from a back-up, or delete it: the release then goes without history."
+            )
+            read_arrays(self.home.private, carried_key(previous), way_out)
+            self._kind(previous).check()
+
     def vet(self, snapshot: Path) -> None:
         """Any valid rows will do. A refusal on other grounds would say something about them."""
 
@@ -111,9 +124,10 @@ class _MeasuredProducer(Producer):
 
     def estimate(self, charge: Charge) -> None:
         private = self.home.private
-        measurement = private.get(measurement_key(self.release))
+        way_out = "Delete it and run the release again, which makes it from the stored rounds at no cost."
+        measurement = read_arrays(private, measurement_key(self.release), way_out)
         assert measurement is not None
-        result = self._kind(charge.previous).estimate(unpack(measurement))
+        result = self._kind(charge.previous).estimate(measurement)
         if result.carried:
             private.create(carried_key(self.release), pack(result.carried))
         freeze(private, self.spec, self.release, self.audience, result)
@@ -123,13 +137,13 @@ class _MeasuredProducer(Producer):
         return measured_kind(self.spec, self.release.product, self.release.period, earlier)
 
     def _earlier(self, previous: ReleaseId) -> Earlier:
-        carried = self.home.private.get(carried_key(previous))
+        way_out = f"Restore it from a back-up, or pay for --revision {self.release.revision + 1}."
+        carried = read_arrays(self.home.private, carried_key(previous), way_out)
         if carried is None:
             raise LedgerError(
-                f"{self.release} builds on {self.home.private.url(carried_key(previous))}, which is gone. "
-                f"Restore it from a back-up, or pay for --revision {self.release.revision + 1}."
+                f"{self.release} builds on {self.home.private.url(carried_key(previous))}, which is gone. {way_out}"
             )
-        return Earlier(previous.period, unpack(carried))
+        return Earlier(previous.period, carried)
 
 
 class _MicrodataProducer(Producer):
@@ -147,6 +161,9 @@ class _MicrodataProducer(Producer):
 
     def cost(self) -> Cost:
         return Cost()
+
+    def read_history(self, previous: ReleaseId | None) -> None:
+        """`vet` reads what the recipient was given before."""
 
     def vet(self, snapshot: Path) -> None:
         self._kind().vet(snapshot)

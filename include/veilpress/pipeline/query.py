@@ -22,6 +22,7 @@ from veilpress.pipeline import snapshots, steps
 from veilpress.pipeline.asked import Asked
 from veilpress.pipeline.measurements import is_measured
 from veilpress.pipeline.query_run import QueryRun, stack
+from veilpress.pipeline.readiness import charge_when_ready
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.products.query.deriving import PRODUCT, query_of, share_of, with_query
 from veilpress.products.query.explaining import explained
@@ -208,7 +209,7 @@ def _charged(prepared: PreparedQuery, snapshot: Snapshot, copies: _Copies) -> Qu
         if twins := run.answers()[prepared.revision - 1 :]:
             return twins[0]
         with suppress(RevisionTakenError):
-            run.home.ledger.charge_all(requests)
+            charge_when_ready(paying, requests)
             return paying
 
 

@@ -13,11 +13,12 @@ from veilpress.errors import ExtractMissingError, LedgerError, UnavailableError,
 from veilpress.ingest.reading import read_extract
 from veilpress.pipeline import on_spark, retention, snapshots
 from veilpress.pipeline.measurements import is_measured, sampling_secret_key
+from veilpress.pipeline.readiness import charge_when_ready, check_ready
 from veilpress.pipeline.run import Run
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.progress import log, step
 from veilpress.publish.frozen import is_frozen
-from veilpress.publish.releasing import check_publishable, publish_release, store_for
+from veilpress.publish.releasing import publish_release
 from veilpress.scratch import scratch_folder
 from veilpress.validate.verdict import check_expectations, validate_extract
 
@@ -26,9 +27,9 @@ def prepare(run: Run) -> ChargePreview:
     """Check all that can be known without the extract, and say what the run would cost."""
     for product in run.products:
         run.producer(product).check()
-    for audience in {run.producer(product).audience for product in run.products}:
-        check_publishable(run.home, audience)
-    expected = run.home.ledger.preview([run.request(product) for product in run.products])
+    requests = [run.request(product) for product in run.products]
+    check_ready(run, requests)
+    expected = run.home.ledger.preview(requests)
     check_expectations(run.spec)
     on_spark.check(run)
     return expected
@@ -80,7 +81,7 @@ def charge(run: Run, snapshot: Snapshot | None) -> None:
     if not snapshots.has_rows(run.home.private, snapshot) and not run.is_charged():
         raise UsageError("This run's copy of the extract has been deleted. Run the release from its first step.")
     with step("Charging"):
-        run.home.ledger.charge_all(charge_requests(run, snapshot))
+        charge_when_ready(run, charge_requests(run, snapshot))
 
 
 def measure(run: Run, product: str, snapshot: Snapshot | None) -> None:
@@ -126,7 +127,7 @@ def _draw(run: Run, product: str, snapshot: Snapshot | None) -> None:
     charged, release, producer = run.charge(product), run.release(product), run.producer(product)
     run.home.ledger.confirm(release)
     # In this order: a faster run measures before it uploads.
-    if store_for(run.home, producer.audience).keys(f"{release}/") and not is_measured(run.home, release):
+    if run.home.store(producer.audience).keys(f"{release}/") and not is_measured(run.home, release):
         raise LedgerError(
             f"Files of {release} have gone out. The record of what was drawn for it is lost, so nothing more is drawn. "
             f"Restore its measurement from a back-up, or pay for --revision {release.revision + 1}."

@@ -6,7 +6,6 @@ tries again. Then `show` brings the files that repeat the latest copy up to it. 
 """
 
 import random
-import re
 import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -14,9 +13,11 @@ from itertools import count, pairwise
 
 from veilpress.errors import UsageError, VerificationError
 from veilpress.formats.documents import now, sha256, stamp
-from veilpress.formats.index import COPIES, INDEX, LIFETIME, SIGNATURE, Copy, Index, claimed_number, copy_key
+from veilpress.formats.index import INDEX, LIFETIME, SIGNATURE, Copy, Index, claimed_number, copy_key
 from veilpress.home import Home
+from veilpress.publish.chain import LOST_KEY
 from veilpress.publish.site.pages import catalogue
+from veilpress.publish.versions import keep_versions, numbers
 from veilpress.signing.keyring import first_link
 from veilpress.signing.keys import PublicKey, Signer
 from veilpress.stores.base import Store
@@ -28,25 +29,24 @@ Change = Callable[[Index], Index | None]
 def latest(public: Store, key: PublicKey) -> Copy | None:
     """The latest copy. Nothing is built on one that the key does not vouch for, or that came after its retirement."""
     shown = claimed_number(public.get(INDEX))
-    names = [re.fullmatch(rf"{COPIES}([0-9]{{8}})\.signed", name) for name in public.keys(COPIES)]
-    number = max((int(name[1]) for name in names if name), default=0)
+    number = max(numbers(public), default=0)
     if shown > number:
         raise VerificationError(
-            f"{public.url(INDEX)} is ahead of its numbered copies. Restore {copy_key(shown)} from a back-up; or, if "
-            f'{INDEX} is what was changed, delete it and run "veilpress renew".'
+            f"{public.url(INDEX)} is ahead of its numbered copies: it was changed, or {copy_key(shown)} is lost. "
+            'Run "veilpress ledger rebuild".'
         )
     if number == 0:
         return None
     copy = Copy.parse(public.get(copy_key(number)) or b"")
     if key.line.encode() not in copy.content and claimed_number(copy.content):
         raise UsageError(
-            f"{public.url()} is signed by another key than {key.id}. Restore that store's signing key, or publish to "
-            "an empty store."
+            f"{public.url()} is signed by another key than {key.id}. Check that it is the right store, and restore its "
+            f'signing key. {LOST_KEY} If the store was restored from before a rotation, run "veilpress ledger rebuild".'
         )
     try:
         copy.keyring(key, number).check_current(key)
     except VerificationError as error:
-        raise VerificationError(f"In {public.url()}: {error} Restore it from a back-up.") from None
+        raise VerificationError(f'In {public.url()}: {error} Run "veilpress ledger rebuild".') from None
     return copy
 
 
@@ -65,12 +65,14 @@ def commit(home: Home, change: Change, successor: Signer | None = None) -> Index
         if changed is None:
             break
         later = {name: asdict(head) for name, head in heads.items() if head.length > _length(changed, name)}
-        copy = _following(base, replace(changed, ledgers={**changed.ledgers, **later}), signer)
+        copy = following(base, replace(changed, ledgers={**changed.ledgers, **later}), signer)
         key = copy_key(copy.index.number)
         if home.public.settle(key, copy.stored) == copy.stored:
             break
         time.sleep(random.uniform(0, 0.01 * min(attempt, 20)))
-    return show(home.public, signer)
+    index = show(home.public, signer)
+    keep_versions(home)
+    return index
 
 
 def show(public: Store, signer: Signer) -> Index:
@@ -85,7 +87,7 @@ def show(public: Store, signer: Signer) -> Index:
         files = _files(copy.index)
         if {name: sha256(content) for name, content in files.items()} != copy.index.files:
             # Another version of Veilpress made this copy, and its catalogue cannot be made again.
-            public.create(copy_key(copy.index.number + 1), _following(copy, copy.index, signer).stored)
+            public.create(copy_key(copy.index.number + 1), following(copy, copy.index, signer).stored)
             continue
         files |= {INDEX + SIGNATURE: copy.signature, INDEX: copy.content}
         if names == list(files) and all(
@@ -95,7 +97,8 @@ def show(public: Store, signer: Signer) -> Index:
         names = list(files)
 
 
-def _following(base: Copy | None, index: Index, signer: Signer) -> Copy:
+def following(base: Copy | None, index: Index, signer: Signer) -> Copy:
+    """The next version of an index. With no `base` it starts a history."""
     moment = now()
     following = replace(
         index,

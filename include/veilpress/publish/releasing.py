@@ -7,50 +7,60 @@ index proves a rollback.
 
 from dataclasses import replace
 
+from veilpress.charge.identity import variable
 from veilpress.errors import LedgerError, UsageError, VerificationError
 from veilpress.formats.documents import now, sha256, stamp
 from veilpress.formats.index import SIGNATURE, Index
 from veilpress.formats.manifest import MANIFEST
-from veilpress.formats.mirror import mirror_key, verify_mirror
 from veilpress.home import Home
 from veilpress.progress import log
-from veilpress.publish.committing import commit, current_index, latest, show
+from veilpress.publish.committing import commit, current_index, show
 from veilpress.publish.frozen import frozen_file, read_frozen
+from veilpress.publish.keys import check_has_key
+from veilpress.publish.restoring import Restored, check_whole, lost_releases, restore, shortfall
 from veilpress.publish.result import Audience
-from veilpress.publish.sealing import Seal, seal_after, seal_alone, seal_of
+from veilpress.publish.sealing import Seal, seal_after, seal_alone, seal_of, waiting_seal
 from veilpress.publish.site.pages import PAGE
-from veilpress.signing.keyring import read_keyring
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores import open_store
 from veilpress.stores.base import Store
 
 
-def store_for(home: Home, audience: Audience) -> Store:
-    store: Store = getattr(home, audience)
-    return store
-
-
 def check_publishable(home: Home, audience: Audience) -> None:
     """Fail now, before the charge, for all that would keep a release from going out."""
-    key = home.signer.public
-    secret = {"private": home.private} | ({"restricted": home.restricted} if audience == "restricted" else {})
-    for name, store in secret.items():
-        if store.lies_in(home.public):
+    check_has_key(home)
+    check_placement(home, audience)
+    home.ledger.check_stores()
+    for role in {"private", "public", audience}:
+        home.store(role).check()
+    check_whole(home)
+
+
+def check_next_in_turn(home: Home, release: ReleaseId) -> None:
+    """Fail if an unfinished release of the same product, which goes out first, has lost a file."""
+    seal = waiting_seal(home, current_index(home), release)
+    if seal and home.ledger.withdrawal(seal.release) is None:
+        for name, digest in seal.manifest.files.items():
+            if name != PAGE:
+                frozen_file(home.private, seal.release, digest)
+
+
+def check_placement(home: Home, audience: Audience) -> None:
+    """Fail if anything secret lies inside the public store."""
+    for role in ("private", *(["restricted"] if audience == "restricted" else [])):
+        if home.store(role).lies_in(home.public):
             raise UsageError(
-                f"The {name} store {store.url()} lies inside the public one, where anyone could read "
-                f"it. Move it with VEILPRESS_{name.upper()}_URL."
+                f"The {role} store {home.store(role).url()} lies inside the public one, where anyone could read "
+                f"it. Give it another place with {variable(role)}."
             )
     if not home.signing_key and open_store(str(home.folder / "keys")).lies_in(home.public):
         raise UsageError(f"The signing key lies inside the public store {home.public.url()}. Move one of them.")
-    for store in (*secret.values(), home.public):
-        store.check()
-    latest(home.public, key)
 
 
 def publish_release(home: Home, release: ReleaseId) -> str:
     """Sign and upload a frozen release, and say where it is. Doing it again only puts back what is missing."""
     audience = read_frozen(home.private, release).audience
-    store, index = store_for(home, audience), current_index(home)
+    store, index = home.store(audience), current_index(home)
     listing = index.find(release.path)
     if home.ledger.withdrawal(release) is not None or (listing and listing.withdrawn):
         raise LedgerError(
@@ -66,43 +76,43 @@ def publish_release(home: Home, release: ReleaseId) -> str:
         show(home.public, home.signer)
         home.ledger.record_published(release, listing.sha256)
     else:
+        check_whole(home)
         _list_in_turn(home, index, release)
     return store.url(release.path)
 
 
-def withdraw(home: Home, release: ReleaseId, reason: str, notice: str = "") -> None:
-    """The `reason` stays in the private journal, and the `notice` is for readers. Nothing is refunded or deleted."""
+def withdraw(home: Home, release: ReleaseId, reason: str, notice: str = "") -> Restored:
+    """The `reason` stays in the private journal, and the `notice` is for readers. Nothing is refunded or deleted.
+
+    A release that neither store has any more is listed as lost.
+    """
     if not reason.strip():
         raise UsageError("Say why the release is withdrawn, with --reason.")
     if home.ledger.find(release) is None:
         raise LedgerError(f'There is no release {release}. "veilpress budget" lists those that were charged.')
-    _mark_withdrawn(home, release, notice)
-    home.ledger.withdraw(release, reason)
-    _mark_withdrawn(home, release, notice)  # In case a publisher listed it in the meantime.
+    if not shortfall(home):  # The index goes first, so that consumers never find it behind the mirror.
+        _mark_withdrawn(home, release, notice)
+    home.ledger.withdraw(release, reason, notice)
+    return restore(home)
 
 
 def renew(home: Home) -> Index:
     """Sign the index afresh. A store that was rolled back first gets what the ledger says that it had."""
+    home.ledger.check_stores()
     home.public.check()
-    index = show(home.public, home.signer)
-    keyring = read_keyring(home.public, home.signer.public)
-    for account in home.ledger.heads():
-        for entry in verify_mirror(home.public.get(mirror_key(account)) or b"", account, keyring):
-            listing = index.find(str(entry.release))
-            if entry.release and entry.listed_manifest and listing is None:
-                index = _list_in_turn(home, index, entry.release)
-            elif entry.release and entry.type == "withdrawal" and listing and not listing.withdrawn:
-                index = _mark_withdrawn(home, entry.release, "")
-    return commit(home, lambda index: index)
+    lost = restore(home).lost if shortfall(home) else ()
+    index = commit(home, lambda index: index)
+    if lost:
+        raise lost_releases(lost)
+    return index
 
 
-def _list_in_turn(home: Home, index: Index, release: ReleaseId) -> Index:
+def _list_in_turn(home: Home, index: Index, release: ReleaseId) -> None:
     """List a release, after those of its product that were sealed before it."""
     while (listing := index.find(release.path)) is None:
-        index = _list(home, seal_after(home, index.last(release.dataset, release.product), release))
+        index = _list(home, seal_after(home, index, release))
     if not listing.withdrawn:
         home.ledger.record_published(release, listing.sha256)
-    return index
 
 
 def _list(home: Home, seal: Seal) -> Index:

@@ -7,7 +7,8 @@ product's manifests form one chain, in the order of publication, however their p
 import json
 import mimetypes
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from veilpress.formats.manifest import MANIFEST, Manifest
 from veilpress.home import Home
 from veilpress.publish.frozen import Frozen, read_frozen
 from veilpress.publish.site.pages import PAGE, release_page
+from veilpress.signing.keyring import read_keyring
 from veilpress.spec.release_id import ReleaseId
 
 if TYPE_CHECKING:
@@ -47,9 +49,32 @@ class Seal:
         return self.manifest.listing(sha256(self.manifest.content), self.signed_by)
 
 
-def seal_after(home: Home, previous: Listing | None, release: ReleaseId) -> Seal:
-    """The seal that follows a manifest of this product: the release's own, unless another got there first."""
-    return _settle(home, _place(release, previous), release, previous)
+def seal_after(home: Home, index: Index, release: ReleaseId) -> Seal:
+    """The seal that follows the product's last manifest: the release's own, unless another got there first."""
+    previous = index.last(release.dataset, release.product)
+    place = _place(release, previous)
+    stored = home.private.get(place)
+    if stored and index.find(_parse(home, place, stored).release.path):
+        # Its release was lost, and is listed out of its turn.
+        home.private.swap(place, stored, _stored(_seal(home, release, previous)))
+    return _settle(home, place, release, previous)
+
+
+def waiting_seal(home: Home, index: Index, release: ReleaseId) -> Seal | None:
+    """The seal of an unfinished release of the same product, which must go out before this one."""
+    place = _place(release, index.last(release.dataset, release.product))
+    stored = home.private.get(place)
+    seal = _parse(home, place, stored) if stored else None
+    return seal if seal and not index.find(seal.release.path) else None
+
+
+def seals_of(home: Home, dataset: str, product: str) -> dict[str, Seal]:
+    """The seals that the private store still has of a product, by the hash of their manifests."""
+    seals = []
+    for place in home.private.keys(f"sealed/{dataset}/{product}/"):
+        with suppress(LedgerError):
+            seals.append(_parse(home, place, home.private.get(place) or b""))
+    return {sha256(seal.manifest.content): seal for seal in seals}
 
 
 def seal_alone(home: Home, release: ReleaseId) -> Seal:
@@ -69,17 +94,26 @@ def _place(release: ReleaseId, previous: Listing | None) -> str:
 
 
 def _settle(home: Home, place: str, release: ReleaseId, previous: Listing | None) -> Seal:
-    stored = home.private.get(place) or home.private.settle(
-        place, encode({"format": FORMAT, "seal": asdict(_seal(home, release, previous))})
-    )
-    return _parse(home, place, stored)
+    stored = home.private.get(place) or home.private.settle(place, _stored(_seal(home, release, previous)))
+    seal, key = _parse(home, place, stored), home.signer.public
+    if seal.signed_by == key.id or any(each.id == seal.signed_by for each in read_keyring(home.public, key).keys):
+        return seal
+    # The key that signed it was lost, and consumers no longer trust it.
+    signature = home.signer.sign(seal.manifest.content, f"{seal.release}/{MANIFEST}")
+    return replace(seal, signature=signature.decode(), signed_by=key.id)
+
+
+def _stored(seal: Seal) -> bytes:
+    return encode({"format": FORMAT, "seal": asdict(seal)})
 
 
 def _parse(home: Home, place: str, stored: bytes) -> Seal:
     try:
         return Seal(**readable(json.loads(stored), home.private.url(place))["seal"])
     except (ValueError, LookupError, TypeError):
-        raise LedgerError(f"{home.private.url(place)} is damaged. Restore it from a back-up.") from None
+        raise LedgerError(
+            f"{home.private.url(place)} is damaged. Restore it from a back-up, or else delete it."
+        ) from None
 
 
 def _seal(home: Home, release: ReleaseId, previous: Listing | None) -> Seal:

@@ -5,7 +5,6 @@ import re
 from veilpress.consumer.repository import VerifiedRelease
 from veilpress.home import Home
 from veilpress.publish.keys import public_key
-from veilpress.publish.releasing import store_for
 from veilpress.publish.result import Audience
 from veilpress.signing.keyring import read_keyring
 from veilpress.spec.release_id import ReleaseId
@@ -13,7 +12,7 @@ from veilpress.spec.release_id import ReleaseId
 
 def list_releases(home: Home, audience: Audience, dataset: str, product: str) -> list[ReleaseId]:
     """Those that are whole and not withdrawn, by period and revision."""
-    keys = store_for(home, audience).keys(f"{dataset}/{product}/")
+    keys = home.store(audience).keys(f"{dataset}/{product}/")
     found = (re.fullmatch(r"((?:[^/]+/){3}r[0-9]+)/datapackage\.json", key) for key in keys)
     releases = sorted(ReleaseId.from_path(each[1]) for each in found if each)
     return [release for release in releases if home.ledger.withdrawal(release) is None]
@@ -22,4 +21,4 @@ def list_releases(home: Home, audience: Audience, dataset: str, product: str) ->
 def read_release(home: Home, audience: Audience, release: ReleaseId) -> VerifiedRelease:
     """It needs only the public key, so a server that reads models holds no signing key."""
     key = public_key(home)
-    return VerifiedRelease.alone(store_for(home, audience), release.path, read_keyring(home.public, key))
+    return VerifiedRelease.alone(home.store(audience), release.path, read_keyring(home.public, key))

@@ -55,10 +55,12 @@ class Keyring:
 
     def verify(self, content: bytes, signature: bytes, subject: str) -> PublicKey:
         """Which key signed. A retired key's word counts only for what the current key's index lists."""
-        for key in reversed(self.keys):
-            if key.signed(content, signature, subject):
-                return key
+        if key := self.signer_of(content, signature, subject):
+            return key
         raise VerificationError(f"The signature of {subject} does not hold.")
+
+    def signer_of(self, content: bytes, signature: bytes, subject: str) -> PublicKey | None:
+        return next((key for key in reversed(self.keys) if key.signed(content, signature, subject)), None)
 
 
 def first_link(key: PublicKey) -> Link:

@@ -14,7 +14,7 @@ from pathlib import Path
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from veilpress.errors import UsageError
+from veilpress.errors import MOVED_OR_NEW, UsageError
 
 SECRET_FILE = "release.key"
 PUBLIC_FILE = "release.pub"
@@ -116,9 +116,7 @@ def load_signer(folder: Path, secret_text: str | None = None) -> Signer:
     try:
         return Signer.parse(path.read_text(errors="replace"), f"The signing key {path}")
     except FileNotFoundError:
-        raise UsageError(
-            f'There is no signing key at {path}. Run "veilpress init", or restore the key from a back-up.'
-        ) from None
+        raise UsageError(f"There is no signing key at {path}. {MOVED_OR_NEW}") from None
     except OSError as error:
         raise UsageError(f"The signing key {path} cannot be read ({error.strerror}).") from None
 

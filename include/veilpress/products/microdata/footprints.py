@@ -12,11 +12,12 @@ from functools import cached_property
 
 import numpy as np
 
-from veilpress.arrays import Integers, pack, unpack
+from veilpress.arrays import Integers, pack
 from veilpress.errors import UnavailableError
 from veilpress.products.microdata.columns import Columns
 from veilpress.products.microdata.grouping import numbered, ranks, scrambled
 from veilpress.spec.release_id import ReleaseId
+from veilpress.stores.arrays import read_arrays
 from veilpress.stores.base import Store
 
 UNIT = "unit"
@@ -112,13 +113,12 @@ class Footprints:
     def read(self) -> list[Footprint]:
         found = []
         for number in range(len(self.private.keys(self._folder))):
-            content = self.private.get(self._key(number))
-            if content is None:
+            arrays = read_arrays(self.private, self._key(number))
+            if arrays is None:
                 raise UnavailableError(
                     f'{self.private.url(self._key(number))} is gone, so what "{self.recipient}" already has is '
                     "unknown. Restore it from a back-up."
                 )
-            arrays = unpack(content)
             terms = Terms(**json.loads(str(arrays["terms"])))
             found.append(Footprint(terms, *(arrays[name].astype(np.int64) for name in _ARRAYS)))
         return found

@@ -71,7 +71,8 @@ class Microdata:
             self._model_files()
 
     def vet(self, snapshot: Path) -> None:
-        _vetted[self._slot] = self._vet(snapshot, self._footprints.read(), None)
+        _vetted[self._slot] = vetted = self._vet(snapshot, self._footprints.read(), None)
+        self._pseudonymisers(vetted.terms.generation)  # Their keys are made now, so that the charge records them.
 
     def anonymise(self, snapshot: Path) -> Result:
         vetted = _vetted.pop(self._slot, None)
@@ -134,12 +135,15 @@ class Microdata:
             draft.marks.available,
         )
 
-    def _rewriters(self, generation: int) -> dict[str, Rewriter]:
+    def _pseudonymisers(self, generation: int) -> dict[str, Rewriter]:
         account, at_source = self.spec.budget.account, self.product.pseudonymised_at_source
-        rewriters: dict[str, Rewriter] = {
+        return {
             name: self._recipient.pseudonymiser(generation, account, name, at_source)
             for name in self.product.identifiers
         }
+
+    def _rewriters(self, generation: int) -> dict[str, Rewriter]:
+        rewriters = self._pseudonymisers(generation)
         if self.product.scrub:
             from veilpress.products.microdata.text.scrubbing import Scrubber
 

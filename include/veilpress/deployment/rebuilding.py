@@ -1,0 +1,155 @@
+"""`ledger rebuild`: from whatever is left of the ledger and the stores, a deployment whose parts agree again."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from veilpress.charge.copies import journal_key
+from veilpress.charge.identity import LABEL, label, not_the_store, read_label
+from veilpress.charge.recovery import LedgerCheck
+from veilpress.deployment.binding import (
+    check_restricted,
+    check_secrets,
+    holds_own_microdata,
+    lost_secrets,
+    present_secrets,
+    record_parts,
+)
+from veilpress.errors import MOVED_OR_NEW, UsageError
+from veilpress.formats.index import COPIES
+from veilpress.formats.mirror import FOLDER
+from veilpress.home import SECRETS, Home
+from veilpress.publish.chain import signing_chain
+from veilpress.publish.frozen import is_frozen
+from veilpress.publish.keys import announce_key, check_has_key, make_key
+from veilpress.publish.releasing import check_placement
+from veilpress.publish.restoring import restore, sign_unlisted_afresh
+from veilpress.signing.keyring import RetiredKeyError
+
+_WITHOUT_SECRET = {
+    "fingerprint": "Rows that were charged before are no longer recognised, under another period or in a rerun.",
+    "snapshot": "A release that was charged and not yet measured needs a new revision.",
+    "microdata-footprints": "New microdata is no longer checked against what its recipient was given before.",
+    "pseudonyms": "New pseudonyms do not match the earlier ones. Tell the recipients.",
+}
+"""What the loss of a secret costs, by the start of its name."""
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    events_restored: int
+    ledger: LedgerCheck
+    lost: Sequence[str]
+    """The public releases that must be restored or withdrawn before the store verifies."""
+    consequences: Sequence[str]
+    """What else could not be recovered, in sentences."""
+
+
+def rebuild(home: Home, lost: Collection[str] = ()) -> Rebuilt:
+    """`lost` names the parts of which there is no back-up. Nothing is replaced that is not named there."""
+    lost = {*lost, *(["secrets"] if "private" in lost else [])}
+    check_placement(home, "public")
+    if "key" in lost:
+        _make_key(home)
+    check_has_key(home)
+    home.ledger.migrate()
+    _claim_stores(home, lost)
+    events_restored = home.ledger.rebuild(without_journal="private" in lost)
+    _claim_stores(home, lost)  # The identity may have come from the journal.
+
+    said = list(_settle_key(home, is_new="key" in lost))
+    restored = restore(home, may_restart=True, key_is_new="key" in lost)
+    announce_key(home, home.signer.public)
+    if restored.restarted:
+        said.append(
+            "The index's history starts afresh, and says so. A consumer whose state file is refused must delete it."
+        )
+    if home.ledger.events("caps"):
+        uses_restricted = _claim_restricted(home, lost)
+        sign_unlisted_afresh(home)
+        given_up = _give_up_secrets(home) if "secrets" in lost else ()
+        if not given_up:
+            check_secrets(home)
+        record_parts(home, restricted=uses_restricted, without=given_up)
+        for name in given_up:
+            cost = next((text for start, text in _WITHOUT_SECRET.items() if name.startswith(start)), "")
+            said.append(f'The secret "{name}" is lost. {cost}'.strip())
+    return Rebuilt(events_restored, home.ledger.verify(), restored.lost, [*said, *private_losses(home)])
+
+
+def private_losses(home: Home) -> Iterator[str]:
+    """What follows from each standing release that the private store no longer has."""
+    events = home.ledger.events("charge", "publication", "withdrawal")
+    kinds = {event.release: event.entry.fields["kind"] for event in events if event.entry and event.type == "charge"}
+    withdrawn = {event.release for event in events if event.type == "withdrawal"}
+    for event in events:
+        release = event.release
+        if event.type != "publication" or not release or release in withdrawn or is_frozen(home.private, release):
+            continue
+        if kinds[release] == "microdata":
+            follows = "Later microdata for its recipient is not checked against it."
+        elif event.entry and event.entry.listed_manifest:
+            follows = "It cannot be run again, and the next period cannot build on it."
+        else:
+            follows = "It is gone, and is never drawn again under its charge."
+        yield f"The private store has lost {release}. {follows}"
+
+
+def _make_key(home: Home) -> None:
+    if not (home.private.exists(journal_key(1)) or home.public.keys(FOLDER) or home.ledger.latest_time()):
+        raise UsageError(f"There is no deployment at {home.folder} to give a new key. {MOVED_OR_NEW}")
+    make_key(home)
+
+
+def _claim_stores(home: Home, lost: Collection[str]) -> None:
+    """Accept a store that holds some of this deployment's past, or an empty one in the place of a lost one."""
+    identity, is_used = home.ledger.identity(), bool(home.ledger.events("caps"))
+    if identity:
+        for role in ("private", "public"):
+            identity.check_place(role, home.store(role))
+    if read_label(home.private) is None:
+        # A back-up may be older than the label. If its journal is another ledger's, the rebuild finds that.
+        if is_used and "private" not in lost and not home.private.exists(journal_key(1)):
+            raise not_the_store("private", home.private, identity)
+    elif identity:
+        identity.check_label("private", home.private)
+    was_signed = home.public.keys(FOLDER) or home.public.keys(COPIES)
+    if not was_signed and "public" not in lost and home.ledger.events("round", "publication"):
+        raise not_the_store("public", home.public, identity)
+
+
+def _settle_key(home: Home, *, is_new: bool) -> Iterator[str]:
+    """Label the private store, whose journal now is the ledger's, and record a key that replaces a lost one."""
+    identity = home.ledger.identity()
+    if identity and read_label(home.private) is None:
+        home.private.put(LABEL, label(identity.id, "private"))
+    try:
+        chain = signing_chain(home, key_is_new=is_new)
+    except RetiredKeyError as error:
+        raise RetiredKeyError(
+            f'{error} If the later key is lost, take this one away and run "veilpress ledger rebuild --lost key".'
+        ) from None
+    home.ledger.change_identity(lambda identity: identity and replace(identity, keys=chain))
+    if is_new:
+        yield f"The signing key is {home.signer.public.id}. Hand it to consumers: no earlier key leads to it."
+
+
+def _claim_restricted(home: Home, lost: Collection[str]) -> bool:
+    """Whether the deployment has a restricted store, which may be older than its label, or new if the old is lost."""
+    identity = home.ledger.identity()
+    holds = holds_own_microdata(home)
+    if holds is None and not (identity and "restricted" in identity.stores):
+        return False
+    if identity:
+        identity.check_place("restricted", home.restricted)
+    if read_label(home.restricted) or not (holds or "restricted" in lost):
+        check_restricted(home)
+    return True
+
+
+def _give_up_secrets(home: Home) -> tuple[str, ...]:
+    """New ones are made on first use."""
+    given_up = tuple(lost_secrets(home))
+    for name, check in present_secrets(home).items():
+        if check is None:
+            home.private.delete(SECRETS + name)
+    return given_up

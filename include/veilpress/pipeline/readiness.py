@@ -1,0 +1,45 @@
+"""Reading all that a release will need, apart from its rows, while a fault still costs nothing."""
+
+from collections.abc import Sequence
+
+from veilpress.charge.events import Charge
+from veilpress.charge.request import ChargeRequest
+from veilpress.deployment.binding import check_parts, record_parts
+from veilpress.errors import LedgerError
+from veilpress.pipeline.run import Run
+from veilpress.publish.releasing import check_next_in_turn, check_publishable
+
+
+def check_ready(run: Run, requests: Sequence[ChargeRequest]) -> None:
+    """`requests` start with those of the run's products."""
+    home = run.home
+    check_parts(home, restricted=_is_restricted(run))
+    for audience in {run.producer(product).audience for product in run.products}:
+        check_publishable(home, audience)
+    for product, request in zip(run.products, requests, strict=False):
+        producer, release = run.producer(product), request.release
+        store = home.store(producer.audience)
+        is_taken = store.keys(f"{release}/")  # Read before the ledger: a faster run is charged before it uploads.
+        if home.ledger.find(release):
+            continue
+        if is_taken:
+            raise LedgerError(
+                f"{store.url(release.path)} holds files, and the ledger has no charge for them. Nothing was charged. "
+                "If they were released from here, the ledger has gone back in time: restore a later back-up of it or "
+                "of its journal. If they are somebody else's, move them away."
+            )
+        producer.read_history(request.previous)
+        if producer.audience == "public":
+            check_next_in_turn(home, release)
+
+
+def charge_when_ready(run: Run, requests: Sequence[ChargeRequest]) -> list[Charge]:
+    """It checks again, since a scheduled run may have waited weeks for its extract."""
+    check_ready(run, requests)
+    run.home.ledger.preview(requests)  # A charge that is refused binds nothing.
+    record_parts(run.home, restricted=_is_restricted(run))
+    return run.home.ledger.charge_all(requests)
+
+
+def _is_restricted(run: Run) -> bool:
+    return any(run.producer(product).audience == "restricted" for product in run.products)
