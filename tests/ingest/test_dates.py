@@ -74,6 +74,8 @@ def test_five_digits_that_need_not_be_a_spreadsheets_days_are_refused(extract_fo
 
 def test_a_spreadsheets_days_need_no_format_where_they_can_be_nothing_else(extract_folder):
     assert ages(extract_folder, [18264, 36526]) == [74, 24]
+    columns = {"x": PAY | {"derive": {"age": {"born": "born", "at": "seen"}}}}
+    assert extract_folder.read({"born": [18264], "seen": [45365]}, columns)["x"] == [74]
 
 
 def test_the_days_between_two_day_numbers_need_no_epoch(extract_folder):

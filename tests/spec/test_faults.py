@@ -36,6 +36,8 @@ def refusal(folder, *changes):
         (PATH, "x\n  period: year", 7, "belongs further out"),
         ("  path:", "\tpath:", 6, "ordinary spaces"),
         ("  path:", "\u00a0\u00a0path:", 6, "ordinary spaces"),
+        ("version: 1", "version:\u00a01", 1, "ordinary space"),
+        ("version: 1", "```yaml\nversion: 1", 1, "backticks"),
         ("Wages by job", "Wages: by job", 3, "holds a colon"),
         ("period: quarter", "period:quarter", 4, "space after the colon"),
         ("period: quarter", "period = quarter", 4, "key: value"),

@@ -20,6 +20,9 @@ from veilpress.text.spelling import Spelt, fold
 
 Dates = NDArray[np.datetime64]
 
+SPREADSHEET_DAY = "spreadsheet day"
+"""The sign of a number that can be nothing else."""
+
 _MONTHS = (
     "january januar janvier janv enero ene janeiro gennaio gen januari",
     "february februar février févr fév febrero fevereiro fev febbraio februari",
@@ -95,11 +98,11 @@ def from_text(
 
 
 def is_in_doubt(signs: Signs, is_only_subtracted: bool) -> bool:
-    """Whether a column has numbers that were read as a spreadsheet's days, and none that can be nothing else.
+    """Whether it matters that numbers were read as a spreadsheet's days, where none is a `SPREADSHEET_DAY`.
 
     The epoch does not matter to the days between two dates.
     """
-    return bool(signs) and "spreadsheet day" not in signs and not (is_only_subtracted and "day number" in signs)
+    return bool(signs) and not (is_only_subtracted and "day number" in signs)
 
 
 def without_placeholders(read: Callable[[int], Dates], most_months: int) -> Dates:
@@ -121,7 +124,7 @@ def _day_number_sign(digits: str) -> str:
     first, second = int(digits[0]), int(digits[1:3])
     if first and 1 <= second <= 31:
         return "date or day number"
-    return "spreadsheet day" if int(digits) in _SPREADSHEET_DAYS else "day number"
+    return SPREADSHEET_DAY if int(digits) in _SPREADSHEET_DAYS else "day number"
 
 
 @lru_cache(maxsize=1 << 16)

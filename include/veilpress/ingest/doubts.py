@@ -14,6 +14,8 @@ from veilpress.tabular.refusal import Refusal
 
 def settle(spec: Spec, signs: Mapping[tuple[Topic, str], Signs]) -> None:
     for (topic, subject), shown in signs.items():
+        if topic == "day numbers" and any(dates.SPREADSHEET_DAY in each for each in signs.values()):
+            continue  # One export has one epoch, so any of its columns can show it.
         if cause := _cause(spec, topic, subject, shown):
             examples = ", ".join(repr(each) for each in dict.fromkeys(shown.values()) if each)
             raise Refusal(cause, examples and f"For example: {examples}")

@@ -21,6 +21,8 @@ _STARTS_WITH_BRACE = 'Put quotes round a value that starts with "{" or holds it,
 _COMPARISON = "Put quotes round a value that starts with > or !. To compare, write {above: 15} or {not_in: [A]}"
 _SLIPS = (
     (r"^ *[^\S ]", "Indent with ordinary spaces: this line has a tab or a space of another kind"),
+    (r":[^\S \t]", "Put an ordinary space after the colon: this line has a space of another kind"),
+    (r"^```", "Remove the lines of backticks that came with the copy"),
     (r"\{period\}", _STARTS_WITH_BRACE),
     (r'"[^"]*\\', "Between double quotes a backslash starts an escape. Write a path with /, or use single quotes"),
     (r"[:\[,-] *[>!]", _COMPARISON),
