@@ -20,6 +20,7 @@ from veilpress.home import Home
 from veilpress.ingest import files, needs, origins, twins, writing
 from veilpress.ingest.cleaning import UNIT, Cleaner
 from veilpress.ingest.extract import Extract
+from veilpress.ingest.partitions import Partition
 from veilpress.ingest.parts import PART_ROWS, Part, PartListing
 from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.reading import conclude, discreetly
@@ -28,7 +29,6 @@ from veilpress.spec.periods import Period
 from veilpress.stores import open_store
 from veilpress.stores.place import Place
 from veilpress.tabular.batch import ROWS
-from veilpress.tabular.refusal import named_in_report
 
 Item = TypeVar("Item")
 T = TypeVar("T")
@@ -40,6 +40,7 @@ class _Slice:
 
     name: str
     shown: str
+    partition: Partition
     row_groups: range | None = None
     bucket: Place | None = None
 
@@ -110,15 +111,18 @@ def read_extract(
 def _slices(spec: Spec, period: Period | None, input: str | None, home: Home) -> list[_Slice]:
     source = spec.source
     where = origins.location(source, period, input)
-    found = enumerate(origins.find(where, source, home), 1)
-    names = {file.name: origins.shown(file.name, number, where) for number, file in found}
-    if not names:
+    found = origins.find(where, source, home)
+    if not found:
         raise ExtractMissingError(f"There is no extract at {where}. Put it there, or name another with --input.")
     if where.startswith("s3://"):
         options = origins.connection(source.connection, home).options if source.connection and source.path else {}
         bucket = Place(f"s3://{where.split('/')[2]}", dict(options))
-        return [_Slice(name, shown, bucket=bucket) for name, shown in names.items()]
-    return [_Slice(str(Path(name).absolute()), names[name], groups) for name in names for groups in _row_groups(name)]
+        return [_Slice(file.name, file.shown, file.partition, bucket=bucket) for file in found]
+    return [
+        _Slice(str(Path(file.name).absolute()), file.shown, file.partition, groups)
+        for file in found
+        for groups in _row_groups(file.name)
+    ]
 
 
 def _row_groups(name: str) -> list[range | None]:
@@ -135,12 +139,15 @@ def _cleaned(own: _Slice, spec: Spec, period: Period | None, key: bytes, home: H
     cleaner = Cleaner(spec, period, key)
     cleaned = _Cleaned([], [], cleaner.tally)
     with (
-        named_in_report(None if own.shown == own.name else own.name),
-        own.open() as file,
         TemporaryDirectory(prefix="veilpress-") as scratch,
     ):
         batches = files.read(
-            file, own.name, own.shown, needs.headers(spec), spec.source, cleaner.tally, Path(scratch), own.row_groups
+            origins.File(own.name, own.shown, own.partition, own.open),
+            needs.headers(spec),
+            spec.source,
+            cleaner.tally,
+            Path(scratch),
+            own.row_groups,
         )
         with closing(batches):
             rows, path = (each for each in map(cleaner.clean, batches) if each is not None), Path(scratch, "part")

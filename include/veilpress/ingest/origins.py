@@ -1,18 +1,20 @@
 """Finding the files of a period, in a folder or a bucket."""
 
-import glob
 import json
 import os
+import posixpath
 import re
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from fnmatch import fnmatchcase
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from veilpress.errors import ExtractError, UsageError
 from veilpress.home import Home
+from veilpress.ingest import table_folders
+from veilpress.ingest.partitions import Partition
+from veilpress.ingest.volumes import Bucket, Disk, Volume
 from veilpress.spec.periods import Period
 from veilpress.spec.source import Source
 from veilpress.stores import open_store
@@ -22,6 +24,10 @@ from veilpress.tabular.opening import MOST_FILES, is_hidden
 
 class File(NamedTuple):
     name: str
+    """It may be a unit's, so it is for the private report."""
+    shown: str
+    """What a message calls it."""
+    partition: Partition
     open: Callable[[], AbstractContextManager[Path]]
 
 
@@ -35,19 +41,29 @@ def location(source: Source, period: Period | None, input: str | None) -> str:
 
 def find(where: str, source: Source, home: Home) -> list[File]:
     """In the order of their names, which is the order of their rows."""
+    volume: Volume
     if where.startswith("s3://"):
-        found = _in_bucket(where, source, home)
+        bucket, _, pattern = where.removeprefix("s3://").partition("/")
+        options = connection(source.connection, home).options if source.connection and source.path else {}
+        volume = Bucket(open_store(f"s3://{bucket}", options))
     elif re.match(r"\w+://", where):
         raise UsageError("An extract is a file, a folder, a glob or an s3:// URL. Other URLs are not fetched.")
     else:
-        found = [File(str(path), partial(_in_place, path)) for path in _on_disk(where)]
+        volume, pattern = Disk(), Path(where).as_posix()
+    if volume.exists(pattern):
+        found = {pattern: Partition.of_hive(pattern)}
+    else:
+        base, keys = volume.search(pattern)
+        found = table_folders.current(volume, base, [key for key in keys if _is_data(key, base, pattern)], where)
     if len(found) > MOST_FILES:
         raise ExtractError(f"{where} names more than the limit of {MOST_FILES:,} files. Join them, or narrow the path.")
-    return found
+    return [
+        File(url := volume.url(key), _shown(url, number, where), partition, partial(volume.local, key))
+        for number, (key, partition) in enumerate(found.items(), 1)
+    ]
 
 
-def shown(name: str, number: int, where: str) -> str:
-    """What a message calls a file that was found. Its own name may be a unit's."""
+def _shown(name: str, number: int, where: str) -> str:
     return name if Path(name) == Path(where) else f"File {number} of {where}"
 
 
@@ -68,40 +84,9 @@ def connection(name: str, home: Home) -> Place:
     raise UsageError(f"{variable} is neither a URL nor a JSON object.")
 
 
-def _in_place(path: Path) -> AbstractContextManager[Path]:
-    return nullcontext(path)
-
-
-def _on_disk(where: str) -> list[Path]:
-    path = Path(where)
-    if os.path.isfile(path):
-        return [path]
-    if os.path.isdir(path):
-        inside = (each for each in path.rglob("*") if not any(map(is_hidden, each.relative_to(path).parts)))
-        return sorted(each for each in inside if each.is_file())
-    # The spec's own folder may have brackets in its name.
-    root = next(parent for parent in path.absolute().parents if os.path.isdir(parent))
-    matches = glob.glob(str(path.absolute().relative_to(root)), root_dir=root, recursive=True)
-    return sorted(each for match in matches if (each := root / match).is_file() and not is_hidden(each.name))
-
-
-def _in_bucket(where: str, source: Source, home: Home) -> list[File]:
-    bucket, _, pattern = where.removeprefix("s3://").partition("/")
-    options = connection(source.connection, home).options if source.connection and source.path else {}
-    store = open_store(f"s3://{bucket}", options)
-    start = re.split(r"[*?\[]", pattern)[0]
-    if pattern and not pattern.endswith("/") and store.exists(pattern):
-        keys = [pattern]
-    elif start == pattern:
-        folder = pattern.rstrip("/") + "/" if pattern else ""
-        keys = [key for key in store.keys(folder) if not any(map(is_hidden, key.removeprefix(folder).split("/")))]
-    else:
-        keys = [key for key in store.keys(start) if _matches(key, pattern) and not is_hidden(key.rpartition("/")[2])]
-    return [File(store.url(key), partial(store.local, key)) for key in keys if not key.endswith("/")]
-
-
-def _matches(key: str, pattern: str) -> bool:
-    """As on disk, only `**` reaches into folders."""
-    if "**" in pattern:
-        return fnmatchcase(key, pattern) or fnmatchcase(key, pattern.replace("**/", ""))
-    return fnmatchcase(key, pattern) and key.count("/") == pattern.count("/")
+def _is_data(key: str, base: str, pattern: str) -> bool:
+    """Hidden files and folders, such as Spark's `_temporary`, count only if the pattern names them outright."""
+    return not any(
+        is_hidden(part) and "=" not in part and part not in pattern.split("/")
+        for part in posixpath.relpath(key, base or ".").split("/")
+    )

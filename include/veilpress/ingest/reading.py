@@ -21,7 +21,7 @@ from veilpress.ingest.refusal import report_key
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.tabular.batch import Batch
-from veilpress.tabular.refusal import Refusal, named_in_report
+from veilpress.tabular.refusal import Refusal
 
 T = TypeVar("T")
 
@@ -95,10 +95,8 @@ def _batches(
     found = origins.find(where, source, home)
     if not found:
         raise ExtractMissingError(f"There is no extract at {where}. Put it there, or name another with --input.")
-    for number, file in enumerate(found, 1):
-        shown = origins.shown(file.name, number, where)
-        with named_in_report(None if shown == file.name else file.name), file.open() as path:
-            yield from files.read(path, file.name, shown, wanted, source, tally, scratch)
+    for file in found:
+        yield from files.read(file, wanted, source, tally, scratch)
 
 
 def _nothing_kept(spec: Spec, period: Period | None, input: str | None, tally: CleaningCounts) -> Exception:

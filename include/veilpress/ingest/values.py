@@ -45,7 +45,7 @@ class Rules:
             else:
                 self.renamings[name] = Renaming(column.recode, spec.written_codes(name), forms)
             if isinstance(column, Dimension) and column.derive and column.derive.ranges:
-                self.ranges[name] = column.derive.code_ranges(name)
+                self.ranges[name] = column.derive.code_ranges(name, column.encoding)
         self.memberships = {
             (name, codes): Membership(spec, name, codes)
             for condition in needs.conditions(spec)

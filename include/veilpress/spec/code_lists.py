@@ -1,18 +1,20 @@
 """Code lists: the public domain of a dimension. They come from the spec and its files, never from an extract."""
 
-import csv
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import Path
 from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator
 
 from veilpress.errors import UsageError
+from veilpress.spec import code_files
+from veilpress.spec.code_files import NamedCells
 
 _LABEL_COLUMNS = ("label", "title", "name")
+_LONGEST_CASED_CODE = 3
 
 Code = Annotated[
     str,
@@ -57,21 +59,54 @@ def listed(column: str, codes: Sequence[str], where: str = "the spec") -> CodeLi
     return CodeList(tuple(codes))
 
 
-def from_csv(column: str, path: str, parents: Sequence[str]) -> CodeList:
-    table = _read(column, path)
+def from_csv(column: str, path: str, parents: Sequence[str], encoding: str | None = None) -> CodeList:
+    optional = [name for name in _LABEL_COLUMNS if name != column.lower() and name not in parents]
+    table = dict(code_files.read(column, path, encoding, list(dict.fromkeys([column, *parents])), optional))
     for name in (column, *parents):
-        if name not in table:
-            raise UsageError(f'The code list {path} has no column "{name}". Its columns are: {", ".join(table)}.')
         if "" in table[name]:
             raise UsageError(f'The code list {path} has a blank in "{name}". Fill it in, or remove the line.')
     labels = next((table[name] for name in _LABEL_COLUMNS if name in table and name != column), None)
-    return CodeList(listed(column, table[column], path).codes, {name: table[name] for name in parents}, labels)
+    levels = {name: _spelt_once(name, table[name], path) for name in parents}
+    return CodeList(listed(column, table[column], path).codes, levels, labels)
 
 
-def from_hierarchy(column: str, path: str) -> CodeList:
+def from_hierarchy(column: str, path: str, encoding: str | None = None) -> CodeList:
     """The first column holds the codes, and each further one generalises the one before it."""
-    (_, codes), *levels = _read(column, path).items()
-    return CodeList(listed(column, codes, path).codes, {f"{column}_{level}": values for level, values in levels})
+    table = code_files.read(column, path, encoding, others=True)
+    if not _has_header(column, table, path):
+        table = [(f"level_{level}", (first, *rest)) for level, (first, rest) in enumerate(table)]
+    (_, codes), *levels = table
+    if len(dict(levels)) < len(levels):
+        raise UsageError(f"Two levels of the hierarchy {path} have the same heading. Give each its own.")
+    parents = {f"{column}_{level}": _spelt_once(level, values, path) for level, values in levels}
+    return CodeList(listed(column, codes, path).codes, parents)
+
+
+def _has_header(column: str, table: Sequence[NamedCells], path: str) -> bool:
+    """ARX and anjana write none. The first line then ends in `*`, or shares a parent with another line."""
+    (first, codes), *levels = table
+    headings = [name for name, _ in table]
+    if first.casefold() == column.casefold() or (levels and headings == [str(each) for each in range(len(table))]):
+        return True
+    if headings[-1] == "*" or any(name and name in values for name, values in levels):
+        return False
+    if _shape(first) in map(_shape, codes) and any(map(str.isdigit, first)):
+        raise UsageError(f'The hierarchy {path} starts with "{first}", which is like its codes. Add a header.')
+    return True
+
+
+def _shape(code: str) -> str:
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]", "x", code))
+
+
+def _spelt_once(level: str, parents: tuple[str, ...], path: str) -> tuple[str, ...]:
+    """Two spellings of one parent would make two groups. Short codes, such as `a` and `A`, may differ by case."""
+    spellings: dict[str, str] = {}
+    for parent in parents:
+        other = spellings.setdefault(" ".join(parent.casefold().split()), parent)
+        if other != parent and len(parent) > _LONGEST_CASED_CODE:
+            raise UsageError(f'The code list {path} has both "{other}" and "{parent}" in "{level}". Spell it one way.')
+    return parents
 
 
 def ranges(column: str, found: Sequence[CodeRange], where: str = "the spec") -> list[CodeRange]:
@@ -87,27 +122,31 @@ def ranges(column: str, found: Sequence[CodeRange], where: str = "the spec") -> 
     return list(found)
 
 
-def ranges_from_csv(column: str, path: str) -> list[CodeRange]:
-    table = _read(column, path)
-    starts, ends = table.pop("start", None), table.pop("end", None)
-    if starts is None or ends is None or not table:
+def ranges_from_csv(column: str, path: str, digits: int | None, encoding: str | None) -> list[CodeRange]:
+    table = code_files.read(column, path, encoding, ["start", "end"], [column], others=True)
+    if len(table) < 3:
         raise UsageError(f'The ranges in {path} need the columns "start" and "end", and one with their codes.')
-    codes = table.get(column) or next(iter(table.values()))
-    return ranges(column, [CodeRange(*each) for each in zip(starts, ends, codes, strict=True)], path)
+    found = [CodeRange(*each) for each in zip(*(cells for _, cells in table[:3]), strict=True)]
+    return ranges(column, _with_zeros(column, found, digits, path), path)
 
 
-def _read(column: str, path: str) -> dict[str, tuple[str, ...]]:
-    try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            delimiter = max(",;\t|", key=file.readline().count)
-            file.seek(0)
-            lines = [[cell.strip() for cell in line] for line in csv.reader(file, delimiter=delimiter) if any(line)]
-    except OSError as error:
+def _with_zeros(column: str, found: list[CodeRange], digits: int | None, path: str) -> list[CodeRange]:
+    """A spreadsheet saves 030 as 30, which as the start of a range means 300 and on."""
+    numeric = [each for each in found if (each.start + each.end).isdecimal()]
+    ends = [end for each in numeric for end in each[:2]]
+    if not ends or any(end.startswith("0") and end != "0" for end in ends):
+        return found
+    shortest, longest = min(map(len, ends)), max(map(len, ends))
+    is_uneven = any(len(each.start) != len(each.end) for each in numeric)
+    if is_uneven and longest == digits:
+        return [
+            CodeRange(*(end.zfill(digits) for end in each[:2]), each.code) if each in numeric else each
+            for each in found
+        ]
+    is_in_order_of_size = ends == sorted(ends, key=int) != sorted(ends)
+    if is_uneven or is_in_order_of_size or (digits and shortest < digits and longest in (digits - 1, digits)):
         raise UsageError(
-            f'The code list of "{column}" cannot be read at {path} ({error.strerror}). Paths are relative to the spec.'
-        ) from None
-    except (UnicodeError, csv.Error):
-        raise UsageError(f"The code list {path} is not a CSV file in UTF-8. Save it as one.") from None
-    if len(lines) < 2 or any(len(line) != len(lines[0]) for line in lines):
-        raise UsageError(f"The code list {path} needs a header, then a line with as many fields for each code.")
-    return {name: tuple(values) for name, *values in zip(*lines, strict=True)}
+            f'The ranges of "{column}" in {path} seem to have lost their leading zeros, as "{min(ends, key=len)}" has '
+            f"fewer digits than a code. Write each end with all its {max(digits or 0, longest)} digits."
+        )
+    return found

@@ -12,7 +12,7 @@ from veilpress.spec.conditions import Markers
 from veilpress.spec.date_formats import DateFormat
 from veilpress.spec.derived import Calculation, Grouping
 from veilpress.spec.periods import Period
-from veilpress.spec.section import Location, Section
+from veilpress.spec.section import Encoding, Location, Section
 from veilpress.text import Spelling
 
 OTHER = "other"
@@ -82,6 +82,8 @@ class Dimension(_Column):
     """Columns of the `codes` file that group the codes, finest first."""
     hierarchy: Location | None = None
     """In place of `codes`: a CSV file whose first column holds the codes, and each further one generalises them."""
+    encoding: Encoding | None = None
+    """Of its CSV files of codes, hierarchy or ranges, if they are not in UTF-8 and have no byte-order mark."""
     unknown: Literal["bad", "other"] = "bad"
     """A code outside the list makes a bad row, or counts under the added code `other`."""
     derive: Grouping | None = None
@@ -118,11 +120,11 @@ class Dimension(_Column):
 
     def code_list(self, name: str) -> CodeList:
         if self.hierarchy is not None:
-            found = code_lists.from_hierarchy(name, self.hierarchy)
+            found = code_lists.from_hierarchy(name, self.hierarchy, self.encoding)
         elif isinstance(self.codes, str):
-            found = code_lists.from_csv(name, self.codes, self.parents)
+            found = code_lists.from_csv(name, self.codes, self.parents, self.encoding)
         elif self.codes is None and self.derive:
-            found = code_lists.listed(name, self.derive.implied_codes(name))
+            found = code_lists.listed(name, self.derive.implied_codes(name, self.encoding))
         else:
             found = code_lists.listed(name, self.codes or ())
         return found.with_code(OTHER) if self.unknown == "other" else found

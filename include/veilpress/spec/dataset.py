@@ -159,7 +159,14 @@ class Spec(Section):
         Names, titles and paths are left out, so that moving or renaming a spec changes nothing, and so are keys at
         their defaults, so that a later version with more keys gives the same digest.
         """
-        paths: Any = {"title": True, "codes": True, "hierarchy": True, "changes": True, "derive": {"ranges"}}
+        paths: Any = {
+            "title": True,
+            "codes": True,
+            "hierarchy": True,
+            "changes": True,
+            "encoding": True,
+            "derive": {"ranges"},
+        }
         whereabouts = {"path", "query", "connection", "sheet", "encoding", "delimiter", "header_rows"}
         plan = {
             "product": self.products[product].model_dump(mode="json", exclude_defaults=True, exclude={"title"}),
@@ -169,7 +176,7 @@ class Spec(Section):
             },
             "codes": {name: [each.codes, each.parents] for name, each in self.code_lists.items()},
             "ranges": {
-                name: column.derive.code_ranges(name)
+                name: column.derive.code_ranges(name, column.encoding)
                 for name, column in self.columns.items()
                 if isinstance(column, Dimension) and column.derive and column.derive.ranges
             },

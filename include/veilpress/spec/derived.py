@@ -114,18 +114,18 @@ class Grouping(Calculation):
         ]
         return [*names, f"{edges[-1]:.15g}+"]
 
-    def code_ranges(self, column: str) -> list[CodeRange]:
+    def code_ranges(self, column: str, encoding: str | None) -> list[CodeRange]:
         if isinstance(self.ranges, str):
-            return code_lists.ranges_from_csv(column, self.ranges)
+            return code_lists.ranges_from_csv(column, self.ranges, self.digits, encoding)
         return code_lists.ranges(column, [CodeRange(*ends, code) for code, ends in (self.ranges or {}).items()])
 
     @property
     def implies_codes(self) -> bool:
         return bool(self.bands or self.ranges or self.flag or self.date == "month_of_year")
 
-    def implied_codes(self, column: str) -> list[str]:
+    def implied_codes(self, column: str, encoding: str | None) -> list[str]:
         if self.bands:
             return self.band_names
         if self.ranges:
-            return list(dict.fromkeys(each.code for each in self.code_ranges(column)))
+            return list(dict.fromkeys(each.code for each in self.code_ranges(column, encoding)))
         return ["0", "1"] if self.flag else [f"{month:02d}" for month in range(1, 13)]

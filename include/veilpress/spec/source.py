@@ -1,6 +1,5 @@
 """The `source` and `validation` sections: where an extract is, how it is written, and when it is refused."""
 
-import codecs
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -8,19 +7,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from veilpress.spec.code_lists import Code
 from veilpress.spec.conditions import Condition, Markers
 from veilpress.spec.date_formats import DateFormat
-from veilpress.spec.section import Location, Section
+from veilpress.spec.section import Encoding, Location, Section
 from veilpress.tabular.request import Dialect
 
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|"}
-
-
-def _encoding(name: str) -> str:
-    try:
-        "".encode(name)
-    except (LookupError, ValueError):
-        raise ValueError("this is no encoding; usual ones are utf-8, windows-1252, shift-jis and cp949") from None
-    # Windows writes its own supersets under these names.
-    return {"shift_jis": "cp932", "euc_kr": "cp949"}.get(found := codecs.lookup(name).name, found)
 
 
 def _delimiter(name: str) -> str:
@@ -46,7 +36,7 @@ class Source(Section):
     """Of a unit's rows that agree in these columns, keep the first. `true` stands for all the spec's columns."""
     missing: Markers = ()
     """Texts that stand for a missing value in every column."""
-    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    encoding: Encoding | None = None
     """Of a CSV file that is not in UTF-8 and has no byte-order mark: `windows-1252`, `shift-jis`, `cp949`, ..."""
     delimiter: Annotated[str, AfterValidator(_delimiter)] | None = None
     """Of a CSV file, where it is not a comma, semicolon, tab or bar."""

@@ -152,7 +152,7 @@ class _Ragged:
             raise stray_quote(self._name, line, text)
         cells = self._cells(text)
         filled = [cell.casefold() for cell in cells if cell]
-        if not filled or _is_total_or_note(filled) or self._grid.is_furniture(cells, line):
+        if not filled or _is_total_or_note(filled, self._grid.is_public) or self._grid.is_furniture(cells, line):
             return
         fault, shape = self._fault(cells), f"line {line}: {masked(text[:_LONGEST_EXAMPLE])}"
         if text == self._last_line and fault in ("fewer", "alone") and not self._malformed.faults[fault]:
@@ -180,6 +180,8 @@ class _Ragged:
         return "alone" if len(cells) == 1 else "fewer"
 
 
-def _is_total_or_note(filled: list[str]) -> bool:
+def _is_total_or_note(filled: list[str], is_public: bool) -> bool:
+    if is_public:  # A code that is passed over would be lost from every table.
+        return bool(re.search(labels.WORDED_NOTE, filled[0]))
     is_prose = len(filled) == 1 and re.search(labels.PROSE, filled[0])
     return bool(is_prose or re.search(labels.TOTAL, filled[0]) or re.search(labels.NOTE, filled[0]))

@@ -25,7 +25,7 @@ class Grid:
     def __init__(self, header: Header, request: Request, name: str, setting: str = "") -> None:
         headings.refuse_split(header, name)
         self.columns = headings.choose(header.names, request, name, setting)
-        self._header, self._name, self._is_public, self._is_first = header, name, request.public, True
+        self._header, self._name, self.is_public, self._is_first = header, name, request.public, True
         self._named = [place for place, each in enumerate(header.names) if each.strip() or request.others]
         self._folded = {fold_header(each) for each in header.names} - {""}
         spelt = {each.strip(PADDING).lower() for each in (*header.names, *request.columns)} - {""}
@@ -44,9 +44,10 @@ class Grid:
         """Whether a line is a rule of dashes, or the header again. A header with other columns is refused."""
         filled = [text for cell in cells if (text := cell.strip(PADDING))]
         if all(text.startswith(_RULES) and not text.strip("-=+ ") for text in filled):
-            return len(filled) > 1 or len("".join(filled)) > len(_RULES[0])  # A lone -- is a missing value.
+            # Alone, dashes may be a code or a missing value.
+            return len(filled) > 1 or (not self.is_public and len("".join(filled)) > len(_RULES[0]))
         known = {fold_header(text) for text in filled} & self._folded
-        if self._is_public or len(known) < max(2, _MOSTLY * min(len(filled), len(self._folded))):
+        if self.is_public or len(known) < max(2, _MOSTLY * min(len(filled), len(self._folded))):
             return False
         names = self._header.names
         if len(cells) == len(names) and all(fold_header(cells[at]) == fold_header(names[at]) for _, at in self.columns):
@@ -83,6 +84,6 @@ class Grid:
         return rows
 
     def _is_idle(self, cells: pa.Array, place: int) -> NDArray[np.bool_]:
-        may_be_code = self._is_public and len(self._named) == 1
+        may_be_code = self.is_public and len(self._named) == 1
         own = [] if may_be_code else [line[place].strip() for line in self._header.lines if place < len(line)]
         return np.asarray(pc.is_in(pc.utf8_trim(cells, PADDING), pa.array(["", *own])))

@@ -19,13 +19,14 @@ TOTAL = rf"^[-*=( ]*(?:{_TOTAL})[-*=:.) ]*$"
 TOTAL_AMONG_WORDS = rf"^[-*=( ]*(?:{_TOTAL}|{_ALSO_ORDINARY})(?:[-*=:.) ]|$)|[ (](?:{_TOTAL}|{_ALSO_ORDINARY})[:) ]*$"
 """`Total North` and `North Total`, but also `Total Quality Ltd`."""
 
-NOTE = (
-    r"^(?:sources?|notes?|quelle|hinweis|anmerkung(?:en)?|stand|fuente|fonte|notas?|bron|källa|źródło|出典|資料|注|자료|주)"
-    r" ?\d* ?:|^(?:[*#†※©]+|\(?\d\)) ?[^\d *]"
-    r"|^(?:generated|exported|printed|created|prepared|extracted) (?:on|at|by|from)\b"
+WORDED_NOTE = (
+    r"^(?:sources?|notes?|quelle|hinweis|anmerkung(?:en)?|stand|fuente|fonte|notas?|bron|källa|出典|資料|注|자료|주)"
+    r" ?\d* ?:|^(?:generated|exported|printed|created|prepared|extracted) (?:on|at|by|from)\b|^©"
     r"|^\(?[\d,.]+ (?:rows?|records?|row\(s\))(?: (?:selected|affected|returned|exported))?[.)]*$"
     r"|^page \d+(?: of \d+)?$|^[-* ]*end of (?:report|file|data)"
 )
-"""How a footnote, a report's footer or a database client's last line starts."""
+"""How a source line, a report's footer or a database client's last line starts."""
+NOTE = rf"{WORDED_NOTE}|^(?:[*#†※]+|\(?\d\)) ?[^\d *]"
+"""That, or a footnote's mark, with which a code may start too."""
 PROSE = r"^(?:[^ ]+ ){5}|^[^:]{2,30}: [^ ]"
 """Six words, or a label and its text. It is a note if it is alone on its line, and no column of free text is read."""

@@ -10,7 +10,7 @@ import pyarrow as pa
 from veilpress.errors import UsageError
 from veilpress.tabular import headings
 from veilpress.tabular.batch import Batch, numbered
-from veilpress.tabular.refusal import SET_ENCODING, Undecodable
+from veilpress.tabular.refusal import SET_ENCODING, Refusal, Undecodable
 from veilpress.tabular.request import Request
 
 _READERS = {
@@ -20,6 +20,8 @@ _READERS = {
     rb"\$FL[23]@\(#\)": "read_sav",
 }
 """By how each format starts. Stata up to 12 starts with its version, its byte order and a 1."""
+_CARD = 80
+"""A SAS transport file does not count its rows, but it is written in records of this many bytes."""
 _CELLS = 1 << 22
 """In a batch. A compressed file is unpacked from its start for each, so they are large."""
 
@@ -36,6 +38,8 @@ def read(path: Path, name: str, request: Request) -> Iterator[Batch]:
         raise UsageError(f'{name} is a file of SAS, Stata or SPSS. To read it, install the extra "readstat".') from None
     with path.open("rb") as file:
         function = getattr(pyreadstat, str(reader(file.read(32))))
+    if function is pyreadstat.read_xport and path.stat().st_size % _CARD:
+        raise Refusal(f"{name} is truncated. Copy it again.")
     options = {"output_format": "dict", "encoding": request.dialect.encoding}
     try:
         header = function(str(path), metadataonly=True, **options)[1].column_names

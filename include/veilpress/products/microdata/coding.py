@@ -82,7 +82,7 @@ def _check_tree(name: str, found: Sequence[Lineage]) -> None:
 def _populations(spec: Spec, product: MicrodataSpec, name: str) -> list[float]:
     column, heading = spec.columns[name], product.areas[name].population
     assert isinstance(column, Dimension)
-    listed = from_csv(name, str(column.codes), [heading])
+    listed = from_csv(name, str(column.codes), [heading], column.encoding)
     populations = dict(zip(listed.codes, map(_number, listed.parents[heading]), strict=True))
     if wrong := [code for code, population in populations.items() if not 0 <= population < math.inf]:
         raise UsageError(f'The "{heading}" of "{wrong[0]}" in {column.codes} is no count. Write it in plain digits.')

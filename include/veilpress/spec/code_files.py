@@ -1,0 +1,66 @@
+"""The files of code lists, read by the reader of extracts. They are public, so a message may quote them."""
+
+import errno
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from veilpress.errors import UsageError
+from veilpress.tabular import labels
+from veilpress.tabular.malformed import Malformed
+from veilpress.tabular.refusal import Refusal, Undecodable
+from veilpress.tabular.request import Dialect, Request
+
+NamedCells = tuple[str, tuple[str, ...]]
+_INVISIBLE = re.compile("^[\\s\ufeff\u200b\x1a]+|[\\s\ufeff\u200b\x1a]+$")
+
+
+def read(
+    column: str,
+    path: str,
+    encoding: str | None,
+    needed: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    others: bool = False,
+) -> list[NamedCells]:
+    """The needed columns, then the optional ones that it has, and with `others` the rest in their order."""
+    from veilpress.tabular import opening  # It loads Arrow, which parsing a DAG does without.
+
+    if not os.path.isfile(path):
+        reason = os.strerror(errno.EISDIR if os.path.isdir(path) else errno.ENOENT)
+        raise UsageError(
+            f'The code list of "{column}" cannot be read at {path} ({reason}). Paths are relative to the spec.'
+        )
+    malformed, request = (
+        Malformed(),
+        Request(needed, Dialect(encoding, trailing_delimiter=True), optional, others, True),
+    )
+    names: list[str] = []
+    rows: list[list[str]] = []
+    try:
+        for batch in opening.read(Path(path), f"The code list {path}", request, malformed):
+            names = batch.cells.schema.names
+            cells = zip(*(each.cast("string").fill_null("").to_pylist() for each in batch.cells.columns), strict=True)
+            rows += ([_INVISIBLE.sub("", cell) for cell in row] for row in cells)
+    except Undecodable as refusal:
+        raise UsageError(
+            f"{refusal.fault} Save it in UTF-8, or give its encoding as columns.{column}.encoding."
+        ) from None
+    except Refusal as refusal:
+        raise UsageError(f"{refusal.fault} {refusal.detail}".rstrip()) from None
+    if malformed.examples:
+        line = malformed.examples[0].partition(":")[0]
+        raise UsageError(
+            f"The code list {path} has more or fewer cells than its header on {line}. "
+            "Give each line a cell for each column, and quote those that hold the delimiter."
+        )
+    rows = [row for row in rows if any(row) and not _is_note(row)]
+    if not rows:
+        raise UsageError(f"The code list {path} needs a header, and then a line for each code.")
+    found = zip((_INVISIBLE.sub("", name) for name in names), zip(*rows, strict=True), strict=True)
+    return [(name, cells) for name, cells in found if name or any(cells)]
+
+
+def _is_note(row: Sequence[str]) -> bool:
+    return not any(row[1:]) and bool(re.search(labels.WORDED_NOTE, row[0].casefold()))
