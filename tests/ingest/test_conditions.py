@@ -75,6 +75,13 @@ def test_a_word_that_is_neither_true_nor_false_gives_no_answer_and_a_bad_row(ext
     assert flag(extract_folder, ["true", "unknown"], True, dimension(True, False, "unknown")) == [1, 0]
 
 
+def test_a_code_that_a_made_column_lacks_is_refused_without_an_extract(extract_folder, veilpress):
+    columns = {"band": {"role": "dimension", "source": "age", "derive": {"bands": [0, 65]}}}
+    outcome = veilpress("check", extract_folder.write_spec(columns, {"where": {"band": "65-99"}}))
+    assert outcome.code == 2
+    assert "not in the code list" in outcome.err
+
+
 def test_a_refusal_does_not_quote_an_id_that_a_condition_names(extract_folder):
     message = extract_folder.refusal({"x": [1]}, {"x": {"role": "unit"}}, {"where": {"x": {"not_in": "wren, finch"}}})
     assert "brackets" in message

@@ -56,7 +56,7 @@ def test_too_many_bad_rows_are_refused_by_cause_with_values_and_counts_in_the_re
     assert "validation.max_bad_rows" in message
     assert "Nightjar" not in message
     assert "37" not in message
-    assert ("Nightjar" in report) == ("Nightjar" in line)
+    assert ("Nightjar" in report) == ("Nightjar" in line and cause != "fewer cells")  # A whole line is masked.
     assert "<td>37</td>" in report
     assert "<i>" not in report
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from veilpress.ingest import hashing, needs
 from veilpress.ingest.cells import Cells
-from veilpress.ingest.profile import EXAMPLES, CleaningCounts
+from veilpress.ingest.profile import EXAMPLES, MOST_DISTINCT, SET_ASIDE, CleaningCounts
 from veilpress.ingest.totals import Totals
 from veilpress.ingest.values import MISSING, UNKNOWN, Rules, Values
 from veilpress.spec.columns import OTHER, Dimension, Measure
@@ -112,7 +112,7 @@ class Cleaner:
         unknown = found == UNKNOWN
         self._count_gaps(name, cells, found == MISSING)
         self._note_examples(name, spelt, unknown)
-        self.tally.cells[name, "other" if column.unknown == "other" else "unreadable"] += int(unknown.sum())
+        self._count(name, "other" if column.unknown == "other" else "unreadable", cells, unknown)
         if column.unknown == "other":
             found[unknown] = self._spec.code_lists[name].codes.index(OTHER)
         return pa.array(found, mask=found < 0)
@@ -132,11 +132,22 @@ class Cleaner:
         for source in cells.unreadable.keys() & {each for each, _ in needs.of_columns(self._spec, [name])}:
             self._note_examples(name, cells.spelt(source), gaps & cells.unreadable[source])
             unreadable |= gaps & cells.unreadable[source]
-        self.tally.cells[name, "unreadable"] += int(unreadable.sum())
-        self.tally.cells[name, "missing"] += int((gaps & ~unreadable).sum())
+        self._count(name, "unreadable", cells, unreadable)
+        self._count(name, "missing", cells, gaps & ~unreadable)
+
+    def _count(self, name: str, fault: str, cells: Cells, rows: Mask) -> None:
+        self.tally.cells[name, fault] += int(np.count_nonzero(rows))
+        self._note_places(f"{fault} {name}", cells.batch, rows)
+
+    def _note_places(self, cause: str, batch: Batch, rows: Mask) -> None:
+        places = self.tally.places[cause]
+        if batch.lines is not None and len(places) < EXAMPLES:
+            places += [(batch.file, int(line)) for line in batch.lines[rows][: EXAMPLES - len(places)]]
 
     def _note_examples(self, name: str, spelt: Spelt, rows: Mask) -> None:
         times = np.bincount(spelt.index[rows])
+        if len(distinct := self.tally.distinct[name]) < MOST_DISTINCT:
+            distinct.update(spelt.texts.take(np.flatnonzero(times)[:MOST_DISTINCT]).to_pylist())
         for place in np.argsort(-times, kind="stable")[: min(EXAMPLES, np.count_nonzero(times))]:
             self.tally.examples[name][spelt.texts[place].as_py()[:_LONGEST_EXAMPLE]] += int(times[place])
 
@@ -145,6 +156,8 @@ class Cleaner:
         if not counts.total():
             return cells
         self.tally.rows.update(counts)
+        for reason in reasons.keys() & SET_ASIDE:
+            self._note_places(reason, cells.batch, reasons[reason])
         return self._cells(cells.batch.filter(pa.array(~np.logical_or.reduce(list(reasons.values())))))
 
     def _cells(self, batch: Batch) -> Cells:

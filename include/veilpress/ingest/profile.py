@@ -10,6 +10,8 @@ from veilpress.tabular.malformed import ADVICE
 
 FORMAT = 1
 EXAMPLES = 10
+MOST_DISTINCT = 10_000
+"""Of the different unknown values of a column, no more are counted."""
 
 SET_ASIDE = ("no_unit", "no_period", "no_answer", "malformed")
 """Bad rows that do not reach the snapshot. `no_answer`: a cell that `where` needs cannot be read."""
@@ -29,6 +31,10 @@ class CleaningCounts:
     """By column and what was wrong: `missing`, `unreadable`, `other` or `clamped`."""
     examples: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By column, common values that could not be read. Under the empty name, malformed lines."""
+    distinct: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """By column, all such values, until there are `MOST_DISTINCT`."""
+    places: defaultdict[str, list[tuple[str, int]]] = field(default_factory=lambda: defaultdict(list))
+    """The file and line of the first bad rows, by reason, or by fault and column as in "missing pay"."""
     signs: defaultdict[tuple[Topic, str], Signs] = field(default_factory=lambda: defaultdict(dict))
     """By topic and column, what may cast doubt on how the extract was read."""
     malformed: Counter[str] = field(default_factory=Counter)
@@ -45,6 +51,10 @@ class CleaningCounts:
         self.cells.update(other.cells)
         for name, examples in other.examples.items():
             self.examples[name].update(examples)
+        for name, values in other.distinct.items():
+            self.distinct[name] |= values
+        for cause, places in other.places.items():
+            self.places[cause] = (self.places[cause] + places)[:EXAMPLES]
         for subject, signs in other.signs.items():
             self.signs[subject] |= signs
         self.malformed.update(other.malformed)
@@ -63,11 +73,13 @@ class CleaningCounts:
             "set_aside": {reason: self.rows[reason] for reason in SET_ASIDE},
             "passed_over": {reason: self.rows[reason] for reason in PASSED_OVER},
             "sketch": self.sketch.as_json(spec, self.rows["kept"] - self.rows["duplicates"]),
+            "places": {cause: [list(each) for each in places] for cause, places in self.places.items()},
             "malformed_lines": list(self.examples[""])[:EXAMPLES],
             "malformed_advice": self.malformed_advice,
             "columns": {
                 name: {fault: self.cells[name, fault] for fault in ("missing", "unreadable", "other", "clamped")}
                 | {"examples": [list(each) for each in self.examples[name].most_common(EXAMPLES)]}
+                | {"distinct": min(len(self.distinct[name]), MOST_DISTINCT)}
                 for name, column in spec.columns.items()
                 if column.role in ("dimension", "measure")
             },

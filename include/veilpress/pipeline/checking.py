@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 
 from veilpress.home import Home
+from veilpress.ingest.values import Rules
 from veilpress.pipeline.run import Run
 from veilpress.progress import step
 from veilpress.scratch import scratch_folder
@@ -16,7 +17,7 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None, accept_
     """Where the extract's report is, if there was an extract to check."""
     current = str(Period.containing(datetime.now(UTC).date(), spec.period))
     run = Run.of(home, spec, period or current, input=input, accept_changes=accept_changes)
-    run.spec.code_lists  # noqa: B018 - reading them checks them
+    Rules(run.spec, run.period)  # Preparing them checks the code lists, the aliases and the conditions.
     producers = [run.producer(product) for product in run.products]
     for producer in producers:
         producer.check()

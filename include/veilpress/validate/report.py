@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
+from veilpress.ingest.profile import MOST_DISTINCT
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.validate import side_by_side
@@ -34,6 +37,9 @@ class Finding:
     check: str
     passed: bool
     found: str
+    advice: str
+    places: Sequence[Sequence[Any]] = ()
+    """The file and line of the first rows that count against it."""
 
 
 def render(
@@ -53,11 +59,22 @@ def render(
         (
             name,
             *(each[fault] for fault in ("missing", "unreadable", "other", "clamped")),
+            _distinct(each.get("distinct", "")),
             ", ".join(f"“{text}” ({times:,})" for text, times in each["examples"]),
         )
         for name, each in profile["columns"].items()
     ]
-    checks = [(each.check, "passed" if each.passed else "failed", each.found) for each in findings]
+    faults = ("Missing", "Unknown or unreadable", "Counted as other", "Outside bounds", "Different unknown values")
+    checks = [
+        (
+            each.check,
+            "passed" if each.passed else "failed",
+            each.found,
+            _lines(each),
+            "" if each.passed else each.advice,
+        )
+        for each in sorted(findings, key=lambda each: each.passed)
+    ]
     lines = [[line] for line in profile["malformed_lines"]]
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -70,12 +87,24 @@ It is deleted after {spec.report_retention:,} days.</p>
 {_review(review) if review else ""}
 <h2>Rows</h2>{_table(("Rows", "Number"), rows)}
 <h2>Columns</h2>
-{_table(("Column", "Missing", "Unknown or unreadable", "Counted as other", "Outside bounds", "For example"), columns)}
+{_table(("Column", *faults, "For example"), columns)}
+<p>The examples show what went wrong. Take new codes from the published classification, never from here: a spec's codes
+are published without noise.</p>
 {_table(("Malformed lines, for example",), lines) if lines else ""}
-<h2>Checks</h2>{_table(("Check", "Result", "Found"), checks)}
+<h2>Checks</h2>{_table(("Check", "Result", "Found", "First lines", "What to do"), checks)}
 <p>Checked with Great Expectations {escape(version)}.</p>
 </html>
 """.encode(errors="replace")
+
+
+def _distinct(count: int | str) -> int | str:
+    return f"{MOST_DISTINCT:,} or more" if count == MOST_DISTINCT else count
+
+
+def _lines(finding: Finding) -> str:
+    """Such as "pay.csv: 12, 40". Of a sheet or a table they are rows."""
+    files = ((file, ", ".join(str(line) for _, line in own)) for file, own in groupby(finding.places, itemgetter(0)))
+    return "; ".join(f"{file}: {lines}" if file else lines for file, lines in files)
 
 
 def _review(review: JudgedReview) -> str:

@@ -4,23 +4,17 @@ The first kind runs over the profile, which is one row of counts however large t
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from veilpress.errors import UsageError
 from veilpress.spec.dataset import Spec
+from veilpress.spec.section import may_be_thousands, thousands_or_decimals
 from veilpress.spec.source import Expectation
+from veilpress.validate import advice
 
-_ASIDE = {
-    "no_unit": ("rows with no unit", 'Fill in "{unit}", or leave such rows out with source.where.'),
-    "no_period": ("rows whose period cannot be read", "Check source.period_column."),
-    "no_answer": ("rows with an unreadable cell that source.where needs", "List its markers under source.missing."),
-    "malformed": (
-        "lines with more or fewer cells than the header",
-        "Quote the cells that hold the delimiter, and remove notes below the table.",
-    ),
-}
 _NUMBER_ARGUMENTS = {"min_value", "max_value", "value", "mostly", "threshold", "sum_total", "quantile_ranges"}
 _SET_ARGUMENTS = {"value_set", "value_pairs_set"}
 
@@ -32,31 +26,20 @@ class Limit:
     what: str
     advice: str
     share: float
+    places: Sequence[Sequence[Any]] = ()
+    """The file and line of the first such rows."""
 
 
 def generated(spec: Spec, profile: Mapping[str, Any]) -> list[Limit]:
     """First the bad rows together, then each cause."""
-    rows = max(profile["rows"], 1)
-    limits = [Limit("bad rows", "", profile["bad"] / rows)]
-    for reason, (what, advice) in _ASIDE.items():
-        if profile["set_aside"][reason] or (reason == "no_unit" and spec.unit is None):
-            advice = profile.get(f"{reason}_advice", advice)
-            limits.append(Limit(what, advice.format(unit=spec.unit_name), profile["set_aside"][reason] / rows))
+    rows, places = max(profile["rows"], 1), profile.get("places", {})
+    limits = [Limit(*advice.ALL_BAD_ROWS, profile["bad"] / rows)]
+    for reason, (what, usual) in advice.set_aside(spec).items():
+        if (count := profile["set_aside"][reason]) or (reason == "no_unit" and spec.unit is None):
+            limits.append(Limit(what, profile.get(f"{reason}_advice", usual), count / rows, places.get(reason, ())))
     for name, counts in profile["columns"].items():
-        key, derive = f"columns.{name}", getattr(spec.columns[name], "derive", None)
-        if derive and (derive.age or derive.days or getattr(derive, "date", None)):
-            what, advice = (
-                "values that cannot be read",
-                "Check source.date_order, or list markers under source.missing.",
-            )
-        elif name in spec.measures:
-            what, advice = "values that are not numbers", f"Check source.decimal, {key}.source and {key}.recode."
-        else:
-            what = "codes that are not in the code list"
-            advice = f"Add them to {key}.codes, map them with {key}.recode, or set {key}.unknown to other."
-        limits.append(Limit(f'{what} in "{name}"', advice, counts["unreadable"] / rows))
-        advice = "Fill them in, or leave such rows out with source.where."
-        limits.append(Limit(f'missing values in "{name}"', advice, counts["missing"] / rows))
+        for fault, cause in (("unreadable", advice.unreadable), ("missing", advice.missing)):
+            limits.append(Limit(*cause(spec, name), counts[fault] / rows, places.get(f"{fault} {name}", ())))
     return limits
 
 
@@ -89,6 +72,8 @@ def _each(value: Any, change: Any) -> Any:
 
 def _number(value: object) -> object:
     if isinstance(value, str):
+        if may_be_thousands(value):
+            raise UsageError(f"validation.expectations: {thousands_or_decimals(value)}.")
         with suppress(ValueError):
             return int(number) if (number := float(value)).is_integer() else number
     return value

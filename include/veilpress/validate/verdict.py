@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from veilpress.validate.review import Review
     from veilpress.validate.suite import Limit
 
+_MORE_CAUSES = 3
+"""Named in the message besides the worst. The report advises on them all."""
+
 
 def warm_up() -> None:
     """Start importing Great Expectations beside this process. Call it first thing: it returns at once."""
@@ -41,7 +44,7 @@ def validate_extract(
     """Where the report is, if the extract passes. `ask` may take the work to where the rows are."""
     from veilpress.ingest.profile import FORMAT
     from veilpress.ingest.refusal import report_key
-    from veilpress.validate import suite
+    from veilpress.validate import advice, suite
     from veilpress.validate.report import Finding, render
 
     if profile["format"] > FORMAT:
@@ -60,13 +63,16 @@ def validate_extract(
     )
     _refuse_faults(spec, answer["faults"])
     findings = [
-        Finding(f"Share of {limit.what} at most {most * 100:g}%", passed, f"{limit.share:.3%}")
+        Finding(
+            f"Share of {limit.what} at most {most * 100:g}%", passed, f"{limit.share:.3%}", limit.advice, limit.places
+        )
         for limit, passed in zip(limits, answer["generated"], strict=True)
     ]
     causes = [] if all(answer["generated"]) else [_too_many_bad_rows(limits, most)]
     for expectation, outcome in zip(own, answer["own"], strict=True):
         arguments = ", ".join(f"{key}={value}" for key, value in expectation["kwargs"].items())
-        findings.append(Finding(f"{expectation['type']}({arguments})", outcome["success"], outcome["found"]))
+        check = f"{expectation['type']}({arguments})"
+        findings.append(Finding(check, outcome["success"], outcome["found"], advice.OWN_EXPECTATION))
         if not outcome["success"] and expectation["kwargs"].get("severity", "critical") == "critical":
             columns = "".join(f' on "{name}"' for name in expectation["columns"][:1])
             causes.append(f"The extract fails {expectation['type']}{columns}. Mend it, or validation.expectations.")
@@ -83,10 +89,11 @@ def validate_extract(
 
 
 def _too_many_bad_rows(limits: Sequence["Limit"], most: float) -> str:
-    worst = max(limits[1:], key=lambda limit: limit.share)
+    worst, *others = sorted(limits[1:], key=lambda limit: -limit.share)
+    more = "".join(f" It also has too many {limit.what}." for limit in others[:_MORE_CAUSES] if limit.share > most)
     return (
         f"The extract has more bad rows than validation.max_bad_rows allows ({most * 100:g}%), above all "
-        f"{worst.what}. {worst.advice}"
+        f"{worst.what}. {worst.advice}{more}"
     )
 
 
