@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 
 from veilpress.spec.periods import Period
 
+REPORT_TIME = "%Y%m%dT%H%M%SZ"
+
 
 def report_key(dataset: str, period: Period | None, ending: str) -> str:
-    stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
+    stamp = datetime.now(UTC).strftime(REPORT_TIME)
     return f"reports/{dataset}/{period or 'all'}/{stamp}-{secrets.token_hex(3)}.{ending}"

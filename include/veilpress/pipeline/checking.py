@@ -1,12 +1,14 @@
-"""Validating a spec and an extract. It needs no ledger and no key, keeps no rows and draws nothing."""
+"""Validating a spec and an extract. It needs no key, does without a ledger, keeps no rows and draws nothing."""
 
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
+from veilpress.charge.events import Charge
+from veilpress.errors import VeilpressError
 from veilpress.home import Home
 from veilpress.ingest.values import Rules
 from veilpress.pipeline.run import Run
-from veilpress.progress import step
+from veilpress.progress import log, step
 from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
@@ -27,10 +29,11 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None, accept_
 
     from veilpress.ingest import parts
     from veilpress.ingest.reading import read_extract
-    from veilpress.pipeline import on_spark, snapshots
+    from veilpress.pipeline import expiry, on_spark, reviewing, snapshots
 
     named = run.period if period else None
     on_spark.check(run)
+    expiry.try_to_delete_expired(home, run.spec)
     with step("Reading and validating the extract"), ExitStack() as stack:
         scratch = stack.enter_context(scratch_folder())
         if on_spark.reads(run):
@@ -40,7 +43,21 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None, accept_
         else:
             extract = read_extract(run.spec, named, input, scratch, home)
         ask = on_spark.validator(run, extract.rows)
-        report = validate_extract(run.spec, named, extract.rows, extract.profile, home.private, ask)
+        review = reviewing.review(run, named, extract, _standing(run) if named else {})
+        report = validate_extract(run.spec, named, extract.rows, extract.profile, home.private, ask, review)
         for producer in producers:
             producer.vet(extract.rows)
     return report
+
+
+def _standing(run: Run) -> dict[Period, Charge]:
+    from veilpress.charge.database import NoTablesError
+    from veilpress.pipeline import summaries
+
+    try:
+        return summaries.standing(run.home, run.spec.name)
+    except NoTablesError:
+        return {}
+    except VeilpressError as error:
+        log.warning("Warning: The extract is not compared with other periods, for want of the ledger. %s", error)
+        return {}

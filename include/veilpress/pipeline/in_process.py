@@ -1,6 +1,6 @@
 """The steps, one after another in this process."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -40,9 +40,12 @@ def release(*runs: Run) -> tuple[ChargePreview, tuple[Published, ...]]:
 def dry_run(*runs: Run) -> ChargePreview:
     ranges.prepare(runs)
     requests = []
+    pending: list[Snapshot] = []
     for run in runs:
-        with _validated(run) as snapshot:
+        with _validated(run, pending) as snapshot:
             requests += steps.charge_requests(run, snapshot)
+        if snapshot:
+            pending.append(snapshot)
     return ranges.preview(runs, requests)
 
 
@@ -58,10 +61,10 @@ def _release(run: Run) -> list[Published]:
 
 
 @contextmanager
-def _validated(run: Run) -> Iterator[Snapshot | None]:
+def _validated(run: Run, pending: Sequence[Snapshot] = ()) -> Iterator[Snapshot | None]:
     snapshot = steps.ingest(run)
     try:
-        steps.validate(run, snapshot)
+        steps.validate(run, snapshot, pending)
         yield snapshot
     finally:
         with suppress(VeilpressError):  # The next sweep catches up, and the first failure is the one to report.

@@ -28,6 +28,8 @@ class QueryRun(Run):
     paid: bool = False
     """Whether the charge under this number is known to be this query's."""
 
+    is_operators = False
+
     @classmethod
     def next(cls, home: Home, derived: Spec, period: Period, input: str | None = None) -> "QueryRun":
         return cls(home, derived, period, 1, input, (PRODUCT,)).renumbered()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from veilpress.charge.request import ChargeRequest
 from veilpress.errors import LedgerError, RefusedError, UsageError, VeilpressError
@@ -34,6 +34,9 @@ class Run:
     products: tuple[str, ...]
     accept_changes: bool = False
     """Whether a large change from the period before is let through."""
+
+    is_operators: ClassVar[bool] = True
+    """Whether the operator alone hears what the run says. Only then is its extract reviewed."""
 
     @classmethod
     def of(

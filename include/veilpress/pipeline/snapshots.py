@@ -52,6 +52,11 @@ class Snapshot:
         return int(numbered[1]) if numbered else None
 
     @property
+    def time(self) -> int:
+        """When it was made, in seconds since 1970."""
+        return _time(self.key)
+
+    @property
     def age_in_days(self) -> float:
         return _age_in_days(self.key)
 
@@ -71,12 +76,25 @@ def store(home: Home, own_folder: str, extract: Extract, plans: dict[str, str]) 
 
 
 def facts(private: Store, snapshot: Snapshot) -> dict[str, Any]:
-    """Its fingerprint, profile and plans, which outlive its rows."""
+    """Its fingerprint, profile and plans, which outlive its rows until the spec's `report_retention` is up."""
     content = private.get(f"{snapshot.key}.json")
     if content is None:
         raise _gone()
     found: dict[str, Any] = json.loads(content)
     return found
+
+
+def has_facts(private: Store, snapshot: Snapshot) -> bool:
+    return private.exists(f"{snapshot.key}.json")
+
+
+def delete_facts(private: Store, snapshot: Snapshot) -> None:
+    private.delete(f"{snapshot.key}.json")
+
+
+def described(private: Store, within: str) -> list[Snapshot]:
+    """Those that have their facts, with or without their rows."""
+    return [Snapshot(key.removesuffix(".json")) for key in private.keys(within) if key.endswith(".json")]
 
 
 def copies(private: Store, within: str) -> list[Snapshot]:
@@ -112,7 +130,11 @@ def delete_stray_parts(private: Store, within: str, older_than_days: float) -> N
 
 
 def _age_in_days(key: str) -> float:
-    return (time.time() - int(key.split("/")[4].partition("-")[0])) / 86400
+    return (time.time() - _time(key)) / 86400
+
+
+def _time(key: str) -> int:
+    return int(key.split("/")[4].partition("-")[0])
 
 
 def _sha256(home: Home, path: Path) -> str:

@@ -4,14 +4,16 @@ Any step may be run again, or twice at once, on any worker: each reads what it n
 store, and what it stores is written once. Between steps there passes only a snapshot's key.
 """
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from veilpress.charge.ledger import ChargePreview
 from veilpress.charge.request import ChargeRequest
 from veilpress.errors import ExtractMissingError, LedgerError, UnavailableError, UsageError
+from veilpress.ingest.extract import Extract
 from veilpress.ingest.reading import read_extract
-from veilpress.pipeline import on_spark, retention, snapshots
+from veilpress.pipeline import expiry, on_spark, retention, reviewing, snapshots, summaries
 from veilpress.pipeline.measurements import is_measured, sampling_secret_key
 from veilpress.pipeline.readiness import charge_when_ready, check_ready
 from veilpress.pipeline.run import Run
@@ -52,15 +54,22 @@ def ingest(run: Run) -> Snapshot | None:
         return snapshots.store(run.home, folder, extract, plans)
 
 
-def validate(run: Run, snapshot: Snapshot | None) -> None:
-    """An extract that was charged for has passed already, and `charge` refuses any other."""
+def validate(run: Run, snapshot: Snapshot | None, pending: Sequence[Snapshot] = ()) -> None:
+    """An extract that was charged for has passed already, and `charge` refuses any other.
+
+    `pending` are the earlier extracts of a range's dry run, which no charge records.
+    """
     if snapshot is None or run.is_charged():
         return
-    profile = snapshots.facts(run.home.private, snapshot)["profile"]
+    facts = snapshots.facts(run.home.private, snapshot)
     try:
         with step("Validating"), run.rows(snapshot.sha256, snapshot) as rows:
-            ask = on_spark.validator(run, rows)
-            report = validate_extract(run.spec, run.period, rows, profile, run.home.private, ask)
+            ask, extract = on_spark.validator(run, rows), Extract(rows, facts["fingerprint"], facts["profile"])
+            review = None
+            if run.is_operators:
+                standing = summaries.standing(run.home, run.spec.name)
+                review = reviewing.review(run, run.period, extract, standing, pending)
+            report = validate_extract(run.spec, run.period, rows, extract.profile, run.home.private, ask, review)
             log.info("The report is at %s", report)
             for product in run.products:
                 run.producer(product).vet(rows)
@@ -81,7 +90,9 @@ def charge(run: Run, snapshot: Snapshot | None) -> None:
     if not snapshots.has_rows(run.home.private, snapshot) and not run.is_charged():
         raise UsageError("This run's copy of the extract has been deleted. Run the release from its first step.")
     with step("Charging"):
-        charge_when_ready(run, charge_requests(run, snapshot))
+        charges = charge_when_ready(run, charge_requests(run, snapshot))
+    if any(each.snapshot == snapshot.sha256 for each in charges):
+        summaries.keep(run.home.private, run.spec.name, snapshot)
 
 
 def measure(run: Run, product: str, snapshot: Snapshot | None) -> None:
@@ -119,8 +130,9 @@ def publish(run: Run, product: str) -> str:
 
 
 def clean(run: Run, snapshot: Snapshot | None) -> None:
-    """After a run has ended, well or not, delete the rows that it no longer needs."""
+    """After a run has ended, well or not, delete the rows that it no longer needs, and the reports that are due."""
     retention.sweep(run.home, run.spec, snapshot)
+    expiry.try_to_delete_expired(run.home, run.spec)
 
 
 def _draw(run: Run, product: str, snapshot: Snapshot | None) -> None:
@@ -145,8 +157,8 @@ def _draw(run: Run, product: str, snapshot: Snapshot | None) -> None:
 
 
 def charge_requests(run: Run, snapshot: Snapshot | None) -> list[ChargeRequest]:
-    if snapshot is None:
-        return []
+    if snapshot is None or (not snapshots.has_facts(run.home.private, snapshot) and run.is_charged()):
+        return []  # The extract has gone since the charge, or a task was cleared after its snapshot had expired.
     facts = snapshots.facts(run.home.private, snapshot)
     requests = [run.request(product, facts["fingerprint"], snapshot.sha256) for product in run.products]
     if any(request.plan != facts["plans"].get(request.release.product) for request in requests):

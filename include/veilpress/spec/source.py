@@ -113,5 +113,11 @@ _Expectation = Annotated[
 class Validation(Section):
     max_bad_rows: float = Field(default=0.01, ge=0, le=1)
     """The share of the rows that may be set aside before the extract is refused."""
+    max_clamped: float = Field(default=0.5, ge=0, le=1)
+    """The share of a measure's values that may lie outside its bounds before the extract is refused."""
+    changes: Literal["warn", "refuse"] = "warn"
+    """What a large change from the period before does. `--accept-changes` lets it through."""
+    max_unchanged_rows: float = Field(default=0.99, gt=0, le=1)
+    """The share of the rows that may be those of another period. More counts as such a change."""
     expectations: tuple[_Expectation, ...] = ()
     """More checks by Great Expectations. They see the spec's columns, with real codes and values not yet clamped."""
