@@ -55,6 +55,8 @@ def test_a_code_list_in_a_legacy_encoding_needs_its_name_which_is_no_part_of_the
     ("content", "cause"),
     [
         (CLEAN.replace("02,Main", "02,main"), 'both "Main" and "main"'),
+        (CLEAN.replace("02,Main", "02,Main."), "Spell it one way"),
+        (CLEAN.replace("01,Main", "01,Süden").replace("02,Main", "02,Su\u0308den"), "Spell it one way"),
         (CLEAN.replace("02,Main,", "02,"), "on line 3"),
         (CLEAN.replace("Nördlich", '"Nördlich'), "quotation mark"),
         (CLEAN.replace("area", "zone"), 'no column "area".*zone'),

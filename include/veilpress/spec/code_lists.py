@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Annotated, NamedTuple
+from unicodedata import normalize
 
 from pydantic import BeforeValidator
 
@@ -103,7 +104,7 @@ def _spelt_once(level: str, parents: tuple[str, ...], path: str) -> tuple[str, .
     """Two spellings of one parent would make two groups. Short codes, such as `a` and `A`, may differ by case."""
     spellings: dict[str, str] = {}
     for parent in parents:
-        other = spellings.setdefault(" ".join(parent.casefold().split()), parent)
+        other = spellings.setdefault(" ".join(normalize("NFKC", parent).casefold().rstrip(".").split()), parent)
         if other != parent and len(parent) > _LONGEST_CASED_CODE:
             raise UsageError(f'The code list {path} has both "{other}" and "{parent}" in "{level}". Spell it one way.')
     return parents
@@ -127,6 +128,7 @@ def ranges_from_csv(column: str, path: str, digits: int | None, encoding: str | 
     if len(table) < 3:
         raise UsageError(f'The ranges in {path} need the columns "start" and "end", and one with their codes.')
     found = [CodeRange(*each) for each in zip(*(cells for _, cells in table[:3]), strict=True)]
+    _spelt_once(table[2][0], table[2][1], path)
     return ranges(column, _with_zeros(column, found, digits, path), path)
 
 

@@ -21,7 +21,7 @@ TOTAL_AMONG_WORDS = rf"^[-*=( ]*(?:{_TOTAL}|{_ALSO_ORDINARY})(?:[-*=:.) ]|$)|[ (
 
 WORDED_NOTE = (
     r"^(?:sources?|notes?|quelle|hinweis|anmerkung(?:en)?|stand|fuente|fonte|notas?|bron|källa|出典|資料|注|자료|주)"
-    r" ?\d* ?:|^(?:generated|exported|printed|created|prepared|extracted) (?:on|at|by|from)\b|^©"
+    r" ?\d* ?:|^(?:generated|exported|printed|created|prepared|extracted) (?:on|at|by|from)\b|^©|^```"
     r"|^\(?[\d,.]+ (?:rows?|records?|row\(s\))(?: (?:selected|affected|returned|exported))?[.)]*$"
     r"|^page \d+(?: of \d+)?$|^[-* ]*end of (?:report|file|data)"
 )
