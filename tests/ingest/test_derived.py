@@ -168,7 +168,7 @@ def test_a_faulty_derivation_is_a_fault_of_the_spec(extract_folder, columns, sou
 
 
 def test_the_manuals_example_reads_as_it_says(extract_folder):
-    manual = (Path(__file__).parents[2] / "docs" / "extracts.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "values.md").read_text(encoding="utf-8")
     example = yaml.safe_load(manual.partition("## Derived columns\n\n```yaml")[2].partition("```")[0])
     extract_folder.write("start,end,chapter\n001,139,Infectious\n", "icd_chapters.csv")
     extract_folder.write("area\n01\n", "areas.csv")
