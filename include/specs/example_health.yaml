@@ -39,6 +39,9 @@ columns:
     derive: {flag: {readmitted: "yes"}}
     bounds: [0, 1]
 
+validation:
+  changes: refuse
+
 budget:
   account: example_patients
   caps:

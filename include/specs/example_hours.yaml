@@ -12,6 +12,9 @@ columns:
   region: {role: dimension, codes: regions.csv, parents: [area]}
   weekly_hours: {role: measure, bounds: [10, 60]}
 
+validation:
+  changes: refuse
+
 budget:
   account: example_employers
   caps:

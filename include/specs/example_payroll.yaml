@@ -12,6 +12,9 @@ columns:
   region: {role: dimension, codes: regions.csv, parents: [area]}
   annual_pay: {role: measure, bounds: [10000, 400000], scale: log}
 
+validation:
+  changes: refuse   # an extract that differs much from the quarter before needs --accept-changes
+
 budget:
   account: example_employers
   caps:

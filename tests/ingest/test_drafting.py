@@ -26,6 +26,7 @@ def test_a_draft_guesses_roles_and_warns_of_each_direct_identifier(drafted):
         "Notes": "text",
     }
     assert spec["source"]["period_column"] == "Period"
+    assert spec["validation"] == {"changes": "refuse"}
     for warning in ('"Full name" looks like a name', '"contact" looks like a mail address', '"Notes" looks like free'):
         assert warning in drafted.err
 

@@ -115,3 +115,11 @@ def test_a_store_that_forbids_the_deleting_fails_the_upkeep_and_no_run(home, tmp
     assert (checked.code, "could not be deleted" in checked.err) == (0, True)
     with pytest.raises(UnavailableError):
         expiry.delete_expired(home, load_spec(tmp_path / "wages.yaml"))
+
+
+def test_the_annex_gives_each_retention(tmp_path, veilpress):
+    spec = write_spec(tmp_path, ("period: quarter", "period: quarter\nreport_retention: 12"))
+    assert veilpress("report", spec, "--output", tmp_path / "annex.html").code == 0
+    page = (tmp_path / "annex.html").read_text(encoding="utf-8")
+    expected = ("Only until the measurement is stored", "For 12 days", "For 730 days")
+    assert [text for text in expected if text not in page] == []

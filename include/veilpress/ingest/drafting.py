@@ -35,6 +35,9 @@ period: {period}
 columns:
 {columns}
 
+validation:
+  changes: refuse  # stop before the charge if an extract differs much from the period before
+
 budget:
   account: units  # name it after the units, and share it among all datasets about them
   caps:

@@ -8,7 +8,6 @@ from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import pyarrow as pa
@@ -24,6 +23,7 @@ from veilpress.ingest.partitions import Partition
 from veilpress.ingest.parts import PART_ROWS, Part, PartListing
 from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.reading import conclude, discreetly
+from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.stores import open_store
@@ -139,14 +139,14 @@ def _cleaned(own: _Slice, spec: Spec, period: Period | None, key: bytes, home: H
     cleaner = Cleaner(spec, period, key)
     cleaned = _Cleaned([], [], cleaner.tally)
     with (
-        TemporaryDirectory(prefix="veilpress-") as scratch,
+        scratch_folder() as scratch,
     ):
         batches = files.read(
             origins.File(own.name, own.shown, own.partition, own.open),
             needs.headers(spec),
             spec.source,
             cleaner.tally,
-            Path(scratch),
+            scratch,
             own.row_groups,
         )
         with closing(batches):

@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Callable, Generator
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import pyarrow as pa
@@ -18,6 +17,7 @@ from veilpress.ingest.cleaning import Cleaner
 from veilpress.ingest.extract import Extract
 from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import report_key
+from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.tabular.batch import Batch
@@ -53,8 +53,8 @@ def extract_exists(spec: Spec, period: Period, input: str | None, home: Home) ->
     def look() -> bool:
         cleaner, wanted = Cleaner(spec, period, b""), needs.period_headers(spec) or needs.headers(spec)
         with (
-            TemporaryDirectory(prefix="veilpress-") as scratch,
-            closing(_batches(spec, period, input, wanted, CleaningCounts(), Path(scratch), home)) as batches,
+            scratch_folder() as scratch,
+            closing(_batches(spec, period, input, wanted, CleaningCounts(), scratch, home)) as batches,
         ):
             return any(map(cleaner.in_period, batches))
 

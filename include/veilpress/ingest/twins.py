@@ -5,8 +5,6 @@ so without it they refuse the extract.
 """
 
 from collections.abc import Iterable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +13,7 @@ import pyarrow.parquet as pq
 from veilpress.ingest import writing
 from veilpress.ingest.cleaning import UNIT
 from veilpress.ingest.profile import CleaningCounts
+from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.tabular.batch import ROWS
 from veilpress.tabular.refusal import Refusal
@@ -49,7 +48,7 @@ def find(ids: Iterable[pa.Array]) -> tuple[str, str] | None:
     """Two twins among ids in their usual spelling. The search spills to disk."""
     distinct = (pc.unique(each.cast(pa.string())).drop_null() for each in ids)
     batches = (pa.record_batch([each, units.alphanumeric(each), _parted(each)], _SCHEMA) for each in distinct)
-    with TemporaryDirectory(prefix="veilpress-") as spill, writing.database(Path(spill)) as database:
+    with scratch_folder() as spill, writing.database(spill) as database:
         database.register("ids", pa.RecordBatchReader.from_batches(_SCHEMA, batches))
         pair: tuple[str, str] | None = database.execute(_TWINS).fetchone()
     return pair

@@ -82,7 +82,7 @@ def copies(spec: Spec, now: Summary, others: Sequence[Summary]) -> Iterator[Chec
                 f"the rows that are unchanged from {other.period}",
                 unchanged,
                 min(most, 1 - 2 * _ROWS_MENDED / rows),
-                f"about {unchanged:.1%}",
+                f"about {unchanged:.1%}" if unchanged > 0.5 else "under half",  # Its error grows with the differences.
                 "change",
                 f"nearly all rows are those of {other.period}",
                 "Check that it is not an old file. If so few rows really change, raise validation.max_unchanged_rows.",

@@ -1,6 +1,6 @@
 """The annex as a whole."""
 
-from veilpress.assess.annex import processing, record, remainder
+from veilpress.assess.annex import processing, record, remainder, storage
 from veilpress.assess.explanation import explanation
 from veilpress.assess.guarantee import Guarantee
 from veilpress.assess.outlook import Outlook
@@ -11,7 +11,8 @@ from veilpress.stores.base import Store
 
 def page(outlook: Outlook, private: Store) -> Report:
     spec, cap = outlook.spec, outlook.lifetime_cap
-    sections = [processing.data(spec), processing.roles(spec), processing.measures(outlook), record.loss(outlook)]
+    sections = [processing.data(spec), storage.retention(spec), processing.roles(spec), processing.measures(outlook)]
+    sections.append(record.loss(outlook))
     if outlook.costs:
         period = Guarantee.of_cost(sum(outlook.costs.values(), Cost()))
         guarantees = {f"One {spec.period}'s releases": period, "The lifetime cap": Guarantee.of_cap(cap)}

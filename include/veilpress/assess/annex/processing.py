@@ -40,12 +40,10 @@ def data(spec: Spec) -> ReportSection:
     ]
     origin = spec.source.path or f'a query on the connection "{spec.source.connection}"'
     unit = "one row" if spec.unit == "row" else f'all the rows with one value of "{spec.unit_name}"'
-    kept = f"for {spec.retention:,} days" if spec.retention else "only until the measurement is stored"
     return ReportSection(
         "Data",
         [
-            f"One extract is read each {spec.period}, from {origin}. The protected unit is {unit}. Copies of rows are "
-            f"kept in the private store {kept}. Veilpress never deletes the source.",
+            f"One extract is read each {spec.period}, from {origin}. The protected unit is {unit}.",
             ReportTable(["Column", "Role", "Made from", "Handling", "Used by"], rows),
         ],
     )
@@ -81,7 +79,8 @@ def measures(outlook: Outlook) -> ReportSection:
             promise = "is not differentially private, and is outside the promise."
         blocks += [f'The product "{name}" ({product.kind}) {promise}', Points(list(_of_product(product)))]
     common = [
-        "An extract is validated before any charge. Logs and errors hold no row value, unit id or exact count.",
+        "An extract is validated, and compared with the period before, ahead of any charge.",
+        "Logs and errors hold no row value, unit id or exact count.",
         "Each release is recorded in an append-only, hash-chained ledger first. One that would pass a cap is refused.",
         "Releases are signed, so that a reader can tell if one was changed.",
     ]
