@@ -12,6 +12,7 @@ from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, cost_to_json, span_of
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
+from veilpress.charge.units import PublishedUnit, UnitBindings
 from veilpress.errors import LedgerError
 from veilpress.spec.release_id import ReleaseId
 
@@ -68,23 +69,31 @@ class ChargePreview:
         return "\n".join(map(str, (*self.items, *total, *self.left, *self.notices))) or "There is nothing to charge."
 
 
-def admit(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> list[tuple[Charge, bool]]:
+def admit(
+    repository: LedgerRepository, requests: Sequence[ChargeRequest], published_unit: PublishedUnit
+) -> list[tuple[Charge, bool]]:
     """Each request's charge and whether it is new, or else the reason why one of them is refused."""
     admitted: list[tuple[Charge, bool]] = []
     for request in requests:
         check_account(repository, request.release.dataset, request.budget.account)
         if earlier := repository.charge(request.release):
             _check_same(repository, earlier, request)
+        elif request.unit:
+            UnitBindings(repository, request.budget.account, published_unit).check(
+                request.release.dataset, request.unit
+            )
         with_others = any(new and charge.rho for charge, new in admitted)
         admitted.append((earlier or _add(repository, request, with_others), earlier is None))
     return admitted
 
 
-def preview_of(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> ChargePreview:
+def preview_of(
+    repository: LedgerRepository, requests: Sequence[ChargeRequest], published_unit: PublishedUnit
+) -> ChargePreview:
     """It admits the requests, for the caller to undo."""
     items = tuple(
         Item(charge.release, charge.rho if new else 0.0, not new, charge.outside_promise)
-        for charge, new in admit(repository, requests)
+        for charge, new in admit(repository, requests, published_unit)
     )
     touched: dict[tuple[str, Cap], list[Use]] = {}
     for request in requests:
@@ -131,6 +140,7 @@ def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool
         "loss": asdict(loss_of(repository.total(account) + request.cost, caps)),
     }
     private = {name: getattr(request, name) for name in ("plan", "fingerprint", "snapshot", "analyst")}
+    private["unit"] = asdict(request.unit) if request.unit else None
     private["previous"] = request.previous.path if request.previous else None
     return Charge.of(repository.record("charge", account, release, private, public))
 

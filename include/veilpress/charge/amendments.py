@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from veilpress.charge.caps import Cap, uses
 from veilpress.charge.events import cap_to_json
 from veilpress.charge.repository import LedgerRepository
+from veilpress.charge.units import ProtectedUnit, PublishedUnit, UnitBindings
 from veilpress.errors import LedgerError, UsageError
 from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.periods import Period
@@ -25,9 +26,11 @@ class Amendment:
     """Periods of the dataset that may use rows which were charged under another period, account or name."""
     drop_caps: bool = False
     """Drop the caps that the spec does not list, even though other datasets share the account."""
+    allow_unit: ProtectedUnit | None = None
+    """The dataset's unit from now on, even if it had another or the account mixes rows with larger units."""
 
 
-def amend(repository: LedgerRepository, amendment: Amendment) -> list[str]:
+def amend(repository: LedgerRepository, amendment: Amendment, published_unit: PublishedUnit) -> list[str]:
     """Record an amendment, and say what it changed."""
     dataset, account, reason = amendment.dataset, amendment.budget.account, amendment.reason.strip()
     if not reason:
@@ -53,12 +56,15 @@ def amend(repository: LedgerRepository, amendment: Amendment) -> list[str]:
             said.append(f"More than the {cap.name} allows is spent already. It stops new charges, and undoes none.")
     if after != before:
         record_caps(repository, account, tuple(after.values()), dataset, reason, amendment.by)
-    elif not amendment.allow_reuse:
+    elif not (amendment.allow_reuse or amendment.allow_unit):
         said.append("The caps are as they were, so nothing was recorded.")
     for period in amendment.allow_reuse:
         details = {"dataset": dataset, "period": str(period), "reason": reason, "by": amendment.by}
         repository.record("allowance", account, None, details)
         said.append(f'{period} of "{dataset}" may use rows that were charged before. It is charged in full.')
+    if amendment.allow_unit:
+        bindings = UnitBindings(repository, account, published_unit)
+        said.append(bindings.amend(dataset, amendment.allow_unit, reason, amendment.by))
     return said
 
 

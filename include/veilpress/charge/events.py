@@ -25,6 +25,7 @@ FORMAT = 1
 
 EventType = Literal[
     "caps",
+    "unit",
     "charge",
     "withdrawal",
     "allowance",

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from veilpress.charge import amendments, recovery
@@ -23,6 +24,7 @@ from veilpress.charge.identity import Identity
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
 from veilpress.charge.statement import BudgetStatement, draw_up
+from veilpress.charge.units import unit_in_manifest
 from veilpress.errors import LedgerError, UsageError, VerificationError
 from veilpress.formats.mirror import Head, canonical, mirror_key
 from veilpress.progress import log
@@ -47,6 +49,7 @@ __all__ = [
 class Ledger:
     def __init__(self, url: str, public: Store, private: Store, signer: Callable[[], Signer]) -> None:
         self._database, self._journal, self._mirrors = Database(url), Journal(private), Mirrors(public, signer)
+        self._published_unit = partial(unit_in_manifest, (public, private))
 
     def migrate(self) -> None:
         """Make or upgrade the tables."""
@@ -55,7 +58,7 @@ class Ledger:
     def preview(self, requests: Sequence[ChargeRequest]) -> ChargePreview:
         """What `charge_all` would do, or its refusal. It does the same work, and undoes it."""
         with self._whole() as repository, locked(repository.connection, keep=False):
-            return preview_of(repository, requests)
+            return preview_of(repository, requests, self._published_unit)
 
     def charge(self, request: ChargeRequest) -> Charge:
         """The release's charge: a new one, or the first, if that was for the same plan and rows."""
@@ -68,7 +71,7 @@ class Ledger:
             for account in accounts:  # A missing key or a changed mirror is found before anything is charged.
                 self._mirrors.intact(repository, account)
             with locked(repository.connection):
-                charges = [charge for charge, _ in admit(repository, requests)]
+                charges = [charge for charge, _ in admit(repository, requests, self._published_unit)]
                 warnings = notices(repository, requests)
             for account in accounts:
                 self._mirrors.catch_up(repository, self._journal, account)
@@ -84,6 +87,11 @@ class Ledger:
         """In the order in which they were made."""
         with self._recent() as repository:
             return [Charge.of(event) for event in repository.events(dataset=dataset, product=product, type="charge")]
+
+    def has_charge(self, dataset: str, period: Period) -> bool:
+        """Whether any product was charged for that period."""
+        with self._recent() as repository:
+            return repository.any(dataset=dataset, period=str(period), type="charge") is not None
 
     def confirm(self, release: ReleaseId) -> None:
         """Fail unless noise may be drawn for a release: its charge is in the signed mirror, and no mark is lost."""
@@ -159,7 +167,7 @@ class Ledger:
         with self._whole() as repository:
             read_keyring(self._mirrors.store, self._mirrors.signer().public)  # Consumers must know the key.
             with locked(repository.connection, keep=not dry_run):
-                said = amendments.amend(repository, amendment)
+                said = amendments.amend(repository, amendment, self._published_unit)
             if not dry_run:
                 self._mirrors.catch_up(repository, self._journal, amendment.budget.account)
         return said

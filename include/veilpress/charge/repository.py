@@ -54,8 +54,8 @@ class LedgerRepository:
     def any(self, where: str = "", **values: object) -> Event | None:
         return next(self._events(where, values, "LIMIT 1"), None)
 
-    def last(self, **values: object) -> Event | None:
-        return next(self._events("", values, "ORDER BY sequence DESC LIMIT 1"), None)
+    def last(self, where: str = "", **values: object) -> Event | None:
+        return next(self._events(where, values, "ORDER BY sequence DESC LIMIT 1"), None)
 
     def about(self, release: ReleaseId, type: EventType) -> list[Event]:
         return self.events(type=type, **_release_columns(release))
@@ -72,6 +72,9 @@ class LedgerRepository:
 
     def accounts(self) -> list[str]:
         return sorted(self._select("DISTINCT account", EVENTS, "", {"type": "caps"}).scalars())
+
+    def datasets(self, account: str) -> list[str]:
+        return sorted(self._select("DISTINCT dataset", EVENTS, "", {"type": "charge", "account": account}).scalars())
 
     def account_of(self, dataset: str) -> str | None:
         """Only a charge, and what follows from it, names a dataset in these columns."""

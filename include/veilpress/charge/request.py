@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from veilpress.charge.cost import Cost
+from veilpress.charge.units import ProtectedUnit
 from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
@@ -27,3 +28,5 @@ class ChargeRequest:
     analyst: str | None = None
     outside_promise: bool = False
     """True for rows that are not differentially private."""
+    unit: ProtectedUnit | None = None
+    """Whom the noise protects. A release outside the promise has none."""

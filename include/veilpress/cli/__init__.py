@@ -28,6 +28,7 @@ COMMANDS = {
     "verify": "check a public store's signatures and hashes",
     "fetch": "print a verified table",
     "query": "answer one SQL question, and charge for it",
+    "ask": "query, restricted for analysts who may not see rows",
     "predict": "forecast from a private model",
     "model": "list a model's versions, roll one back, or manage its tokens",
     "serve": "serve a private model over HTTP",

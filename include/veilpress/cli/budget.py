@@ -22,6 +22,11 @@ def arguments(parser: ArgumentParser) -> None:
         help="let this period use rows that were charged under another period, account or name",
     )
     amend.add_argument(
+        "--allow-unit",
+        action="store_true",
+        help="let the dataset change to the spec's unit, or mix rows with larger units on its account",
+    )
+    amend.add_argument(
         "--drop-caps",
         action="store_true",
         help="drop the caps that the spec does not list, even though other datasets share the account",
@@ -30,24 +35,26 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from veilpress.home import Home
+    from veilpress import api
 
     if options.action == "amend":
         _amend(options)
         return
-    statement = Home.from_environment().ledger.statement()
+    statement = api.budget()
     print(json.dumps(statement.as_json(), indent=2) if options.json else statement)
 
 
 def _amend(options: Namespace) -> None:
     from veilpress.charge.ledger import Amendment
     from veilpress.home import Home
+    from veilpress.pipeline.run import protected_unit
     from veilpress.spec.loading import load_spec
     from veilpress.spec.periods import Period
 
     spec = load_spec(options.spec)
     periods = tuple(Period.parse(text, spec.period) for text in options.allow_reuse)
-    amendment = Amendment(spec.name, spec.budget, options.reason, _user(), periods, options.drop_caps)
+    unit = protected_unit(spec) if options.allow_unit else None
+    amendment = Amendment(spec.name, spec.budget, options.reason, _user(), periods, options.drop_caps, unit)
     changes = Home.from_environment().ledger.amend(amendment, dry_run=options.dry_run)
     print(f'Account "{spec.budget.account}"{", as a dry run that records nothing" if options.dry_run else ""}:')
     for change in changes:

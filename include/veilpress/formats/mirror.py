@@ -19,7 +19,9 @@ from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import PublicKey, Signer
 from veilpress.spec.release_id import ReleaseId
 
-FORMAT = 1
+FORMAT = 2
+_FORMAT_OF = {"unit": 2}
+"""Any other type is written in format 1, so that older readers can verify a mirror that needs nothing newer."""
 FOLDER = "ledger/"
 
 _CHAIN_FIELDS = frozenset({"format", "account", "position", "follows", "type", "date"})
@@ -28,6 +30,7 @@ PUBLIC_FIELDS = {
     "charge": _CHAIN_FIELDS | {"release", "kind", "also_reads", "outside_promise", "cost", "rho", "loss"},
     "publication": _CHAIN_FIELDS | {"release", "manifest"},
     "withdrawal": _CHAIN_FIELDS | {"release"},
+    "unit": _CHAIN_FIELDS | {"dataset", "unit", "was", "mixed_with"},
 }
 
 
@@ -45,7 +48,7 @@ class Entry:
 
     @classmethod
     def after(cls, head: Head, **fields: Any) -> Self:
-        fields.update(format=FORMAT, position=head.length + 1, follows=head.hash)
+        fields.update(format=_FORMAT_OF.get(fields["type"], 1), position=head.length + 1, follows=head.hash)
         if fields.keys() != PUBLIC_FIELDS[fields["type"]]:
             raise ValueError("an entry has exactly the public fields of its type")
         return cls(canonical(fields))

@@ -23,6 +23,7 @@ from veilpress.pipeline.asked import Asked
 from veilpress.pipeline.measurements import is_measured
 from veilpress.pipeline.query_run import QueryRun, stack
 from veilpress.pipeline.readiness import charge_when_ready
+from veilpress.pipeline.run import protected_unit
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.products.query.deriving import PRODUCT, query_of, share_of, with_query
 from veilpress.products.query.explaining import explained
@@ -216,8 +217,8 @@ def _charged(prepared: PreparedQuery, snapshot: Snapshot, copies: _Copies) -> Qu
 def _pin(part: QueryRun, copy: Snapshot) -> ChargeRequest:
     """A charge of nothing, which holds a joined dataset to its account and unit, and its rows to their period."""
     release, known = part.renumbered().release(PRODUCT), _facts(part, copy)
-    plan = known["plans"][PRODUCT]
-    return ChargeRequest(release, "query", part.spec.budget, Cost(), plan, known["fingerprint"], copy.sha256)
+    plan, unit = known["plans"][PRODUCT], protected_unit(part.spec)
+    return ChargeRequest(release, "query", part.spec.budget, Cost(), plan, known["fingerprint"], copy.sha256, unit=unit)
 
 
 def _resume(run: QueryRun, next_revision: int) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from veilpress.charge.request import ChargeRequest
+from veilpress.charge.units import ProtectedUnit
 from veilpress.errors import LedgerError, RefusedError, UsageError, VeilpressError
 from veilpress.home import Home
 from veilpress.pipeline import snapshots
@@ -17,9 +18,17 @@ from veilpress.pipeline.snapshots import Snapshot
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
+from veilpress.tabular.headings import fold_header
 
 if TYPE_CHECKING:
     from veilpress.charge.ledger import Charge
+
+
+def protected_unit(spec: Spec) -> ProtectedUnit:
+    if spec.unit == "row":
+        return ProtectedUnit(spec.unit_name)
+    source = " ".join(map(fold_header, spec.inputs(spec.unit_name)))
+    return ProtectedUnit(spec.unit_name, f"{source} {spec.unit_spelling or 'usual'}")
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,7 @@ class Run:
             sha256,
             self._previous(product),
             outside_promise=producer.outside_promise,
+            unit=None if producer.outside_promise else protected_unit(self.spec),
         )
 
     def charge(self, product: str) -> "Charge":
