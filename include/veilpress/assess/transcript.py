@@ -8,20 +8,25 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from veilpress.arrays import Arrays, Integers
+from veilpress.charge.cost import Cost
 from veilpress.errors import VeilpressError
 from veilpress.measure.evaluators.key_selection import key_totals
 from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.round_format import read_round
+from veilpress.measure.rounds import Rounds, UnkeptRounds
 from veilpress.measure.rows import Engine
-from veilpress.mechanisms.protocol import Answer, Request
+from veilpress.measure.vetting import vet
+from veilpress.mechanisms.protocol import Answer, Measurer, Request
 from veilpress.mechanisms.query.requests import KeySelection
 from veilpress.products.kind import Kind
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -106,11 +111,16 @@ class DivergedError(VeilpressError):
 
 def transcribe(kind: Kind[Any], engine: Engine, replayed: Transcript | None = None) -> Transcript:
     """Run a product's plan with real noise, or else with the answers of an earlier run."""
-    scribe = _Scribe(replayed)
-    scribe.transcript.measurement = _Watched(kind, engine, scribe).run(kind.plan)
-    if replayed and _outline(scribe.transcript) != _outline(replayed):
-        raise DivergedError("it asks other rounds, or draws less often")
-    return scribe.transcript
+    measurer = WatchedMeasurer(replayed, kind.cost(), lambda: engine, UnkeptRounds(), Noise())
+    measurer.transcript.measurement = measurer.run(kind.plan)
+    return measurer.transcript
+
+
+def repeat(replayed: Transcript, charge: Cost, engine: Engine) -> Transcript:
+    """Ask an earlier run's requests of other rows. It is quicker than a replay, because nothing is planned."""
+    measurer = WatchedMeasurer(replayed, charge, lambda: engine, UnkeptRounds(), Noise())
+    measurer.run(lambda handed: [handed.ask(each.request) for each in replayed.rounds])
+    return measurer.transcript
 
 
 def _outline(transcript: Transcript) -> list[tuple[str, int]]:
@@ -118,16 +128,16 @@ def _outline(transcript: Transcript) -> list[tuple[str, int]]:
 
 
 class _Scribe(Noise):
-    """It stands in for the noise and for the place where rounds are kept."""
+    """The writer of a transcript. It stands between the measurer and both its noise and its stored rounds."""
 
-    def __init__(self, replayed: Transcript | None) -> None:
-        self.transcript = Transcript()
+    def __init__(self, replayed: Transcript | None, rounds: Rounds, noise: Noise) -> None:
+        self.transcript, self._rounds, self._noise = Transcript(), rounds, noise
         self._earlier = ((each, draw) for each in replayed.rounds for draw in each.draws) if replayed else None
         for method in MECHANISMS:
             setattr(self, method, self._watching(method))
 
     def settle(self, number: int, draw: Callable[[], bytes]) -> bytes:
-        content = draw()
+        content = self._rounds.settle(number, draw)
         self.transcript.rounds[number].stored = read_round(content)
         return content
 
@@ -135,7 +145,7 @@ class _Scribe(Noise):
         def watch(totals: Integers, sensitivity: float, price: Fraction) -> Integers:
             if self._earlier is None:
                 draw = Draw(
-                    method, totals.copy(), sensitivity, price, getattr(Noise(), method)(totals, sensitivity, price)
+                    method, totals.copy(), sensitivity, price, getattr(self._noise, method)(totals, sensitivity, price)
                 )
                 answer = draw.answer
             else:
@@ -165,13 +175,31 @@ class _Scribe(Noise):
         return replace(first, totals=asked.totals.copy()), first.answer
 
 
-class _Watched(TrustedMeasurer):
-    def __init__(self, kind: Kind[Any], engine: Engine, scribe: _Scribe) -> None:
-        super().__init__(kind.cost(), lambda: engine, scribe, scribe)
-        self._transcript = scribe.transcript
+class WatchedMeasurer(TrustedMeasurer):
+    """The real measurer, with a transcript. Given an earlier one, it hands out those answers and draws nothing."""
+
+    def __init__(
+        self,
+        replayed: Transcript | None,
+        charge: Cost,
+        engine: Callable[[], Engine],
+        rounds: Rounds,
+        noise: Noise,
+        *others: Any,
+        **keys: Any,
+    ) -> None:
+        scribe = _Scribe(replayed, rounds, noise)
+        super().__init__(charge, engine, scribe, scribe, *others, **keys)
+        self.transcript, self._replayed = scribe.transcript, replayed
+
+    def run(self, plan: Callable[[Measurer], T]) -> T:
+        result = super().run(plan)
+        if self._replayed and _outline(self.transcript) != _outline(self._replayed):
+            raise DivergedError("it asks other rounds, or draws less often")
+        return result
 
     def ask(self, request: Request[Answer]) -> Answer:
-        self._transcript.rounds.append(asked := Round(request))
-        if isinstance(request, KeySelection):
-            asked.keys = key_totals(request, self._engine())
+        self.transcript.rounds.append(asked := Round(vet(request).request))
+        if isinstance(asked.request, KeySelection):
+            asked.keys = key_totals(asked.request, self._engine())
         return super().ask(request)

@@ -16,6 +16,9 @@ def run(options: Namespace) -> None:
 
     from veilpress.assess import reports
     from veilpress.assess.audit import auditing, report, subjects
+    from veilpress.assess.audit.file_formats import FORMATS
+    from veilpress.assess.audit.from_files import file_checks
+    from veilpress.cli import main
     from veilpress.errors import VerificationError
     from veilpress.home import Home
     from veilpress.progress import step
@@ -24,9 +27,12 @@ def run(options: Namespace) -> None:
     effort, private = auditing.QUICK if options.quick else auditing.FULL, Home.from_environment().private
     private.check()
     for each in chosen:
+        period, formats = subjects.now(each.spec), each.quick_formats if options.quick else FORMATS
         with step(f"Auditing {each.name}"):
-            audit = auditing.audit(each.spec, each.product, subjects.now(each.spec), effort)
-        audits.append(replace(audit, product=each.name))
+            audit = auditing.audit(each.spec, each.product, period, effort)
+            from_files = file_checks(each.spec, each.product, period, formats, main)
+            audit = replace(audit, product=each.name, checks=[*audit.checks, *from_files])
+        audits.append(audit)
         print(f"{each.name} ({audit.kind})")
         for check in audit.checks:
             print(f"  {'passed' if check.passed else 'FAILED'}  {check.name}: {check.found}")

@@ -80,7 +80,7 @@ def test_a_domain_that_is_read_from_the_data(monkeypatch):
         return {"totals": totals}
 
     monkeypatch.setattr(Summing, "__call__", draw)
-    assert "Same questions" in failures("local")
+    assert "Same requests" in failures("local")
 
 
 def test_a_value_that_makes_the_code_fail(monkeypatch):
@@ -91,7 +91,7 @@ def test_a_value_that_makes_the_code_fail(monkeypatch):
         return honest(self, request, rows)
 
     monkeypatch.setattr(Summing, "totals", totals)
-    assert failures("additive") == {"Same questions"}
+    assert failures("additive") == {"Same requests"}
 
 
 def test_a_draw_that_is_not_paid_for(monkeypatch):

@@ -43,25 +43,25 @@ def audit(spec: Spec, product: str, period: Period, effort: Effort) -> Audit:
     draws = [draw for run in runs for draw in run.recorded.draws]
 
     checks = [
-        _sensitivity(pairs),
-        _unless(
-            "Same questions",
+        sensitivity_check(pairs),
+        unless(
+            "Same requests",
             [fault for run in runs for fault in run.diverged],
-            f"All {len(pairs)} neighbours were asked the same questions, over the same domains.",
+            f"All {len(pairs)} neighbours were asked the same requests, over the same domains.",
         ),
-        _unless(
+        unless(
             "Same output",
             [fault for run in runs for fault in run.leaked],
             "The same noisy answers gave the same output on every extract.",
         ),
-        _unless(
+        unless(
             "Row order",
             [fault for run in runs for fault in run.reordered],
             "Other ids and another order of rows gave the same totals."
             if runs[0].shuffled
             else "Other ids gave the same totals. The order was kept, because rows are sampled by position.",
         ),
-        _unless(
+        unless(
             "Cost",
             [fault for run in runs for fault in loss.overspent(charge, run.recorded)],
             "The draws cost no more than their rounds declare, nor the rounds more than the charge.",
@@ -92,9 +92,13 @@ def audit(spec: Spec, product: str, period: Period, effort: Effort) -> Audit:
     return Audit(product, settings.kind, spec.plan(product), checks, lower, claimed, delta, _moved(pairs))
 
 
+def units_for(spec: Spec, product: str, least: int) -> int:
+    """Cells must be large enough to be published, or the rounds that describe them would never be asked."""
+    return min(max(least, 40 * getattr(spec.products[product], "min_units", 0)), 100_000)
+
+
 def _runs(spec: Spec, product: str, period: Period, effort: Effort) -> Iterator[Replays]:
-    # Cells must be large enough to be published, or the rounds that describe them would never be asked.
-    units = min(max(effort.units, 40 * getattr(spec.products[product], "min_units", 0)), 100_000)
+    units = units_for(spec, product, effort.units)
     previous = None
     for number in range(effort.periods):
         kind = measured_kind(spec, product, period.shifted(number), previous)
@@ -104,7 +108,7 @@ def _runs(spec: Spec, product: str, period: Period, effort: Effort) -> Iterator[
         previous = Earlier(kind.period, run.result.carried) if run.result and run.result.carried else None
 
 
-def _sensitivity(pairs: Sequence[Pair]) -> Check:
+def sensitivity_check(pairs: Sequence[Pair]) -> Check:
     shares = [
         (max(moved, default=0), pair.unit, f"round {number} ({pair.without.rounds[number].name})")
         for pair in pairs
@@ -116,7 +120,7 @@ def _sensitivity(pairs: Sequence[Pair]) -> Check:
     return Check("Sensitivity", share <= 1, f"At worst, {unit} moved {where} by {share:.4g} of what is declared.")
 
 
-def _unless(name: str, faults: Sequence[str], otherwise: str) -> Check:
+def unless(name: str, faults: Sequence[str], otherwise: str) -> Check:
     more = f", and {len(faults) - 1} more like it" if len(faults) > 1 else ""
     return Check(name, not faults, f"{faults[0]}{more}." if faults else otherwise)
 

@@ -33,6 +33,8 @@ def report(title: str, audits: Sequence[Audit], quick: bool) -> Report:
             ),
             "The real measuring code ran on a made-up extract with real noise. It then ran again with the same noisy "
             "answers, on extracts with one hostile unit more, and the two runs were compared draw by draw.",
+            "The same was done from made-up files, with units that are hostile to their readers. The real commands ran "
+            "on those files, and their output, their exit codes and the ledger's mirror were compared too.",
             "The lower bound comes from how far the worst unit moved the totals, and from the scale of the real "
             f"sampler's noise. It is too high with a chance of at most {2 * ALARM:g}. An audit can show that a claim "
             "is false, never that it is true.",

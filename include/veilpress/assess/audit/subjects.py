@@ -1,12 +1,13 @@
 """Which products an audit is about."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from importlib.util import find_spec
 from pathlib import Path
 
+from veilpress.assess.audit.file_formats import CSV, FORMATS, PARQUET, FileFormat
 from veilpress.errors import UsageError
 from veilpress.progress import log
 from veilpress.spec.dataset import Spec
@@ -22,6 +23,8 @@ class Subject:
     name: str
     spec: Spec
     product: str
+    quick_formats: Sequence[FileFormat] = FORMATS
+    """The files from which a quick audit starts. A full one starts from all."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,12 @@ _QUERIES: Mapping[str, _Query] = {
     "query_top": _Query(_TOP),
     "query_top_pure": _Query(_TOP, pure=True),
     "query_keys": _Query("SELECT coins, COUNT(*) FROM built_in GROUP BY coins"),
+    # Its squares overflow only for a unit whose pay is at the upper bound.
+    "query_overflow": _Query("SELECT AVG(CASE WHEN pay > 199999 THEN 1e29 ELSE 1e-150 END) FROM built_in"),
     "query_join": _Query("SELECT COUNT(*) FROM built_in a JOIN built_in b ON a.job = b.job", of_rows=True),
 }
+_QUICK_FORMATS = {"tables": FORMATS, "local": [PARQUET], "query_overflow": [CSV]}
+"""All the built-in products share the readers and the steps, so a few stand for the rest."""
 
 
 def choose(path: str | None, product: str | None, sql: str | None = None) -> list[Subject]:
@@ -71,7 +78,7 @@ def choose(path: str | None, product: str | None, sql: str | None = None) -> lis
             chosen.append(Subject(name, spec, name))
     if not chosen:
         raise UsageError("There is no differentially private product to audit. Name a spec or a product that is one.")
-    return chosen
+    return chosen if path or product else [replace(s, quick_formats=_QUICK_FORMATS.get(s.name, ())) for s in chosen]
 
 
 def now(spec: Spec) -> Period:
