@@ -32,3 +32,4 @@ lint: .venv/installed-dev
 
 docs: install
 	$(BIN)/python docs/make_reference.py
+	$(BIN)/python docs/make_sizes.py

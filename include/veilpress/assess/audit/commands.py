@@ -19,7 +19,7 @@ from veilpress.assess.transcript import Transcript, WatchedMeasurer
 from veilpress.formats.mirror import FOLDER, Entry, Mirror
 from veilpress.home import Home
 from veilpress.measure.sampling import SamplingKey
-from veilpress.pipeline import producers
+from veilpress.pipeline import producers, reviewing
 from veilpress.pipeline.setup import initialise
 from veilpress.progress import log
 
@@ -63,6 +63,8 @@ def observe(main: Main, commands: Iterator[Sequence[str]], answers: Transcript, 
     with (
         _throwaway_home() as home,
         patch.multiple(producers, TrustedMeasurer=watched, SamplingKey=lambda _: key),
+        # The review may warn the operator of a wrong extract, on exact data. A query never gets one.
+        patch.object(reviewing, "review", return_value=None),
         patch.multiple(log, handlers=[], level=log.level, propagate=False),
     ):
         for words in commands:
