@@ -12,6 +12,8 @@ from veilpress.ingest import needs
 from veilpress.spec.dataset import Spec
 from veilpress.tabular.headings import fold_header
 
+_NOT_PLAIN = (pd.CategoricalDtype, pd.IntervalDtype, pd.PeriodDtype, pd.SparseDtype)
+
 
 def write_table(table: "pd.DataFrame | pa.Table", spec: Spec, path: Path) -> None:
     """Only the columns that the spec reads reach the disk. The others keep their names, for a refusal's report."""
@@ -39,7 +41,7 @@ def _as_arrow(column: "pd.Series | pa.ChunkedArray") -> "pa.Array | pa.ChunkedAr
     """Python objects are written out one by one: a type inferred from all would let one cell change the others."""
     if isinstance(column, pa.ChunkedArray):
         return column
-    if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
+    if column.dtype == object or isinstance(column.dtype, _NOT_PLAIN):
         cells = zip(column, column.isna(), strict=True)
         return pa.array([None if missing else str(cell) for cell, missing in cells], pa.large_string())
     return pa.array(column, from_pandas=True)
