@@ -33,7 +33,7 @@ def arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("spec", metavar="SPEC", help="the spec's YAML file")
     add("--product", metavar="NAME", help="plan this product alone, not every one of the kind tables")
-    add("--error", type=share, default=0.05, metavar="SHARE", help="the mean relative error to meet (default 5%%)")
+    add("--error", type=share, default=0.05, metavar="SHARE", help="the error for each statistic to meet (default 5%%)")
     add("--cells", type=share, default=0.5, metavar="SHARE", help="of those with k units, to publish (default 50%%)")
     add("--units", type=count, metavar="N", help="simulate this many units; by default a guess from the cells")
     add("--rows", type=count, metavar="N", help="simulate this many rows; by default five for each unit")
@@ -43,7 +43,7 @@ def arguments(parser: ArgumentParser) -> None:
     add("--epsilon", type=epsilon, nargs="+", default=(), metavar="E", help="values of one release's ε to start from")
     add("--k", type=size, nargs="+", default=(), metavar="K", help="values of min_units to try")
     add("--sample", type=share, nargs="+", default=(), metavar="SHARE", help="sampling rates to try")
-    add("--repeats", type=count, default=3, metavar="N", help="simulated releases for each setting (default 3)")
+    add("--repeats", type=count, metavar="N", help="simulated releases for each setting; by default 3 to 30")
 
 
 def run(options: Namespace) -> None:

@@ -50,6 +50,19 @@ def test_a_plan_needs_no_data_and_no_ledger(tmp_path, veilpress):
     assert "Lee and Clifton" in page
 
 
+def test_without_a_stand_in_a_plan_says_that_it_guesses_and_how_much_that_matters(tmp_path, veilpress):
+    """The hard rows have a thirtieth of the easy rows' events. A false alarm has a chance far under 1e-6."""
+    rate = [("[10000, 200000], scale: log", "[0, 1]"), ("[units, p50]", "[units, mean]")]
+    outcome = veilpress("plan", write_spec(tmp_path, *rate), "--units", 2000, "--error", "1", *QUICK, "--repeats", 4)
+    assert outcome.code == 0, outcome.err
+    assert re.search("guesses.*how rare pay is.*--stand-in", outcome.out)
+    page, results = stored("plan")
+    easy, hard = (results["scenarios"][name][0]["tables"]["by_job"]["statistics"]["mean"] for name in ("easy", "hard"))
+    assert hard["error"] > easy["error"]
+    assert "on hard rows, the worst error is" in outcome.out
+    assert "What is not known" in page
+
+
 @pytest.mark.parametrize(
     "changes",
     [
@@ -69,6 +82,7 @@ def test_a_stand_in_beside_the_extracts_is_used_and_not_recorded(tmp_path, home,
     outcome = veilpress("plan", write_spec(tmp_path, COUNTS), "--stand-in", tmp_path / "made_up.parquet", *QUICK)
     assert outcome.code == 0, outcome.err
     assert stored("plan")[1]["data"] == "file"
+    assert "guess" not in outcome.out
     assert home.ledger.statement().notes == ()
 
 

@@ -1,18 +1,12 @@
 from decimal import Decimal
 
 import numpy as np
-import pyarrow as pa
 import pytest
 
-from harness.specs import write_spec
-from veilpress.assess.plan.stand_in import simulated
+from veilpress.assess.plan.scoring import Accuracy, Score
 from veilpress.assess.plan.sweep import Goal, Ranges, sweep
-from veilpress.assess.plan.trials import Score, Trial, TrialSetting, score
+from veilpress.assess.plan.trials import Trial, TrialSetting
 from veilpress.assess.simulated_noise import SimulatedNoise
-from veilpress.assess.truth import Truth
-from veilpress.products.tables.plan import TablePlan
-from veilpress.publish.result import Result, Table
-from veilpress.spec.loading import load_spec
 
 OWN = TrialSetting(Decimal("0.1"), 10, 0.9)
 
@@ -24,7 +18,7 @@ def swept(error, published=lambda rho: 100, goal=0.05, tried=None):
         if tried is not None:
             tried.add(setting)
         rho = float(setting.rho)
-        return Trial(setting, {"table": Score(error(rho), None, published(rho), 100)})
+        return Trial(setting, {"table": Score({"p50": Accuracy(error(rho), 0, 1, 0)}, published(rho), 100)})
 
     return sweep(attempt, OWN, Ranges(), Goal(goal, 0.5), Decimal("1e-6"))
 
@@ -55,22 +49,6 @@ def test_one_key_moves_at_a_time():
     assert {each.min_units for each in tried} == {5, 10, 20, 40}
     assert {each.sample for each in tried} == {0.25, 0.5, 0.9, 1}
     assert all((each.rho != OWN.rho) + (each.min_units != 10) + (each.sample != 0.9) <= 1 for each in tried)
-
-
-def test_a_score_compares_the_finest_cells_with_their_true_values(tmp_path):
-    spec = load_spec(write_spec(tmp_path))
-    rows = pa.table({"_unit": [1, 2, 3, 4, 5], "job": [0, 0, 1, 1, 2], "pay": [2e4, 4e4, 5e4, 5e4, 5e4]})
-    truth = Truth(TablePlan(spec, spec.products["pay"], "by_job"), rows)
-    published = pa.table({"job": ["01", None], "units": [3, 500], "p50": [33000.0, 1.0]})
-    found = score(truth, [Result("", {}, (Table("by_job", published),))], min_units=2)
-    assert (found.error, found.published, found.eligible) == (pytest.approx((0.5 + 0.1) / 2), 1, 2)
-
-
-def test_a_simulation_has_the_size_asked_for_and_keeps_to_the_public_domain(tmp_path):
-    spec = load_spec(write_spec(tmp_path))
-    rows = simulated(spec, [spec.products["pay"]], 300, 2000).snapshot.to_pandas()
-    assert (len(rows), rows["_unit"].nunique(), set(rows["job"])) == (2000, 300, {0, 1, 2})
-    assert rows["pay"].between(10000, 200000).all()
 
 
 def test_simulated_noise_has_the_real_noises_scale():

@@ -7,12 +7,15 @@ from fractions import Fraction
 from typing import Any, Self
 
 from veilpress.assess.outlook import Outlook, in_words
+from veilpress.assess.plan.scoring import Score
+from veilpress.assess.plan.simulation import EASY, HARD, MIDDLING, Scenario
 from veilpress.assess.plan.stand_in import StandIn
 from veilpress.assess.plan.sweep import Goal, Ranges, Sweep, sweep
 from veilpress.assess.plan.trials import Trial, Trials, TrialSetting
 from veilpress.charge.accounting import epsilon_of
 from veilpress.charge.caps import Cap
 from veilpress.charge.cost import Cost
+from veilpress.progress import step_over
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,29 @@ class Findings:
     goal: Goal
     repeats: int
     sweep: Sweep
+    scenarios: dict[Scenario, list[Trial]]
+    """Of simulated rows, from easy to hard: the spec's cost, and then the recommended one if there is one."""
 
     @classmethod
-    def of(cls, outlook: Outlook, product: str, stand_in: StandIn, ranges: Ranges, goal: Goal, repeats: int) -> Self:
+    def of(
+        cls, outlook: Outlook, product: str, stand_in: StandIn, ranges: Ranges, goal: Goal, repeats: int | None
+    ) -> Self:
         trials = Trials(outlook.spec, product, outlook.period, stand_in.snapshot, repeats)
         rho = outlook.costs[product].rho
         own = TrialSetting(Decimal(rho.numerator) / rho.denominator, trials.product.min_units, trials.product.sample)
         swept = sweep(trials.at, own, ranges, goal, outlook.lifetime_cap.delta)
-        return cls(outlook, product, stand_in, goal, repeats, swept)
+        scenarios = {}
+        if simulation := stand_in.simulation:
+
+            def tried_in(scenario: Scenario) -> list[Trial]:
+                other = trials
+                if scenario != MIDDLING:
+                    other = Trials(outlook.spec, product, outlook.period, simulation.snapshot(scenario), repeats)
+                return [other.at(trial.setting) for trial in (swept.own, swept.recommended) if trial]
+
+            order = (EASY, MIDDLING, HARD)
+            scenarios = dict(zip(order, step_over("Trying easier and harder rows", tried_in, order), strict=True))
+        return cls(outlook, product, stand_in, goal, trials.repeats, swept, scenarios)
 
     @property
     def caps(self) -> list[Cap]:
@@ -50,12 +68,13 @@ class Findings:
 
     def advice(self) -> list[str]:
         goal, best = self.goal, self.sweep.recommended
-        wanted = f"a mean error of {100 * goal.error:g}% with {100 * goal.cells:g}% of the eligible cells"
+        wanted = f"an error of {100 * goal.error:g}% with {100 * goal.cells:g}% of the eligible cells"
         own = f"The spec's cost is {self._outcome(self.sweep.own)}"
+        lines = [*self._doubt(), own, *self._other_scenarios(0)]
         if best is None:
             way_out = "Allow more error, sample more rows, or use coarser cells."
-            return [own, f"No cost that was tried gives {wanted}. {way_out}"]
-        lines = [own, f"The smallest cost that gives {wanted} is {self._outcome(best)}"]
+            return [*lines, f"No cost that was tried gives {wanted}. {way_out}"]
+        lines += [f"The smallest cost that gives {wanted} is {self._outcome(best)}", *self._other_scenarios(1)]
         lasting = zip(self.caps, self.years(best), strict=True)
         if any(years < math.inf if cap.months else not years for cap, years in lasting):
             return [*lines, "The caps cannot pay for that each period. Allow more error, or use coarser cells."]
@@ -64,21 +83,47 @@ class Findings:
     def as_json(self) -> dict[str, Any]:
         def line(trial: Trial) -> dict[str, Any]:
             setting = asdict(trial.setting) | {"rho": float(trial.setting.rho), "epsilon": self.epsilon(trial)}
-            return setting | {"tables": {name: asdict(score) for name, score in trial.tables.items()}}
+            return setting | {"tables": {name: _as_json(score) for name, score in trial.tables.items()}}
 
         swept = self.sweep
         return {
             "product": self.product,
             "data": self.stand_in.origin,
             "goal": asdict(self.goal),
+            "scenarios": {scenario.name: list(map(line, trials)) for scenario, trials in self.scenarios.items()},
             "recommended": line(swept.recommended) if swept.recommended else None,
             **{key: list(map(line, getattr(swept, key))) for key in ("by_cost", "by_min_units", "by_sample")},
         }
 
+    def _doubt(self) -> list[str]:
+        if not (simulation := self.stand_in.simulation):
+            return []
+        return [
+            f"These figures are guesses, and the real error may be many times larger or smaller. The spec does not "
+            f"say {'; '.join(simulation.unknowns())}. For a figure to rely on, give --stand-in FILE."
+        ]
+
+    def _other_scenarios(self, place: int) -> list[str]:
+        others = [(scenario.name, trials[place]) for scenario, trials in self.scenarios.items() if scenario != MIDDLING]
+        return [f"At that cost on {name} rows, {_in_words(trial)}." for name, trial in others]
+
     def _outcome(self, trial: Trial) -> str:
-        figures = "a table has no cell"
-        if trial.error is not None:
-            figures = f"the error is {trial.error:.2%} with {trial.share:.0%} of the cells"
         years, cap = min(zip(self.years(trial), (cap.name for cap in self.caps), strict=True))
         lasts = f"lasts {in_words(years)}" if years else "takes no release"
-        return f"ρ {float(trial.setting.rho):.3g} (ε {self.epsilon(trial):.3g}): {figures}, and the {cap} {lasts}."
+        cost = f"ρ {float(trial.setting.rho):.3g} (ε {self.epsilon(trial):.3g})"
+        return f"{cost}: {_in_words(trial)}, and the {cap} {lasts}."
+
+
+def _in_words(trial: Trial) -> str:
+    score = trial.tables[trial.worst]
+    figure = f'{score.worst} in the table "{trial.worst}"'
+    if trial.error is None:
+        return f"{figure} has no figure, or none whose true value is not 0"
+    return f"the worst error is {trial.error:.1%} ({figure}), with {trial.share:.0%} of the cells"
+
+
+def _as_json(score: Score) -> dict[str, Any]:
+    statistics = {name: each and asdict(each) | {"error": each.error} for name, each in score.statistics.items()}
+    worst = score.statistics[score.worst]
+    errors = {"error": score.error, "error_p95": worst and worst.miss_p95 / worst.size}
+    return errors | {"published": score.published, "eligible": score.eligible, "statistics": statistics}

@@ -10,7 +10,9 @@ from veilpress.assess.explanation import explanation
 from veilpress.assess.guarantee import Guarantee
 from veilpress.assess.outlook import in_words
 from veilpress.assess.plan.findings import Findings
-from veilpress.assess.plan.trials import Score, Trial
+from veilpress.assess.plan.scoring import Score
+from veilpress.assess.plan.simulation import Simulation
+from veilpress.assess.plan.trials import Trial
 from veilpress.assess.plots import GREEN, GREY, RED, plot
 from veilpress.assess.reports import Cell, Headlines, Plot, Points, Report, ReportSection, ReportTable, Verdict
 from veilpress.charge.cost import Cost
@@ -33,6 +35,8 @@ def page(found: Findings) -> Report:
         f'The product "{found.product}", tried on {found.stand_in.description}.',
         [
             _recommendation(found),
+            *([_scenarios(found, simulation)] if (simulation := found.stand_in.simulation) else []),
+            _statistics(found),
             _costs(found),
             _caps(found),
             ReportSection("Minimum group size", [sizes, _grid(found, swept.by_min_units, "k", _k)]),
@@ -50,17 +54,55 @@ def _recommendation(found: Findings) -> ReportSection:
         figures = {
             "Recommended ρ": float(best.setting.rho),
             f"ε of a release, at δ {float(found.outlook.lifetime_cap.delta):g}": found.epsilon(best),
-            "Mean error": _percent(best.error),
+            "Worst error": _percent(best.error),
             "The caps last": in_words(min(found.years(best))),
         }
+    if found.stand_in.simulation:
+        figures = {"Basis": Verdict("a guess", "warn"), **figures}
     method = (
         f"Each setting ran through the real measuring and estimating code (repeats: {found.repeats}), as a first "
-        "release, with no history to lean on. The error is relative to the true value, over every statistic of the "
-        "finest published cells. A cell is eligible if it truly has k units. With several tables, the worst counts."
+        "release, with no history to lean on. A statistic's error is the sum of its misses over the sum of its true "
+        "values, in the finest published cells. The worst statistic of the worst table counts. A cell is eligible if "
+        "it truly has k units."
     )
-    doubt = "The figures are only as good as the stand-in's likeness to the extract, above all in the units per cell."
-    caveats = [] if found.stand_in.origin == "extract" else [doubt]
+    doubt = (
+        "The figures are only as good as the stand-in's likeness to the extract: in its size, in how uneven its units "
+        "and cells are, and in how rare its flags are."
+    )
+    caveats = [doubt] if found.stand_in.origin == "file" else []
     return ReportSection("Recommendation", [Headlines(figures), Points(found.advice()), method, *caveats])
+
+
+def _scenarios(found: Findings, simulation: Simulation) -> ReportSection:
+    columns = []
+    for scenario, trials in found.scenarios.items():
+        column: dict[str, Cell] = dict(simulation.assumptions(scenario))
+        for cost, trial in zip(("the spec's cost", "the recommended cost"), trials, strict=False):
+            column[f"Worst error at {cost}"] = Verdict(
+                _percent(trial.error), "good" if found.goal.met_by(trial) else "warn"
+            )
+            column[f"Cells published at {cost}"] = f"{trial.share:.0%}"
+        columns.append(column)
+    header = ["", *(scenario.name.capitalize() for scenario in found.scenarios)]
+    text = (
+        "The rows are made up from the code lists and bounds, under three sets of assumptions. All the other parts of "
+        "this report use the middling one. See which is nearest to what you know of the extract, which may be outside "
+        "all three."
+    )
+    rows: list[list[Cell]] = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    return ReportSection("What is not known", [text, ReportTable(header, rows)])
+
+
+def _statistics(found: Findings) -> ReportSection:
+    rows: list[list[Cell]] = []
+    for table, score in found.sweep.own.tables.items():
+        for name, each in score.statistics.items():
+            sizes = [each.size, each.miss, each.miss_p95] if each else ["–"] * 3
+            shares = (each.error, each.flagged) if each else (None, None)
+            rows.append([table, name, *sizes, *map(_percent, shares)])
+    header = ["Table", "Statistic", "Mean true value", "Mean miss", "95% of misses are under", "Error", "Flagged"]
+    text = "At the spec's cost. Values and misses are in the statistic's own units: of a rate, 0.01 is one point."
+    return ReportSection("Each statistic", [text, ReportTable(header, rows)])
 
 
 def _costs(found: Findings) -> ReportSection:
@@ -81,7 +123,7 @@ def _costs(found: Findings) -> ReportSection:
 
     error = against_epsilon(
         lambda score: math.nan if score.error is None else score.error,
-        "Mean error (%)",
+        "Error (%)",
         "Error against ε. It can rise with ε where smaller cells begin to be published.",
         found.goal.error,
     )
@@ -122,10 +164,8 @@ def _grid(found: Findings, trials: Sequence[Trial], key: str, value: Callable[[T
             met = found.goal.met_by(Trial(trial.setting, {table: score}))
             cells = f"{score.published:,.0f} of {score.eligible:,}"
             verdict = Verdict("met", "good") if met else Verdict("missed", "warn")
-            rows.append([value(trial), table, _percent(score.error), _percent(score.error_p95), cells, verdict])
-    return ReportTable(
-        [key, "Table", "Mean error", "95% of errors are under", "Eligible cells published", "Goal"], rows
-    )
+            rows.append([value(trial), table, score.worst, _percent(score.error), cells, verdict])
+    return ReportTable([key, "Table", "Worst statistic", "Its error", "Eligible cells published", "Goal"], rows)
 
 
 def _k(trial: Trial) -> int:

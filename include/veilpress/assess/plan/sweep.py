@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from veilpress.assess.plan.trials import Trial, TrialSetting
 from veilpress.charge.accounting import rho_for
-from veilpress.progress import step
+from veilpress.progress import step, step_over
 
 _LEAST, _MOST = Decimal("1e-6"), Decimal(1000)
 """The search for a cost stays within these."""
@@ -46,18 +46,16 @@ class Sweep:
 def sweep(
     attempt: Callable[[TrialSetting], Trial], own: TrialSetting, ranges: Ranges, goal: Goal, delta: Decimal
 ) -> Sweep:
-    """Its progress lines are the same whatever the rows."""
+    """Its progress is shown the same whatever the rows. How many costs it tries is not, so that bar has no end."""
     costs = [_round(rho_for(epsilon, delta)) for epsilon in ranges.epsilons]
     costs = costs or [_round(Fraction(own.rho) * Fraction(_STRIDE) ** power) for power in (-2, -1, 1, 2)]
     with step("Trying costs"):
         by_cost = _search(lambda rho: attempt(replace(own, rho=rho)), {own.rho, *costs}, goal)
-    with step("Trying minimum group sizes"):
-        k = own.min_units
-        sizes = {k, *(ranges.min_units or ((k // 2, 2 * k, 4 * k) if k > 1 else (5, 10, 50)))}
-        by_min_units = [attempt(replace(own, min_units=size)) for size in sorted(sizes)]
-    with step("Trying sampling rates"):
-        rates = {own.sample, *(ranges.samples or (0.25, 0.5, 1.0))}
-        by_sample = [attempt(replace(own, sample=rate)) for rate in sorted(rates)]
+    k = own.min_units
+    sizes = {k, *(ranges.min_units or ((k // 2, 2 * k, 4 * k) if k > 1 else (5, 10, 50)))}
+    by_min_units = step_over("Trying minimum group sizes", attempt, [replace(own, min_units=n) for n in sorted(sizes)])
+    rates = {own.sample, *(ranges.samples or (0.25, 0.5, 1.0))}
+    by_sample = step_over("Trying sampling rates", attempt, [replace(own, sample=rate) for rate in sorted(rates)])
     return Sweep(attempt(own), by_cost, by_min_units, by_sample, _cheapest(by_cost, goal))
 
 

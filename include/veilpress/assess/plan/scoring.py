@@ -1,0 +1,93 @@
+"""How far simulated releases of a table are from its true values.
+
+A statistic's error is the weighted absolute percentage error, Σ |published − true| / Σ |true| over the finest cells.
+Unlike a mean of each cell's ratio it is defined where a rate or a count is 0, and a rate that is published as 0 has an
+error of 100% however small it is.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from veilpress.assess.truth import Truth
+from veilpress.publish.result import Result
+from veilpress.spec.products.tables import COUNTS
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Of one statistic, over all repeats. A histogram's bins count as one statistic."""
+
+    miss: float
+    """The mean of |published − true|."""
+    miss_p95: float
+    size: float
+    """The mean of |true|, which is above 0."""
+    flagged: float
+    """The share of the figures that carry a flag."""
+
+    @property
+    def error(self) -> float:
+        return self.miss / self.size
+
+
+@dataclass(frozen=True)
+class Score:
+    """Of one table's finest cells."""
+
+    statistics: dict[str, Accuracy | None]
+    """None where no figure was published, or the true values of all are 0."""
+    published: float
+    """How many of the eligible cells have all their figures, on average."""
+    eligible: int
+    """The cells that truly have `min_units` units, and one at least."""
+
+    @property
+    def worst(self) -> str:
+        """The statistic with the largest error. An accurate count must not hide a poor rate beside it."""
+        return max(self.statistics, key=lambda name: each.error if (each := self.statistics[name]) else math.inf)
+
+    @property
+    def error(self) -> float | None:
+        return worst.error if (worst := self.statistics[self.worst]) else None
+
+    @property
+    def share(self) -> float:
+        return self.published / self.eligible if self.eligible else 0.0
+
+
+def score(truth: Truth, results: Sequence[Result], min_units: int) -> Score:
+    plan = truth.plan
+    both = pd.concat([truth.beside(result) for result in results])
+    both = both[both["cell"]]
+    columns = {name: list(plan.bins) if name == "histogram" else [name] for name in plan.table.statistics}
+    whole = both[plan.statistics].notna().all(axis=1) & (both["distinct"] >= max(min_units, 1))
+    return Score(
+        {name: _accuracy(both, each, additive=name in (*COUNTS, "sum", "histogram")) for name, each in columns.items()},
+        int(whole.sum()) / len(results),
+        eligible_cells(truth, min_units),
+    )
+
+
+def eligible_cells(truth: Truth, min_units: int) -> int:
+    return int((truth.values["cell"] & (truth.values["distinct"] >= max(min_units, 1))).sum())
+
+
+def _accuracy(both: pd.DataFrame, columns: list[str], *, additive: bool) -> Accuracy | None:
+    """A cell with no rows has a true count or sum, which is 0, but no true mean or quantile."""
+    true = both[[f"{name}_true" for name in columns]].to_numpy(np.float64)
+    true = np.nan_to_num(true) if additive else true
+    misses = np.abs(both[columns].to_numpy(np.float64) - true)
+    known = ~np.isnan(misses)
+    if not true[known].any():
+        return None
+    flagged = both.reindex(columns=[f"{name}_flag" for name in columns]).to_numpy(object, na_value="") != ""
+    return Accuracy(
+        float(misses[known].mean()),
+        float(np.quantile(misses[known], 0.95)),
+        float(np.abs(true[known]).mean()),
+        float(flagged[known].mean()),
+    )
