@@ -13,6 +13,7 @@ x-settings: &settings
   AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg://airflow:${AIRFLOW_DB_PASSWORD:?see .env.example}@airflow-db:5432/airflow
   AIRFLOW__DATABASE__SQL_ALCHEMY_CONN_ASYNC: postgresql+psycopg_async://airflow:${AIRFLOW_DB_PASSWORD:?}@airflow-db:5432/airflow
   AIRFLOW__VEILPRESS__NOTIFIERS: ${VEILPRESS_NOTIFIERS:-[]}
+  AIRFLOW__VEILPRESS__REPORT_READERS: ${VEILPRESS_REPORT_READERS:-}
   AIRFLOW__VEILPRESS__SITE_URL: ${VEILPRESS_SITE_URL:-http://127.0.0.1:8333/veilpress-public}
   AWS_EC2_METADATA_DISABLED: "true"
   VEILPRESS_SPECS: /opt/airflow/include/specs
@@ -24,7 +25,7 @@ x-signing: &signing
   AIRFLOW_CONN_VEILPRESS_SIGNING_KEY: '{"conn_type": "generic", "password": "${VEILPRESS_SIGNING_KEY:?see .env.example}"}'
 
 x-airflow: &airflow
-  build: .
+  build: {context: ., args: {EXTRA_PACKAGES: "${VEILPRESS_EXTRA_PACKAGES:-}"}}
   environment: *settings
   volumes:
     - ${VEILPRESS_SPECS_FOLDER:-./include/specs}:/opt/airflow/include/specs:ro
@@ -52,17 +53,42 @@ services:
     environment: {POSTGRES_USER: ledger, POSTGRES_PASSWORD: "${LEDGER_DB_PASSWORD:?see .env.example}"}
     volumes: ["ledger-db:/var/lib/postgresql/data"]
 
-  s3:
+  # Only S3's own port asks for credentials, and its gRPC port opens wherever that one does. So the container has no
+  # network, and S3 leaves it through a socket file.
+  seaweedfs:
     image: chrislusf/seaweedfs:4.18
-    # Its master, volume and filer ports ask for no credentials, so only the S3 port leaves the container.
-    command: >-
-      server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -volume.max=0
-      -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0 -s3.config=/s3-identities
+    network_mode: none
+    command:
+      - server
+      - -ip=127.0.0.1
+      - -ip.bind=127.0.0.1
+      - -master.telemetry=false
+      # Volumes of 1 GB that take space as they fill. With -volume.max=0, a small disk has none for the third bucket.
+      - -volume.max=1000
+      - -master.volumeSizeLimitMB=1024
+      - -master.volumePreallocate=false
+      # Deleted rows leave the disk at the next vacuum, and do not wait until 30% of their volume is garbage.
+      - -master.garbageThreshold=1e-9
+      - -s3
+      - -s3.config=/s3-identities
+      - -s3.localSocket=/tmp/s3.sock
+      - -s3.port.iceberg=0
     configs: [s3-identities]
-    volumes: ["s3:/data"]
+    # A new volume takes the mode of the folder that it covers, and the image's own user may write to /tmp.
+    volumes: ["s3:/data", "s3-socket:/tmp"]
+    restart: unless-stopped
+    healthcheck: &s3-answers
+      {test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"], interval: 5s, retries: 20}
+
+  s3:
+    image: alpine/socat:1.8.0.3
+    command: ["TCP-LISTEN:8333,fork,reuseaddr,nodelay,backlog=128", "UNIX-CONNECT:/socket/s3.sock"]
+    volumes: ["s3-socket:/socket"]
     ports: ["127.0.0.1:8333:8333"]
     restart: unless-stopped
-    healthcheck: {test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"], interval: 5s, retries: 20}
+    healthcheck: *s3-answers
+    depends_on:
+      seaweedfs: {condition: service_healthy}
 
   init:
     <<: *airflow
@@ -140,4 +166,5 @@ volumes:
   airflow-db:
   ledger-db:
   s3:
+  s3-socket:
   logs:

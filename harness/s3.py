@@ -15,6 +15,7 @@ from pathlib import Path
 from harness.ports import S3, free_ports
 
 BUCKET = "veilpress"
+PORT_FLAGS = [f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")]
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,7 @@ def seaweed(folder: Path) -> Iterator[S3Server]:
     weed = shutil.which("weed")
     assert weed, "SeaweedFS (weed) is not on PATH"
     folder.mkdir(parents=True, exist_ok=True)
-    names = [f"{part}.port{grpc}" for part in ("master", "volume", "filer", "s3") for grpc in ("", ".grpc")]
-    ports = dict(zip(names, free_ports(S3, len(names)), strict=True))
+    ports = dict(zip(PORT_FLAGS, free_ports(S3, len(PORT_FLAGS)), strict=True))
     server = S3Server(f"http://127.0.0.1:{ports['s3.port']}", secrets.token_hex(8), secrets.token_hex(16))
     credentials = [{"accessKey": server.access_key, "secretKey": server.secret_key}]
     identity = {"name": "tests", "credentials": credentials, "actions": ["Admin"]}
@@ -70,14 +70,14 @@ def seaweed(folder: Path) -> Iterator[S3Server]:
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
-        _wait_for_bucket(server, process, folder / "log")
+        wait_for_bucket(server, process, folder / "log")
         yield server
     finally:
         process.send_signal(signal.SIGKILL)
         process.wait()
 
 
-def _wait_for_bucket(server: S3Server, process: subprocess.Popen, log: Path) -> None:
+def wait_for_bucket(server: S3Server, process: subprocess.Popen, log: Path) -> None:
     import boto3
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError

@@ -21,7 +21,7 @@ def services(secrets):
 
 def test_images_are_pinned_and_airflow_is_the_one_that_is_tested(services):
     assert all(re.search(r":\d+\.\d+", service["image"]) for service in services.values() if "build" not in service)
-    assert f"FROM apache/airflow:{version('apache-airflow')}-" in (ROOT / "Dockerfile").read_text()
+    assert f"FROM apache/airflow:slim-{version('apache-airflow')}-" in (ROOT / "Dockerfile").read_text()
 
 
 def test_every_lasting_service_has_a_health_check_and_ports_are_on_loopback(services):
