@@ -17,7 +17,7 @@ from veilpress.formats.manifest import MANIFEST
 from veilpress.formats.mirror import mirror_key
 from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import PublicKey
-from veilpress.stores.base import Readable, Store
+from veilpress.stores.base import DeniedError, Readable, Store
 
 
 @dataclass(frozen=True)
@@ -109,10 +109,20 @@ def open_release(
     store: Readable, path: str | None, trusted: PublicKey, seen: Seen | None
 ) -> tuple[VerifiedRelease, Repository | None]:
     """One release, held against the index and the ledger where the store has them."""
-    if path is None or not (seen or has_index(store)):
+    if path is None or not (seen or _is_indexed(store, path, trusted)):
         return VerifiedRelease.alone(store, path, Keyring((trusted,))), None
     repository = Repository(store, trusted, seen=seen)
     return standing_release(repository, path), repository
+
+
+def _is_indexed(store: Readable, path: str, trusted: PublicKey) -> bool:
+    """A recipient of microdata may read only its own prefix. No index lists such a release, so nothing is missed."""
+    try:
+        return has_index(store)
+    except DeniedError:
+        if VerifiedRelease.alone(store, path, Keyring((trusted,))).manifest.facts["audience"] == "public":
+            raise
+        return False
 
 
 def standing_release(repository: Repository, path: str) -> VerifiedRelease:
