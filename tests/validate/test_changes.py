@@ -176,6 +176,7 @@ def test_a_change_passes_if_the_same_season_showed_it_a_year_before(summarise, s
         for at, rows in zip(periods, sizes, strict=True)
     ]
     (spec, now), history = read[-1], {summary.period: summary for _, summary in read[:-1]}
+    spec = spec.changed(columns={name: each for name, each in spec.columns.items() if name != "nights"})  # Since gone.
     review = Review.of(spec, now, [], history, accept_changes=False)
     judged = review.judged([check.value <= check.limit for check in review.checks])
     assert {own for _, own in judged.outcomes} == {"passed", outcome}

@@ -51,7 +51,7 @@ def compare(spec: Spec, now: Summary, before: Summary) -> list[Check]:
     if spec.source.where:
         dropped = [(each.filtered, each.filtered + each.cleaned) for each in (now, before)]
         checks.append(_share("the share of rows that source.where drops", *dropped))
-    for name in (name for name in now.gaps if name in before.gaps):
+    for name in (name for name in spec.columns if name in now.gaps and name in before.gaps):
         gaps = [(each.gaps[name], each.cleaned) for each in (now, before)]
         checks.append(_share(f'the share of rows without a value in "{name}"', *gaps))
         if isinstance(column := spec.columns[name], Dimension):

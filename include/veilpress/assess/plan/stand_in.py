@@ -3,8 +3,6 @@
 import filecmp
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 import pyarrow as pa
@@ -15,6 +13,7 @@ from veilpress.errors import UsageError
 from veilpress.home import Home
 from veilpress.ingest import origins
 from veilpress.ingest.reading import read_extract
+from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
@@ -60,8 +59,8 @@ def real_extract(home: Home, spec: Spec, period: Period, file: str | None) -> St
 
 
 def _read(home: Home, spec: Spec, period: Period | None, file: str | None) -> tuple[pa.Table, str]:
-    with TemporaryDirectory(prefix="veilpress-") as scratch:
-        extract = read_extract(spec, period, file, Path(scratch), home)
+    with scratch_folder() as scratch:
+        extract = read_extract(spec, period, file, scratch, home)
         return pq.read_table(extract.rows), extract.fingerprint
 
 
