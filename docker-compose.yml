@@ -63,7 +63,7 @@ services:
       - -ip=127.0.0.1
       - -ip.bind=127.0.0.1
       - -master.telemetry=false
-      # Volumes of 1 GB that take space as they fill. With -volume.max=0, a small disk has none for the third bucket.
+      # Volumes take space as they fill. A bucket asks for seven, and -volume.max=0 ties them to the free disk.
       - -volume.max=1000
       - -master.volumeSizeLimitMB=1024
       - -master.volumePreallocate=false

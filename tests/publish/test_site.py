@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.releases import pay_table, published, result_of
+from tests.support.releases import flagged_table, pay_table, published, result_of
 from tests.support.web import served
 from veilpress.home import Home
 from veilpress.pipeline.setup import initialise
@@ -42,6 +42,8 @@ def site(tmp_path_factory):
         large(5_000),
     )
     published(home, "odd/tables/2024Q1/r1", result_of(*tables), title=MARKUP)
+    for period, total, flag in (("2024Q1", 1_000, None), ("2024Q2", 1_100, None), ("2024Q3", 2_000, "break")):
+        published(home, f"staff/tables/{period}/r1", result_of(flagged_table(total, flag)))
     return home.public.root
 
 
@@ -65,7 +67,7 @@ def test_a_reader_finds_a_figure_and_its_trend_and_the_site_calls_no_other(page,
     with served(site) as url:
         root = site.as_uri() if scheme == "file" else url
         page.goto(f"{root}/index.html")
-        page.get_by_role("link", name="Open the latest, 2024Q3").click()
+        page.get_by_role("link", name="Open the latest, 2024Q3").first.click()
         expect(rows(page)).to_have_count(4)
         page.get_by_label("Search").fill("SOUTH baker")
         expect(rows(page)).to_have_count(1)
@@ -104,6 +106,32 @@ def test_charts_put_each_figure_where_their_axis_says(page, site):
     assert dots[:3] == [ticks["43K"], ticks["44K"], ticks["45K"]]
     page.locator("#filters select").nth(1).select_option(label="All together")
     expect(rows(page)).to_have_text([re.compile("Bakers011All43,500")])
+
+
+def test_each_flag_stands_in_plain_words_beside_its_figure(page, site):
+    page.goto((site / "staff/tables/2024Q1/r1/index.html").as_uri())
+    figures = ["1,000900 to 1,100", "5,0004,600 or moremay be much higher", "–not publishedrough estimate"]
+    expect(page.locator("td.figure")).to_have_text([*figures, "405 to 90rough estimate, mostly modelled"])
+    expect(page.locator("#flags dt")).to_have_text(["may be much higher", "rough estimate", "mostly modelled"])
+    drawn = [page.locator(f".range {part}").count() for part in ("circle", "circle.flagged", ".endless")]
+    assert drawn == [3, 2, 1]
+    assert "NaN" not in page.locator("#rows").inner_html()
+    page.get_by_label("View").select_option(label="All columns")
+    expect(rows(page).nth(1).locator("td")).to_have_text(["Welders022", "5000may be much higher", "4600", ""])
+    page.get_by_label("Search").fill("bakers")
+    expect(page.locator("#flags")).to_be_empty()
+
+
+def test_a_trend_is_not_drawn_across_a_break_and_copes_with_open_and_empty_figures(page, site):
+    page.goto((site / "staff/tables/2024Q2/r1/index.html").as_uri())
+    for job in ("Bakers", "Welders", "033"):
+        page.get_by_role("button", name=f"Trend of {job}").click()
+    expect(page.locator(".trend")).to_have_count(3)
+    broken, endless, empty = page.locator(".panel").all()
+    assert [len(line.get_attribute("points").split()) for line in broken.locator(".course").all()] == [2, 1]
+    expect(broken.locator("tr").last).to_contain_text("2,000definition changed")
+    assert (endless.locator(".endless").count(), empty.locator("circle").count()) == (3, 0)
+    assert "NaN" not in page.locator("#rows").inner_html()
 
 
 def test_an_old_page_says_what_has_happened_since(page, site):

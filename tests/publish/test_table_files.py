@@ -6,7 +6,8 @@ import frictionless
 import pyarrow as pa
 import pytest
 
-from tests.support.releases import pay_table, published, result_of
+from tests.support.releases import flagged_table, key_file, pay_table, published, result_of
+from veilpress import fetch
 from veilpress.formats.parquet import as_parquet, from_parquet
 from veilpress.publish.result import Table
 from veilpress.publish.table_files import as_csv
@@ -28,6 +29,15 @@ def test_no_text_can_run_as_a_formula_and_numbers_stay_numbers(encode):
     assert from_parquet(as_parquet(data))["=code"].to_pylist() == FORMULAS + PLAIN
 
 
+def test_a_fetched_table_keeps_its_flags_and_its_empty_figures(home, veilpress):
+    published(home, result=result_of(flagged_table()))
+    frame = fetch(home.public.url(), key_file(home))
+    assert frame["rows_flag"].fillna("").tolist() == ["", "at_least", "rough", "rough modelled"]
+    assert (frame["rows"].sum(), frame["rows_high"].isna().tolist()) == (6_240, [False, True, True, False])
+    lines = veilpress("fetch", home.public.url(), "--key", key_file(home)).out.splitlines()
+    assert lines[2:4] == ['"022",5000,4600,,"at_least"', '"033",,,,"rough"']
+
+
 def test_frictionless_accepts_roll_ups_empty_tables_odd_values_and_other_files(home):
     odd = {
         "code": pa.array(["=1", "a\nb;c", None]).dictionary_encode(),
@@ -39,6 +49,7 @@ def test_frictionless_accepts_roll_ups_empty_tables_odd_values_and_other_files(h
     }
     tables = [
         pay_table(),
+        flagged_table(),
         Table("empty", pay_table().data.slice(0, 0), ("job", "region")),
         Table("odd", pa.table(odd)),
         Table("narrow", pa.table({"code": ["a;b", None, "c;d"]})),
@@ -46,6 +57,6 @@ def test_frictionless_accepts_roll_ups_empty_tables_odd_values_and_other_files(h
     release = published(home, result=result_of(*tables, **{"report.html": b"<p>", "scores.json": b"{}", "W.npz": b"x"}))
     report = frictionless.validate(home.public.url(f"{release}/datapackage.json"))
     assert report.valid, report.flatten(["type", "message"])
-    assert len(report.tasks) == 11
+    assert len(report.tasks) == 13
     home.public.put(f"{release}/pay.parquet", b"changed")
     assert not frictionless.validate(home.public.url(f"{release}/datapackage.json")).valid

@@ -28,6 +28,18 @@ def pay_table(median=50_000.0, name="pay"):
     return Table(name, pa.table(columns), ("job", "region"), labels={"job": {"011": "Bakers", "022": "Welders"}})
 
 
+def flagged_table(total=1_200, flag=None):
+    """A sound figure with this flag, one with no upper end, one that was left empty, and one with two flags."""
+    columns = {
+        "job": ["011", "022", "033", "044"],
+        "rows": [total, 5_000, None, 40],
+        "rows_low": [total - 100, 4_600, None, 5],
+        "rows_high": [total + 100, None, None, 90],
+        "rows_flag": [flag, "at_least", "rough", "rough modelled"],
+    }
+    return Table("staff", pa.table(columns), ("job",), labels={"job": {"011": "Bakers", "022": "Welders"}})
+
+
 def result_of(*tables, **files):
     return Result("Noise was added to every figure.", {"min_units": 10}, tables or (pay_table(),), files)
 

@@ -1,7 +1,11 @@
 """A frozen release as an approver may see it: noisy tables, and never rows."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
+from veilpress.formats.flags import FLAGS, flag_columns, flags_in
 from veilpress.publish.frozen import frozen_tables, read_frozen
 from veilpress.publish.result import Table
 from veilpress.spec.release_id import ReleaseId
@@ -18,6 +22,8 @@ class ShownTable:
     """Of the whole table, of which `rows` may be a part."""
     labels: int
     """How many of the first columns say which cell a row is about."""
+    cautions: list[str]
+    """A sentence for each flag in the whole table, since an approver may not read every row."""
 
 
 @dataclass(frozen=True)
@@ -35,21 +41,43 @@ def review(private: Store, release: ReleaseId, rows: slice) -> Review:
 
 
 def _shown(table: Table, rows: slice) -> ShownTable:
-    """Each figure with its interval beside it, and each code with its label."""
+    """Each figure with its interval and its flags beside it, and each code with its label."""
     names = table.data.column_names
-    bounds = {f"{name}_{end}" for name in names for end in ("low", "high")}
-    header = [*table.keys, *(name for name in names if name not in table.keys and name not in bounds)]
+    flagged = flag_columns(names)
+    beside = {f"{name}_{end}" for name in names for end in ("low", "high")} | set(flagged.values())
+    header = [*table.keys, *(name for name in names if name not in table.keys and name not in beside)]
 
-    def text(row: dict[str, object], name: str) -> str:
+    def text(row: dict[str, Any], name: str) -> str:
         value = row[name]
         if name in table.keys:
             label = table.labels.get(name, {}).get(str(value), "")
             return "all" if value is None else f"{value} {label}".strip()
-        low, high = row.get(f"{name}_low"), row.get(f"{name}_high")
-        return _figure(value) + ("" if low is None else f" ({_figure(low)} to {_figure(high)})")
+        flags = [FLAGS[flag].words for flag in flags_in(row[flagged[name]])] if name in flagged else []
+        figure = "not published" if value is None and flags else _figure(value)
+        return ", ".join([figure + _interval(row.get(f"{name}_low"), row.get(f"{name}_high")), *flags])
 
     shown = [[text(row, name) for name in header] for row in table.data[rows].to_pylist()]
-    return ShownTable(table.name, table.title or table.name, header, shown, table.data.num_rows, len(table.keys))
+    title, cautions = table.title or table.name, _cautions(table, list(flagged.values()))
+    return ShownTable(table.name, title, header, shown, table.data.num_rows, len(table.keys), cautions)
+
+
+def _cautions(table: Table, columns: list[str]) -> list[str]:
+    counts = Counter[str]()
+    for column in columns:
+        for each in table.data[column].value_counts().to_pylist():
+            counts.update(dict.fromkeys(flags_in(each["values"]), each["counts"]))
+    figures = table.data.num_rows * len(columns)
+    return [
+        f"{flag.words.capitalize()} ({counts[name]:,} of {figures:,} figures): {flag.meaning}"
+        for name, flag in FLAGS.items()
+        if counts[name]
+    ]
+
+
+def _interval(low: float | None, high: float | None) -> str:
+    if low is None:
+        return ""
+    return f" ({_figure(low)} or more)" if high in (None, math.inf) else f" ({_figure(low)} to {_figure(high)})"
 
 
 def _figure(value: object) -> str:

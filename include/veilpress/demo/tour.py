@@ -15,6 +15,7 @@ from veilpress.demo.examples import simulate_examples
 from veilpress.demo.project import copy_project
 from veilpress.demo.simulate import FIRST_QUARTER
 from veilpress.errors import RefusedError, UsageError, VerificationError
+from veilpress.formats.flags import FLAGS, flag_columns, flags_in
 from veilpress.home import Home
 from veilpress.pipeline import in_process
 from veilpress.pipeline.run import Run
@@ -112,10 +113,14 @@ def _show(home: Home, spec_file: Path, table: str, columns: list[str]) -> None:
     labels = {
         name: dict(zip(each.codes, each.labels, strict=True)) for name, each in spec.code_lists.items() if each.labels
     }
-    cells = frame[columns].dropna().head(_ROWS_SHOWN).replace(labels)
-    text = cells.to_string(index=False, float_format=lambda x: f"{x:,.{0 if abs(x) >= 100 else 2}f}")
+    finest = frame.dropna(subset=[name for name in columns if name in spec.code_lists]).head(_ROWS_SHOWN)
+    flags = [column for name, column in flag_columns(frame.columns).items() if name in columns]
+    cells = finest[columns].join(finest[flags].dropna(axis=1, how="all")).replace(labels)
+    text = cells.to_string(index=False, na_rep="-", float_format=lambda x: f"{x:,.{0 if abs(x) >= 100 else 2}f}")
     _say("\n" + textwrap.indent(text, "   "))
     _say(f"   ... {len(frame)} rows for {frame.attrs['veilpress']['period']}; _low and _high are a 90% interval")
+    for name in sorted({flag for cell in finest[flags].stack().dropna() for flag in flags_in(cell)}):
+        _say(f"   {name}: {FLAGS[name].meaning}")
 
 
 def _refusal(release: _Release) -> str:

@@ -98,12 +98,13 @@ class Simulation:
         for name in self._read(spec.code_lists):
             shares = _shares(random, len(spec.code_lists[name]), scenario.code_spread)
             usual, other = (random.choice(len(shares), count, p=shares) for count in (units, rows))
-            codes[name] = np.where(random.random(rows) < _ROWS_IN_USUAL_CODE, usual[unit], other).astype(np.int32)
+            codes[name] = np.where(random.random(rows) < _ROWS_IN_USUAL_CODE, usual[unit], other)
         values = {
             name: _values(random, spec.measures[name], scenario, _scores(random, unit, list(codes.values())))
             for name in self._read(spec.measures)
         }
-        columns = {**({} if spec.unit == "row" else {UNIT: unit}), **codes, **values}
+        columns = {name: pa.array(each, pa.int32()) for name, each in codes.items()} | values
+        columns |= {} if spec.unit == "row" else {UNIT: unit}
         return pa.table(columns or {"_row": unit})  # A table of no columns has no rows either.
 
     def unknowns(self) -> list[str]:
@@ -156,16 +157,16 @@ def _scores(random: np.random.Generator, unit: Integers, dimensions: Sequence[In
     scores = effects(unit, _VARIANCE_SHARES["units"]) + effects(np.arange(len(unit)), _VARIANCE_SHARES["rows"])
     for codes in dimensions:
         scores += effects(codes, _VARIANCE_SHARES["codes"] / len(dimensions))
-    return scores
+    return np.asarray(scores)
 
 
 def _values(random: np.random.Generator, measure: Measure, scenario: Scenario, scores: Floats) -> Floats:
     (low, high), logits = measure.bounds, scenario.value_spread * scores
     if _is_flag(measure):
         odds = np.exp(logits)
-        return (random.random(len(scores)) < scenario.flag_rate * odds / odds.mean()).astype(np.float64)
+        return np.asarray(random.random(len(scores)) < scenario.flag_rate * odds / odds.mean(), np.float64)
     if measure.scale == "log":
-        return np.exp(math.log(low) + (math.log(high) - math.log(low)) * expit(logits))
+        return np.asarray(np.exp(math.log(low) + (math.log(high) - math.log(low)) * expit(logits)))
     return np.asarray(low + (high - low) * expit(logit(scenario.typical_value) + logits))
 
 

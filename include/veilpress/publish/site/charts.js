@@ -14,6 +14,8 @@ function axis(values, wanted) {
 }
 
 const extent = (table, chart, row) => chart.all.flatMap((name) => Object.values(table.estimate(name, row)));
+const dotClass = (table, chart, row) => (table.flags(chart.centre, row).length ? "centre flagged" : "centre");
+const PAST_THE_AXIS = "104%";
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
 function axisLabels(scale) {
@@ -29,12 +31,14 @@ function rangeChart(table, chart, row, scale) {
   const centre = table.value(chart.centre, row);
   const said = chart.all.map((name) => {
     const estimate = table.estimate(name, row);
-    return `${statisticName(name)} ${number(estimate.value)} (${interval(estimate)})`;
+    const notes = [interval(estimate), inWords(table.flags(name, row))].filter(Boolean).join("; ");
+    return `${statisticName(name)} ${number(estimate.value)}${notes && ` (${notes})`}`;
   });
-  const whisker = ({ low, high }) =>
-    low !== null && high !== null && [
-      svg("line", { class: "whisker", x1: x(low), x2: x(high), y1: "50%", y2: "50%" }),
-      [low, high].map((end) => svg("line", { class: "whisker", x1: x(end), x2: x(end), y1: "41%", y2: "59%" })),
+  const whisker = ({ value, low, high }) =>
+    low !== null && [
+      svg("line", { class: "whisker", x1: x(low), x2: x(high ?? value), y1: "50%", y2: "50%" }),
+      high === null && svg("line", { class: "whisker endless", x1: x(value), x2: PAST_THE_AXIS, y1: "50%", y2: "50%" }),
+      [low, high].map((end) => end !== null && svg("line", { class: "whisker", x1: x(end), x2: x(end), y1: "41%", y2: "59%" })),
     ];
   return svg(
     "svg",
@@ -44,11 +48,12 @@ function rangeChart(table, chart, row, scale) {
     to > from &&
       svg("rect", { class: "band", x: x(from), width: percent(scale.at(to) - scale.at(from)), y: "29%", height: "42%", rx: 4 }),
     estimates.map(whisker),
-    centre !== null && svg("circle", { class: "centre", cx: x(centre), cy: "50%", r: 4 }),
+    centre !== null && svg("circle", { class: dotClass(table, chart, row), cx: x(centre), cy: "50%", r: 4 }),
   );
 }
 
-/** One cell over the periods. A point is {period, table, row}, and has no row where the cell was not published. */
+/** One cell over the periods. A point is {period, table, row}, and has no row where the cell was not published.
+ * The line is not drawn across a gap, or across a change in what the cell's code means. */
 function trendChart(points, chart, width) {
   const [height, left, top, bottom] = [190, 52, 10, 26];
   const shown = points.filter((point) => point.row !== undefined && point.table.value(chart.centre, point.row) !== null);
@@ -57,7 +62,8 @@ function trendChart(points, chart, width) {
   const y = (value) => height - bottom - scale.at(value) * (height - top - bottom);
   const runs = [];
   for (const point of shown) {
-    if (runs.at(-1)?.at(-1) === points[points.indexOf(point) - 1] && runs.length) runs.at(-1).push(point);
+    const broken = point.table.flags(chart.centre, point.row).some((flag) => flag.name === "break");
+    if (runs.length && !broken && runs.at(-1).at(-1) === points[points.indexOf(point) - 1]) runs.at(-1).push(point);
     else runs.push([point]);
   }
   const along = (run, name) =>
@@ -78,7 +84,8 @@ function trendChart(points, chart, width) {
       const { value, low, high } = point.table.estimate(chart.centre, point.row);
       return [
         svg("line", { class: "whisker", x1: x(point), x2: x(point), y1: y(low ?? value), y2: y(high ?? value) }),
-        svg("circle", { class: "centre", cx: x(point), cy: y(value), r: 4 }),
+        low !== null && high === null && svg("line", { class: "whisker endless", x1: x(point), x2: x(point), y1: y(value), y2: 0 }),
+        svg("circle", { class: dotClass(point.table, chart, point.row), cx: x(point), cy: y(value), r: 4 }),
       ];
     }),
     points.map(

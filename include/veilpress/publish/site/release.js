@@ -81,6 +81,8 @@ class Explorer {
     byId("more").hidden = rows.length === this.rows.length;
     byId("legend").replaceChildren(...(view === PLAIN || !rows.length ? [] : legend(view)));
     byId("rows").replaceChildren(!rows.length ? "" : view === PLAIN ? plainTable(table, rows) : this.chartTable(rows));
+    const figures = view === PLAIN ? [...table.columns.keys()] : view.all;
+    byId("flags").replaceChildren(flagKey(rows.flatMap((row) => figures.flatMap((name) => table.flags(name, row)))) || "");
   }
 
   chartTable(rows) {
@@ -89,12 +91,15 @@ class Explorer {
     const line = (row) => {
       const estimate = table.estimate(chart.centre, row);
       const cell = table.keys.map((key) => table.text(key, row)).filter(Boolean).join(", ") || "all";
+      const cautions = chart.all.map((name) => caution(table.flags(name, row), name === chart.centre ? "" : `${name}: `));
+      const own = cautions.splice(chart.all.indexOf(chart.centre), 1);
+      const beneath = estimate.value === null ? "not published" : interval(estimate);
       const onclick = ({ currentTarget }) => this.toggle(currentTarget, row);
       return html(
         "tr",
         {},
         table.keys.map((key) => keyCell(table, key, row)),
-        html("td", { class: "figure number" }, html("strong", {}, number(estimate.value)), html("small", {}, interval(estimate))),
+        html("td", { class: "figure number" }, html("strong", {}, number(estimate.value)), html("small", {}, beneath), own, cautions),
         html("td", { class: "drawn" }, rangeChart(table, chart, row, scale)),
         html("td", { class: "action" }, html("button", { type: "button", "aria-expanded": false, "aria-label": `Trend of ${cell}`, onclick }, "Trend")),
       );
@@ -131,10 +136,11 @@ function keyCell(table, key, row) {
 function plainTable(table, rows) {
   const columns = [...table.columns.values()];
   const side = (column) => (isNumeric(column) && !table.keys.includes(column) ? "number" : "");
+  const text = (column, row) => (column.type === "number" ? number(column.values[row]) : table.text(column, row));
   const cell = (column, row) =>
     table.keys.includes(column)
       ? keyCell(table, column, row)
-      : html("td", { class: side(column) }, column.type === "number" ? number(column.values[row]) : table.text(column, row));
+      : html("td", { class: side(column) }, text(column, row), caution(table.flags(column.name, row)));
   const heading = (column) => html("th", { scope: "col", class: side(column), title: column.description }, column.name);
   const body = html("tbody", {}, rows.map((row) => html("tr", {}, columns.map((column) => cell(column, row)))));
   const whole = html("table", { class: "plain" }, html("thead", {}, html("tr", {}, columns.map(heading))), body);

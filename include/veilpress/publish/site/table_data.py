@@ -1,11 +1,13 @@
 """A table's values for its page. A large table is cut to what a browser takes at once; the downloads have it all."""
 
 import json
+from dataclasses import asdict
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from veilpress.formats.flags import FLAGS, flag_columns
 from veilpress.publish.result import Table
 from veilpress.publish.table_files import field_type, flat
 from veilpress.spec.release_id import ReleaseId
@@ -18,13 +20,14 @@ PREVIEW_ROWS = 1_000
 
 def table_script(release: ReleaseId, table: Table) -> bytes:
     data = flat(_shown(table))
-    labels = {}
+    labels, flagged = {}, flag_columns(data.column_names)
     for name in set(table.labels) & set(data.column_names):
         present = set(pc.unique(data[name]).to_pylist())
         labels[name] = {code: label for code, label in table.labels[name].items() if code in present}
     content = {
         "rows": table.data.num_rows,
         "keys": table.keys,
+        "flags": {name: asdict(flag) for name, flag in FLAGS.items()},
         "columns": [
             {
                 "name": name,
@@ -32,8 +35,10 @@ def table_script(release: ReleaseId, table: Table) -> bytes:
                 "description": table.descriptions.get(name, ""),
                 "labels": list(labels.get(name, {}).items()),
                 "values": _values(column),
+                "flags": data[flagged[name]].to_pylist() if name in flagged else None,
             }
             for name, column in zip(data.column_names, data.columns, strict=True)
+            if name not in flagged.values()
         ],
     }
     arguments = json.dumps([f"{release}/site/{table.name}.js", content], separators=(",", ":"), default=str)

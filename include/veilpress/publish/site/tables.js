@@ -6,7 +6,8 @@ class Table {
     return content && (content.table ??= new Table(content));
   }
 
-  constructor({ rows, keys, columns }) {
+  constructor({ rows, keys, columns, flags = {} }) {
+    this.vocabulary = flags;
     this.columns = new Map(columns.map((column) => [column.name, { ...column, labels: new Map(column.labels) }]));
     this.keys = keys.map((name) => this.columns.get(name));
     this.published = rows;
@@ -20,6 +21,12 @@ class Table {
   estimate(name, row) {
     const [value, low, high] = ["", "_low", "_high"].map((end) => this.value(name + end, row));
     return { value, low, high };
+  }
+
+  /** The cautions about a figure, each as {name, words, meaning}. A release from before there were any has none. */
+  flags(name, row) {
+    const names = this.columns.get(name)?.flags?.[row]?.split(" ").filter(Boolean) ?? [];
+    return names.map((each) => ({ name: each, words: spaced(each), meaning: "", ...this.vocabulary[each] }));
   }
 
   /** What can be drawn: all percentiles together as a range, and each other statistic that has an interval. */
@@ -63,4 +70,18 @@ class Table {
 
 const isNumeric = (column) => column?.type === "number" || column?.type === "integer";
 const statisticName = (name) => (name === "p50" ? "Median" : /^p\d/.test(name) ? name : capitalised(name));
-const interval = ({ low, high }) => (low === null || high === null ? "" : `${number(low)} to ${number(high)}`);
+const inWords = (flags) => flags.map((flag) => flag.words).join(", ");
+
+function interval({ low, high }) {
+  if (low === null) return high === null ? "" : `up to ${number(high)}`;
+  return high === null ? `${number(low)} or more` : `${number(low)} to ${number(high)}`;
+}
+
+const caution = (flags, about = "") => flags.length > 0 && html("small", { class: "caution" }, about + inWords(flags));
+
+/** What these flags mean, each once. */
+function flagKey(flags) {
+  const distinct = [...new Map(flags.map((flag) => [flag.name, flag])).values()];
+  const entry = (flag) => html("div", {}, html("dt", { class: "caution" }, flag.words), html("dd", {}, flag.meaning));
+  return distinct.length > 0 && html("dl", { class: "flags", "aria-label": "What the cautions mean" }, distinct.map(entry));
+}

@@ -43,8 +43,10 @@ async function showTrend(panel, name, table, chart, row) {
   if (change.value !== null) {
     const what = table.columns.get(`${chart.centre}_change`).description.split(". ")[0] || "The change";
     const size = `${change.value > 0 ? "+" : ""}${number(change.value)}`;
-    drawing.append(html("p", {}, `${what}: `, html("strong", {}, size), ` (${interval(change)})`));
+    drawing.append(html("p", {}, `${what}: `, html("strong", {}, size), interval(change) && ` (${interval(change)})`));
   }
+  const published = points.filter((point) => point.row !== undefined);
+  drawing.append(flagKey(published.flatMap((at) => chart.all.flatMap((each) => at.table.flags(each, at.row)))) || "");
   if (points.length === 1) drawing.append(html("p", { class: "quiet" }, "A trend needs a second release."));
 }
 
@@ -56,7 +58,7 @@ function trendTable(points, chart, period) {
       return html("td", { colspan: chart.all.length + 1, class: "number quiet" }, whole ? "not published" : "see its download");
     }
     return [
-      chart.all.map((name) => html("td", { class: "number" }, number(table.value(name, row)))),
+      chart.all.map((name) => html("td", { class: "number" }, number(table.value(name, row)), caution(table.flags(name, row)))),
       html("td", { class: "number quiet" }, interval(table.estimate(chart.centre, row))),
     ];
   };
