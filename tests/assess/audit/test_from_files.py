@@ -18,6 +18,7 @@ from veilpress.pipeline.query_run import QueryRun
 from veilpress.tabular import delimited
 
 COUNT = "SELECT job, COUNT(*) FROM built_in GROUP BY job"
+SAMPLED = ("kind: tables", "kind: tables\n    sample: 0.2")
 
 
 def failures(format, name=None, sql=COUNT, path=None):
@@ -66,8 +67,8 @@ def test_cut_off_lines_that_swallow_other_units(monkeypatch):
     assert times_the_sensitivity(found) > 10
 
 
-def test_where_each_row_is_a_unit_nothing_is_found_and_the_real_home_is_not_touched(tmp_path, home):
-    path = write_spec(tmp_path, ("  employer: {role: unit}\n", ""), ("source:", "unit: row\nsource:"))
-    assert failures(CSV, sql="SELECT AVG(pay) FROM wages", path=path) == {}
+def test_in_a_sample_of_row_units_nothing_is_found_and_the_real_home_is_not_touched(tmp_path, home):
+    path = write_spec(tmp_path, ("  employer: {role: unit}\n", ""), ("source:", "unit: row\nsource:"), SAMPLED)
+    assert failures(CSV, "pay", path=path) == {}
     assert not home.ledger.statement().accounts
     assert not home.public.keys("ledger/")

@@ -67,7 +67,8 @@ def write_workbook(path: Path, header: Sequence[str], rows: Sequence[Row]) -> No
             return f'<c t="inlineStr"><is><t xml:space="preserve">{escape(str(value))}</t></is></c>'
         return f"<c><v>{value}</v></c>"
 
-    lines = [[None, *header], *([row.margin, *map(row.cells.get, header), *row.beyond] for row in rows)]
+    lines: list[list[Cell]] = [[None, *header]]
+    lines += ([row.margin, *map(row.cells.get, header), *row.beyond] for row in rows)
     sheet = "".join(f"<row>{''.join(map(cell, line))}</row>" for line in lines)
     with zipfile.ZipFile(path, "w") as book:
         book.writestr("[Content_Types].xml", f'<Types xmlns="{_SCHEMAS}/package/2006/content-types"/>')

@@ -6,6 +6,7 @@ go through the real commands together, as one unit.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -33,7 +34,6 @@ from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period
 from veilpress.spec.products.query import QuerySpec
 
-_KEY = SamplingKey(b"the same sample in every run")
 _LEAST_UNITS = 600
 """Enough for a planner to ask its usual rounds."""
 
@@ -69,7 +69,10 @@ class _FileAudit:
         self._spec = plain.changed(products={product: settings}) if self._query else plain
         self._home = Home.from_environment({"VEILPRESS_HOME": str(folder / "home")})
         self._kind = measured_kind(self._spec, product, period)
-        self._recorded = transcribe(self._kind, self._engine(self._read(CSV)))  # The only real draws.
+        others, keys = self._read(CSV), (SamplingKey(number.to_bytes(8)) for number in count())
+        # Every run has the same sample. It takes the next row, or a hostile unit of one row might never count.
+        self._key = next(key for key in keys if key.in_sample(self._kind.product.sample, 1, len(others))[0])
+        self._recorded = transcribe(self._kind, self._engine(others))  # The only real draws.
 
     def checks(self, format: FileFormat) -> Iterator[Check]:
         found, hostile = _Findings(), self._extract.hostile(format)
@@ -135,7 +138,7 @@ class _FileAudit:
             self._written(format, second)
             yield asking
 
-        return observe(self._main, commands(), self._recorded, _KEY)
+        return observe(self._main, commands(), self._recorded, self._key)
 
     def _written(self, format: FileFormat, unit: HostileUnit | None) -> Path:
         self._extract.write(path := self._folder / f"extract{format.suffix}", format, unit)
@@ -150,7 +153,7 @@ class _FileAudit:
         return repeat(self._recorded, self._kind.cost(), self._engine(rows))
 
     def _engine(self, rows: pa.Table) -> MemoryEngine:
-        return MemoryEngine(rows, Layout.of(self._spec, self._product), self._kind.product.sample, _KEY)
+        return MemoryEngine(rows, Layout.of(self._spec, self._product), self._kind.product.sample, self._key)
 
 
 def _new_units_last(rows: pa.Table, others: pa.Table) -> pa.Table:
