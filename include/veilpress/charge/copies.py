@@ -25,11 +25,15 @@ def journal_key(sequence: int) -> str:
 
 
 class NeedsRebuildError(LedgerError):
-    """The ledger or its private store has gone back in time."""
+    """A part of the deployment has gone back in time."""
+
+
+class LedgerBehindError(NeedsRebuildError):
+    """That part is the ledger."""
 
 
 def behind(copy: str) -> LedgerError:
-    return NeedsRebuildError(
+    return LedgerBehindError(
         f"The ledger is behind {copy}: it was deleted, emptied or restored from an old copy, or this is the wrong "
         'database. Nothing is released until it is whole again. Run "veilpress ledger rebuild".'
     )

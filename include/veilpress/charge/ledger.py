@@ -235,10 +235,11 @@ class Ledger:
         except LedgerError as refusal:
             raise VerificationError(str(refusal)) from None
 
-    def rebuild(self, *, without_journal: bool = False) -> int:
+    def rebuild(self, *, without_journal: bool = False, before_signing: Callable[[], None] = lambda: None) -> int:
         """Add what the journal and the mirrors have and the ledger lacks, and the other way round.
 
-        It returns how many events the ledger gained. The caller has made sure that these are the ledger's stores.
+        It returns how many events the ledger gained. The caller has made sure that these are the ledger's stores,
+        and may check the key against the restored events `before_signing` the mirrors.
         """
         self._mirrors.signer()
         self.migrate()
@@ -246,6 +247,7 @@ class Ledger:
             with locked(repository.connection):
                 restored = recovery.restore(repository, self._journal, self._mirrors, without_journal)
             self._journal.catch_up(repository)
+            before_signing()
             for account in repository.accounts():
                 self._mirrors.catch_up(repository, self._journal, account)
             self._mirrors.check_index(repository)

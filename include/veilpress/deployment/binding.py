@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from veilpress.charge.events import manifest_of
 from veilpress.charge.identity import LABEL, Identity, key_check_value, label, not_the_store, read_label, secret_lost
+from veilpress.deployment.witness import check_witness
 from veilpress.errors import LedgerError
 from veilpress.formats.documents import sha256
 from veilpress.formats.manifest import MANIFEST
@@ -20,6 +21,7 @@ from veilpress.publish.chain import continues, signing_chain
 def check_parts(home: Home, *, restricted: bool = False) -> None:
     """Fail unless the stores and the secrets are the ledger's. The restricted store is looked at only if asked."""
     home.ledger.check_stores()
+    check_witness(home)
     if restricted:
         check_restricted(home)
     check_secrets(home)
@@ -59,7 +61,8 @@ def check_restricted(home: Home) -> None:
     if found:
         raise LedgerError(
             f"{home.restricted.url()} is the {found[1]} store of a deployment, and not this ledger's restricted store. "
-            "Check VEILPRESS_RESTRICTED_URL or its Connection."
+            "Check VEILPRESS_RESTRICTED_URL or its Connection. If it is this one's, from before the journal was lost, "
+            f"delete its {LABEL}."
         )
     if holds is not None:
         raise not_the_store("restricted", home.restricted, identity)

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+from veilpress.charge.copies import LedgerBehindError
 from veilpress.consumer.verifying import verify_store
 from veilpress.deployment.binding import check_restricted, check_secrets, holds_own_microdata
 from veilpress.deployment.rebuilding import private_losses
+from veilpress.deployment.witness import check_witness
 from veilpress.errors import UsageError, VeilpressError, VerificationError
 from veilpress.formats.documents import now, stamp
 from veilpress.formats.index import LIFETIME
@@ -45,15 +47,14 @@ Notes = list[str]
 
 def examine(home: Home) -> list[Diagnosis]:
     found: list[Diagnosis] = []
-    blamed: dict[str, str] = {}
-    for part, check in _CHECKS.items():
+    for part, (check, needs) in _CHECKS.items():
         notes: Notes = []
         try:
             found.append(Diagnosis(part, "ok", check(home, notes)))
         except VeilpressError as error:
-            first = blamed.setdefault(str(error), part)
-            state: Literal["fault", "unknown"] = "fault" if first == part else "unknown"
-            found.append(Diagnosis(part, state, str(error) if first == part else f"Mend the {first} first."))
+            cause = next((need for need in needs if not _IS_USABLE[need](home)), part)
+            fault, unknown = Diagnosis(part, "fault", str(error)), Diagnosis(part, "unknown", f"See the {cause}.")
+            found.append(fault if cause == part else unknown)
         found += (Diagnosis(part, "note", note) for note in notes)
     return found
 
@@ -72,6 +73,7 @@ def _stores(home: Home, notes: Notes) -> str:
         roles.append("restricted")
     check_placement(home, "restricted" if "restricted" in roles else "public")
     home.ledger.check_stores()
+    check_witness(home)
     if "restricted" in roles:
         check_restricted(home)
     for store in map(home.store, roles):
@@ -79,7 +81,7 @@ def _stores(home: Home, notes: Notes) -> str:
             raise UsageError(f"This user cannot write to {store.url()}. Mend its owner, or how it is mounted.")
     if identity is None and home.ledger.events("caps"):
         notes.append('An earlier version made this deployment. "veilpress init" or the next charge binds its parts.')
-    return f"The {' and the '.join(roles)} store are this ledger's."
+    return f"They are this ledger's: {', '.join(roles)}."
 
 
 def _keys(home: Home, notes: Notes) -> str:
@@ -96,6 +98,7 @@ def _keys(home: Home, notes: Notes) -> str:
 
 
 def _ledger(home: Home, notes: Notes) -> str:
+    home.ledger.check_stores()
     checked = home.ledger.verify()
     if checked.not_copied:
         notes.append(f"Events not yet in the journal or a mirror: {checked.not_copied}. The next release copies them.")
@@ -162,13 +165,39 @@ def _past_times(home: Home) -> Iterator[tuple[str, str]]:
             yield "the index was signed", signed
 
 
-_CHECKS: dict[str, Callable[[Home, Notes], str]] = {
-    "stores": _stores,
-    "keys": _keys,
-    "ledger": _ledger,
-    "secrets": _secrets,
-    "index": _index,
-    "history": _history,
-    "clock": _clock,
+def _ledger_is_usable(home: Home) -> bool:
+    try:
+        home.ledger.identity()
+    except VeilpressError:
+        return False
+    try:
+        home.ledger.check_stores()
+    except VeilpressError as error:
+        return not isinstance(error, LedgerBehindError)
+    return True
+
+
+def _passes(check: Callable[[], object]) -> bool:
+    with suppress(VeilpressError):
+        check()
+        return True
+    return False
+
+
+_IS_USABLE: dict[str, Callable[[Home], bool]] = {
+    "ledger": _ledger_is_usable,
+    "stores": lambda home: _passes(lambda: home.ledger.check_stores()),
+    "keys": lambda home: _passes(lambda: signing_chain(home)),
 }
-"""Each says what it found well, or raises. The stores come first, since a wrong one makes all else look wrong."""
+"""The parts whose faults make others look wrong."""
+
+_CHECKS: dict[str, tuple[Callable[[Home, Notes], str], tuple[str, ...]]] = {
+    "ledger": (_ledger, ("ledger", "stores", "keys")),
+    "stores": (_stores, ("ledger",)),
+    "keys": (_keys, ("ledger", "stores")),
+    "secrets": (_secrets, ("ledger", "stores")),
+    "index": (_index, ("ledger", "stores", "keys")),
+    "history": (_history, ("ledger", "stores")),
+    "clock": (_clock, ("ledger",)),
+}
+"""Each check says what it found well, or raises. A failure is put down to the first unusable part beside it."""

@@ -14,6 +14,7 @@ from veilpress.deployment.binding import (
     present_secrets,
     record_parts,
 )
+from veilpress.deployment.witness import check_witness, put_back_mirrors
 from veilpress.errors import MOVED_OR_NEW, UsageError
 from veilpress.formats.index import COPIES
 from veilpress.formats.mirror import FOLDER
@@ -51,14 +52,21 @@ def rebuild(home: Home, lost: Collection[str] = ()) -> Rebuilt:
     if "key" in lost:
         _make_key(home)
     check_has_key(home)
+    key = home.signer.public
     home.ledger.migrate()
     _claim_stores(home, lost)
-    events_restored = home.ledger.rebuild(without_journal="private" in lost)
-    _claim_stores(home, lost)  # The identity may have come from the journal.
+    put_back_mirrors(home)
 
-    said = list(_settle_key(home, is_new="key" in lost))
+    def check_against_identity() -> None:
+        """The identity may only now have come back, from the journal."""
+        _claim_stores(home, lost)
+        _settle_key(home, is_new="key" in lost)
+
+    events_restored = home.ledger.rebuild(without_journal="private" in lost, before_signing=check_against_identity)
+    check_witness(home)
     restored = restore(home, may_restart=True, key_is_new="key" in lost)
-    announce_key(home, home.signer.public)
+    announce_key(home, key)
+    said = [f"The signing key is {key.id}. Hand it to consumers: no earlier key leads to it."] * ("key" in lost)
     if restored.restarted:
         said.append(
             "The index's history starts afresh, and says so. A consumer whose state file is refused must delete it."
@@ -117,7 +125,7 @@ def _claim_stores(home: Home, lost: Collection[str]) -> None:
         raise not_the_store("public", home.public, identity)
 
 
-def _settle_key(home: Home, *, is_new: bool) -> Iterator[str]:
+def _settle_key(home: Home, *, is_new: bool) -> None:
     """Label the private store, whose journal now is the ledger's, and record a key that replaces a lost one."""
     identity = home.ledger.identity()
     if identity and read_label(home.private) is None:
@@ -129,8 +137,6 @@ def _settle_key(home: Home, *, is_new: bool) -> Iterator[str]:
             f'{error} If the later key is lost, take this one away and run "veilpress ledger rebuild --lost key".'
         ) from None
     home.ledger.change_identity(lambda identity: identity and replace(identity, keys=chain))
-    if is_new:
-        yield f"The signing key is {home.signer.public.id}. Hand it to consumers: no earlier key leads to it."
 
 
 def _claim_restricted(home: Home, lost: Collection[str]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from veilpress.charge.events import Charge
 from veilpress.charge.request import ChargeRequest
 from veilpress.deployment.binding import check_parts, record_parts
+from veilpress.deployment.witness import keep_witness
 from veilpress.errors import LedgerError
 from veilpress.pipeline.run import Run
 from veilpress.publish.releasing import check_next_in_turn, check_publishable
@@ -38,7 +39,9 @@ def charge_when_ready(run: Run, requests: Sequence[ChargeRequest]) -> list[Charg
     check_ready(run, requests)
     run.home.ledger.preview(requests)  # A charge that is refused binds nothing.
     record_parts(run.home, restricted=_is_restricted(run))
-    return run.home.ledger.charge_all(requests)
+    charges = run.home.ledger.charge_all(requests)
+    keep_witness(run.home, run.spec.budget.account)
+    return charges
 
 
 def _is_restricted(run: Run) -> bool:

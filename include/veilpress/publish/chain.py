@@ -39,5 +39,8 @@ def signing_chain(home: Home, *, key_is_new: bool = False) -> Sequence[Link]:
         Keyring.following(chain, key).check_current(key)
         return chain
     if is_signed and not key_is_new:
-        raise UsageError(f"This deployment signs with another key than {key.id}. Restore its signing key. {LOST_KEY}")
+        raise UsageError(
+            f"This deployment signs with another key than {key.id}. Restore its signing key; or, if this key is the "
+            f"later one, restore a later back-up of the ledger or a store. {LOST_KEY}"
+        )
     return (first_link(key),)
