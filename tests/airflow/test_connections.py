@@ -55,3 +55,36 @@ def test_a_part_that_is_listed_never_falls_back_to_the_local_disk(inside, parts,
     }
     with pytest.raises(error, match=says):
         inside(probes.connected_home, VEILPRESS_CONNECTIONS=parts, **variables)
+
+
+def source(inside, connection, **extra):
+    return inside(probes.connected_home, "it", AIRFLOW_CONN_IT=json.dumps(connection | {"extra": extra})).sources[0]
+
+
+def test_a_profile_and_a_refusal_to_verify_reach_boto3(inside):
+    place = source(inside, {"conn_type": "aws"}, profile_name="open-data", verify=False, role_arn="")
+    assert place.options == {"profile_name": "open-data", "verify": False}
+
+
+def test_postgres_extras_for_the_providers_client_do_not_reach_the_driver(inside, postgres_server):
+    import sqlalchemy
+
+    login = {"host": "127.0.0.1", "port": postgres_server.port, "login": "veilpress", "schema": "postgres"}
+    connection = LEDGER | login | {"password": postgres_server.password}
+    place = source(inside, connection, cursor="dictcursor", iam=False, sqlalchemy_query={"application_name": "hr"})
+    with sqlalchemy.create_engine(place.url, poolclass=sqlalchemy.NullPool).connect() as database:
+        assert database.exec_driver_sql("SHOW application_name").scalar() == "hr"
+
+
+@pytest.mark.parametrize(
+    ("connection", "extra", "says"),
+    [
+        (BUCKET, {"role_arn": "arn:aws:iam::1:role/a"}, "has role_arn, .* Install apache-airflow-providers-amazon"),
+        (BUCKET, {"service_config": {"s3": {"endpoint_url": "http://127.0.0.1:1"}}}, "has service_config"),
+        (LEDGER, {"iam": True}, "has iam, .* Install apache-airflow-providers-postgres"),
+        (LEDGER, {"sslmod": "require"}, "has sslmod, "),
+    ],
+)
+def test_an_extra_that_is_not_honoured_is_refused_by_name(inside, connection, extra, says):
+    with pytest.raises(UsageError, match=says):
+        source(inside, connection, **extra)

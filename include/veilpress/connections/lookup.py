@@ -7,20 +7,17 @@ reports a secrets backend that is down as a Connection that does not exist, and 
 import sys
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
 
 from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
-from airflow.sdk.log import mask_secret
-from sqlalchemy import URL
 
+from veilpress.connections.aws import s3_options
+from veilpress.connections.database import database_url
 from veilpress.errors import UnavailableError, UsageError
 from veilpress.stores.place import Place
 
 _STORES = ("private", "restricted", "public")
 _PARTS = ("ledger", *_STORES, "signing_key")
-_S3_EXTRAS = ("endpoint_url", "region_name", "aws_access_key_id", "aws_secret_access_key", "aws_session_token")
-_DRIVERS = {"postgres": "postgresql+psycopg", "postgresql": "postgresql+psycopg"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +38,7 @@ def read_parts(parts: str) -> Parts:
     if "signing_key" in found and not found["signing_key"].password:
         raise UsageError('The Connection "veilpress_signing_key" has no password. Put the secret key there.')
     return Parts(
-        ledger_url=_database(found["ledger"]) if "ledger" in found else None,
+        ledger_url=database_url(found["ledger"]) if "ledger" in found else None,
         places={name: _store(found[name]) for name in _STORES if name in found},
         signing_key=found["signing_key"].password if "signing_key" in found else None,
     )
@@ -53,8 +50,8 @@ def source_place(name: str) -> Place | None:
     if found is None:
         return None
     if found.conn_type in ("aws", "s3"):
-        return Place(found.extra_dejson.get("url", ""), _s3_options(found))
-    return Place(_database(found))
+        return Place(found.extra_dejson.get("url", ""), s3_options(found))
+    return Place(database_url(found))
 
 
 def _store(connection: Any) -> Place:
@@ -64,33 +61,7 @@ def _store(connection: Any) -> Place:
             f'The Connection "{connection.conn_id}" does not say where its store is. '
             'Add {"url": "s3://bucket/prefix"} to its extras.'
         )
-    return Place(url, _s3_options(connection))
-
-
-def _s3_options(connection: Any) -> dict[str, str]:
-    """As the Amazon provider reads them, so that a Connection made for it will do."""
-    options = {"aws_access_key_id": connection.login, "aws_secret_access_key": connection.password}
-    options |= {key: value for key, value in connection.extra_dejson.items() if key in _S3_EXTRAS}
-    mask(options["aws_secret_access_key"])
-    mask(options.get("aws_session_token"))
-    return {key: value for key, value in options.items() if value}
-
-
-def _database(connection: Any) -> str:
-    if not connection.conn_type:
-        raise UsageError(f'The Connection "{connection.conn_id}" has no type. Give it one, such as postgres.')
-    if connection.conn_type == "sqlite":
-        return f"sqlite:///{connection.host or connection.schema}"
-    mask(connection.password)
-    return URL.create(
-        _DRIVERS.get(connection.conn_type, connection.conn_type),
-        connection.login,
-        connection.password,
-        connection.host,
-        connection.port,
-        connection.schema,
-        {key: str(value) for key, value in connection.extra_dejson.items()},
-    ).render_as_string(hide_password=False)
+    return Place(url, s3_options(connection))
 
 
 def _required(name: str) -> Any:
@@ -113,10 +84,3 @@ def _find(name: str) -> Any:
         return StoredConnection.get_connection_from_secrets(name)
     except AirflowNotFoundException:
         return None
-
-
-def mask(secret: str | None) -> None:
-    """Keeps a secret out of Airflow's logs."""
-    if secret:
-        for spelling in {secret, quote(secret, safe="")}:
-            mask_secret(spelling)
