@@ -78,6 +78,22 @@ def test_queries_and_abandoned_products_are_no_part_of_the_schedule(ledger):
     assert ledger.statement().accounts[0].runs_out is None
 
 
+def test_a_product_that_is_behind_is_named_with_the_forecast_if_it_catches_up(ledger):
+    ledger.charge_all([request("2020Q1", "0.09", product="old"), request("2024Q1", "0.000001")])
+    (account,) = ledger.statement().accounts
+    assert (account.lagging, account.runs_out_with_lagging) == (("payroll/old/2020Q1/r1",), "2022Q2")
+    assert "leaves out what stopped at payroll/old/2020Q1/r1. With that, it runs out in 2022Q2" in str(
+        ledger.statement()
+    )
+
+
+def test_the_fullest_window_is_shown_beside_the_latest(ledger):
+    ledger.charge_all([request("2022Q1", "0.36"), request("2024Q1", "0.085")])
+    window = next(cap for cap in ledger.statement().accounts[0].caps if cap.months)
+    assert (window.left, window.fullest_left) == pytest.approx((0.299, 0.024), abs=1e-3)
+    assert "fullest in 2022-01 to 2022-12, with 0.02398 left" in str(ledger.statement())
+
+
 def test_a_release_shows_how_far_it_got(ledger):
     releases = [ledger.charge(request(f"2024-0{month}", "0.01")).release for month in range(1, 7)]
     for release in releases[1:]:

@@ -14,11 +14,21 @@ HORIZON_YEARS = 50
 
 def schedule(charges: Sequence[Charge]) -> list[Charge]:
     """Each product's latest charge. Queries keep no schedule, nor does a product that lags over a year behind."""
+    latest = _latest(charges)
+    now = max((charge.release.period.last_month for charge in latest), default=0)
+    return [charge for charge in latest if charge.release.period.shifted(1).last_month >= now - 12]
+
+
+def lagging(charges: Sequence[Charge]) -> list[Charge]:
+    """The latest charge of each product that `schedule` leaves out. It may have ended, or may yet catch up."""
+    scheduled = schedule(charges)
+    return [charge for charge in _latest(charges) if charge not in scheduled]
+
+
+def _latest(charges: Sequence[Charge]) -> list[Charge]:
     scheduled = [charge for charge in charges if charge.kind != "query" and charge.cost != Cost()]
     scheduled.sort(key=lambda charge: (charge.release.period.last_month, charge.release.revision))
-    latest = {(charge.release.dataset, charge.release.product): charge for charge in scheduled}
-    now = scheduled[-1].release.period.last_month if scheduled else 0
-    return [charge for charge in latest.values() if charge.release.period.shifted(1).last_month >= now - 12]
+    return list({(charge.release.dataset, charge.release.product): charge for charge in scheduled}.values())
 
 
 def runs_out(cap: Cap, spent: Mapping[Span, Cost], latest: Iterable[Charge]) -> Period | None:

@@ -13,8 +13,9 @@ from veilpress.charge.admission import loss_of
 from veilpress.charge.caps import Cap, Span, figure, fullest, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, Decision, Event, caps_of, manifest_of
-from veilpress.charge.forecast import runs_out, schedule
+from veilpress.charge.forecast import lagging, runs_out, schedule
 from veilpress.formats.mirror import Head
+from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
@@ -55,6 +56,9 @@ class CapLine:
     runs_out: str | None
     """The first period that this cap would refuse, on the present schedule."""
     periods: tuple[Spending, ...]
+    fullest_window: str | None
+    """Of all windows, the one with the least left. A charge for an earlier period may fall in it."""
+    fullest_left: float
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,10 @@ class Account:
     runs_out: str | None
     """The first period that any cap would refuse, on the present schedule."""
     head: Head
+    lagging: tuple[str, ...]
+    """The latest release of each product that is over a year behind the others, which `runs_out` leaves out."""
+    runs_out_with_lagging: str | None
+    """As `runs_out`, if there are such products and they catch up."""
 
     @property
     def lifetime_cap(self) -> CapLine:
@@ -163,26 +171,38 @@ def draw_up(events: Sequence[Event]) -> BudgetStatement:
     )
 
 
+def unspent_caps(budget: BudgetSpec) -> tuple[CapLine, ...]:
+    """The caps that an account would get at its first charge."""
+    return tuple(_cap_line(Cap.made(cap), (), ()) for cap in budget.caps)
+
+
 def _account(name: str, events: Sequence[Event]) -> Account:
     caps = caps_of(next(event for event in reversed(events) if event.type == "caps"))
     charges = [Charge.of(event) for event in events if event.type == "charge"]
     histories: defaultdict[ReleaseId | None, dict[str, Event]] = defaultdict(dict)
     for event in events:
         histories[event.release][event.type] = event
-    lines = tuple(_cap_line(cap, charges) for cap in caps)
-    ends = [Period.parse(line.runs_out) for line in lines if line.runs_out]
+    scheduled, behind = schedule(charges), lagging(charges)
+    lines = tuple(_cap_line(cap, charges, scheduled) for cap in caps)
     return Account(
         name,
         loss_of(sum((charge.cost for charge in charges), Cost()), caps),
         lines,
         tuple(_charge_line(charge, histories[charge.release]) for charge in charges),
         tuple(_amendment_line(event) for event in events if event.type in ("caps", "allowance")),
-        str(min(ends, key=lambda period: period.last_month)) if ends else None,
+        _first_end(lines),
         next(event.entry.head for event in reversed(events) if event.entry),
+        tuple(str(charge.release) for charge in behind),
+        _first_end([_cap_line(cap, charges, scheduled + behind) for cap in caps]) if behind else None,
     )
 
 
-def _cap_line(cap: Cap, charges: Sequence[Charge]) -> CapLine:
+def _first_end(lines: Sequence[CapLine]) -> str | None:
+    ends = [Period.parse(line.runs_out) for line in lines if line.runs_out]
+    return str(min(ends, key=lambda period: period.last_month)) if ends else None
+
+
+def _cap_line(cap: Cap, charges: Sequence[Charge], scheduled: Sequence[Charge]) -> CapLine:
     spent: defaultdict[Span, Cost] = defaultdict(Cost)
     by_period: defaultdict[Period, float] = defaultdict(float)
     for charge in charges:
@@ -190,7 +210,8 @@ def _cap_line(cap: Cap, charges: Sequence[Charge]) -> CapLine:
             spent[charge.span] += charge.cost
             by_period[charge.release.period] += float(rho_at(charge.cost, cap.order))
     periods = sorted(by_period, key=lambda period: (period.last_month, -period.months))
-    by_start = {use.start: float(use.rho) for use in uses(cap, spent)}
+    windows = list(uses(cap, spent))
+    by_start, worst = {use.start: float(use.rho) for use in windows}, fullest(cap, windows)
     history, so_far = [], 0.0
     for period in periods:
         so_far += by_period[period]
@@ -200,7 +221,7 @@ def _cap_line(cap: Cap, charges: Sequence[Charge]) -> CapLine:
             used = next(by_start[month] for month in range(start, start + 12) if month in by_start)
         history.append(Spending(str(period), _tidy(by_period[period]), _tidy(used)))
     now = fullest(cap, uses(cap, spent, touching=tuple(periods[-1:])))
-    end = runs_out(cap, spent, schedule(charges))
+    end = runs_out(cap, spent, scheduled)
     return CapLine(
         cap.name,
         float(cap.epsilon),
@@ -215,6 +236,8 @@ def _cap_line(cap: Cap, charges: Sequence[Charge]) -> CapLine:
         now.window,
         str(end) if end else None,
         tuple(history),
+        worst.window,
+        float(worst.rho_left),
     )
 
 
@@ -271,9 +294,15 @@ def _account_text(account: Account) -> Iterator[str]:
     yield from _table(
         [("Cap", "ε", "δ", "ρ", "Spent", "Left", "Window" if any(cap[-1] for cap in caps) else ""), *caps]
     )
+    for cap in account.caps:
+        if cap.fullest_left < cap.left:
+            yield f"\n  The {cap.name} is fullest in {cap.fullest_window}, with {figure(cap.fullest_left)} left."
     if account.runs_out:
         name = next(cap.name for cap in account.caps if cap.runs_out == account.runs_out)
         yield f"\n  The present schedule runs out in {account.runs_out}, which the {name} would refuse."
+    if account.lagging:
+        end = f"runs out in {account.runs_out_with_lagging}" if account.runs_out_with_lagging else "has no end in sight"
+        yield f"\n  The forecast leaves out what stopped at {', '.join(account.lagging)}. With that, it {end}."
     charges = [
         (str(line.release), "outside the promise" if line.outside_promise else figure(line.rho), line.state)
         for line in account.charges[-_SHOWN:]
