@@ -12,7 +12,7 @@ import pytest
 from harness.airflow_client import PATIENCE, Client, eventually, free_port
 from harness.specs import write_extracts, write_spec
 from veilpress.airflow.launcher import LocalAirflow
-from veilpress.errors import UsageError
+from veilpress.errors import UnavailableError, UsageError
 from veilpress.spec.release_id import ReleaseId
 
 
@@ -22,7 +22,7 @@ def is_running(process):
     return False
 
 
-def test_up_prints_a_login_that_can_approve_stays_on_loopback_and_stops_its_children(home, veilpress, tmp_path):
+def test_up_gives_a_login_that_approves_restarts_a_component_stays_on_loopback_and_stops(home, veilpress, tmp_path):
     spec = write_spec(tmp_path, ("min_units: 10", "min_units: 10\n    approvers: [admin]"))
     write_extracts(tmp_path, "2024Q1")
     assert "needs the approval of admin" in veilpress("release", spec, "--period", "2024Q1").err
@@ -35,6 +35,8 @@ def test_up_prints_a_login_that_can_approve_stays_on_loopback_and_stops_its_chil
             said = up.stdout.readline() + up.stdout.readline()
             login = re.fullmatch(r"Airflow is at (\S+)\nLog in as (\w+) with the password (\w{32})\n", said).groups()
             client = Client(*login)
+            children = psutil.Process(up.pid).children()
+            next(child for child in children if "scheduler" in " ".join(child.cmdline())).kill()
             client.switch_on("release_wages")
             run = client.trigger("release_wages", period="2024Q1")
             run.reaches("product_pay.approve", "awaiting_input")
@@ -76,3 +78,20 @@ def test_a_second_airflow_in_one_home_is_refused(tmp_path):
     first, second = LocalAirflow(tmp_path, tmp_path), LocalAirflow(tmp_path, tmp_path)
     with first.claimed(), pytest.raises(UsageError, match="Another Airflow is running"), second.claimed():
         pass
+
+
+def test_a_component_that_keeps_dying_ends_the_launcher(tmp_path, monkeypatch):
+    airflow, started = LocalAirflow(tmp_path, tmp_path), []
+
+    def start(name):
+        started.append(name)
+        airflow.children[name] = subprocess.Popen(["true"], start_new_session=True)
+        airflow.children[name].wait()
+
+    monkeypatch.setattr(airflow, "_start", start)
+    start("scheduler")
+    for _ in range(5):
+        airflow.restart_stopped()
+    with pytest.raises(UnavailableError, match="scheduler has stopped"):
+        airflow.restart_stopped()
+    assert started == ["scheduler"] * 6

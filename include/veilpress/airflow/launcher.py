@@ -15,6 +15,7 @@ import sys
 import time
 import urllib.request
 from base64 import urlsafe_b64encode
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -22,14 +23,16 @@ from pathlib import Path
 from typing import Any
 
 from veilpress.errors import UnavailableError, UsageError
-from veilpress.progress import step
+from veilpress.progress import log, step
 from veilpress.stores import open_store
 
 USER = "admin"
 
-_COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
+_COMPONENTS = {"api-server": (), "dag-processor": (), "scheduler": ("--skip-serve-logs",)}
 _SECONDS_TO_START = 600
 _SECONDS_TO_STOP = 8
+_MOST_DEATHS, _SECONDS_OF_DEATHS = 5, 600
+"""A component that dies more often than this has a fault that a restart does not cure."""
 
 
 @dataclass
@@ -43,6 +46,7 @@ class LocalAirflow:
     """Environment variables that have the last word."""
     inherited: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
     children: dict[str, "subprocess.Popen[bytes]"] = field(default_factory=dict, init=False)
+    _deaths: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list), init=False, repr=False)
 
     @property
     def url(self) -> str:
@@ -69,6 +73,10 @@ class LocalAirflow:
             },
             "api": {"host": "127.0.0.1", "port": self.port, "base_url": self.url, "secret_key": keys["api"]},
             "api_auth": {"jwt_secret": keys["jwt"]},
+            # SQLite's default of 5 s for a lock is soon over while a backfill writes its runs, and the scheduler dies.
+            "database": {"sql_alchemy_conn": f"sqlite:///{self.folder.absolute() / 'airflow.db'}?timeout=60"},
+            # A restarted scheduler takes over the tasks of the last one at this check.
+            "scheduler": {"orphaned_tasks_check_interval": 30},
             "dag_processor": {"parsing_processes": 1, "print_stats_interval": 0},
             "logging": {"colored_console_log": False},
             # The default of 5 s is too short for a laptop that is busy measuring.
@@ -77,6 +85,7 @@ class LocalAirflow:
         foreign = ("AIRFLOW__", "AIRFLOW_HOME", "AIRFLOW_CONFIG")
         welcome = ("AIRFLOW__VEILPRESS__", "AIRFLOW__SECRETS__", "AIRFLOW__SMTP__")
         return {
+            "AIRFLOW__VEILPRESS__REPORT_READERS": USER,  # Who started it can read the reports on the disk anyway.
             **{k: v for k, v in self.inherited.items() if k.startswith(welcome) or not k.startswith(foreign)},
             **{f"AIRFLOW__{part}__{key}".upper(): str(value) for part in own for key, value in own[part].items()},
             "AIRFLOW_HOME": str(self.folder),
@@ -115,18 +124,30 @@ class LocalAirflow:
         self.password  # noqa: B018 - Airflow would otherwise make one up, and write it to its log
         try:
             with step("Starting Airflow"):
-                for name, *options in _COMPONENTS:
-                    self.children[name] = self._spawn(name, "veilpress.airflow.component", name, *options)
+                for name in _COMPONENTS:
+                    self._start(name)
                 self._wait_until_healthy()
             yield self
         finally:
             while self.children:  # In reverse, since a task that is ending still reports to the API server.
                 _stop(self.children.popitem()[1])
 
-    def check(self) -> None:
-        for name, child in self.children.items():
-            if child.poll() is not None:
+    def restart_stopped(self) -> None:
+        """Start each component again that has died, unless it keeps dying."""
+        for name in self._stopped_components():
+            now = time.monotonic()
+            self._deaths[name] = [*(then for then in self._deaths[name] if now - then < _SECONDS_OF_DEATHS), now]
+            if len(self._deaths[name]) > _MOST_DEATHS:
                 raise self._stopped(name)
+            log.warning("%s Starting it again.", self._stopped(name))
+            _stop(self.children[name])  # What it leaves behind may hold the port or the database's lock.
+            self._start(name)
+
+    def _stopped_components(self) -> list[str]:
+        return [name for name, child in self.children.items() if child.poll() is not None]
+
+    def _start(self, name: str) -> None:
+        self.children[name] = self._spawn(name, "veilpress.airflow.component", name, *_COMPONENTS[name])
 
     def _spawn(self, name: str, module: str, *words: str) -> "subprocess.Popen[bytes]":
         environment = self.environment
@@ -143,7 +164,8 @@ class LocalAirflow:
     def _wait_until_healthy(self) -> None:
         deadline = time.monotonic() + _SECONDS_TO_START
         while not self._is_healthy():
-            self.check()
+            for name in self._stopped_components():
+                raise self._stopped(name)
             if time.monotonic() > deadline:
                 raise UnavailableError(f"Airflow did not start in time. Its logs are in {self.folder}.")
             time.sleep(0.5)

@@ -46,5 +46,5 @@ def run(options: Namespace) -> None:
             print("Press Ctrl-C to stop.", flush=True)
             while True:
                 time.sleep(1)
-                airflow.check()
+                airflow.restart_stopped()
     print("Airflow has stopped.")
