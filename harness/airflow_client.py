@@ -39,14 +39,20 @@ class Client:
         eventually(lambda: self.http.get(f"/api/v2/dags/{dag}/tasks").is_success, f"{dag} to be parsed")
         self.call("PATCH", f"dags/{dag}", is_paused=False)
 
+    def parse_again(self, dag):
+        self.call("PUT", f"parseDagFile/{self.call('GET', f'dags/{dag}')['file_token']}")
+
+    def runs(self, dag, run_type):
+        """Oldest first."""
+        found = self.call("GET", f"dags/{dag}/dagRuns?run_type={run_type}&order_by=id")["dag_runs"]
+        return [DagRun(self, dag, run["dag_run_id"]) for run in found]
+
     def trigger(self, dag, **conf):
         made = self.call("POST", f"dags/{dag}/dagRuns", logical_date=None, conf=conf)
         return DagRun(self, dag, made["dag_run_id"])
 
     def run_of_type(self, dag, run_type):
-        path = f"dags/{dag}/dagRuns?run_type={run_type}&order_by=-id"
-        runs = eventually(lambda: self.call("GET", path)["dag_runs"], f"a {run_type} run of {dag}")
-        return DagRun(self, dag, runs[0]["dag_run_id"])
+        return eventually(lambda: self.runs(dag, run_type), f"a {run_type} run of {dag}")[-1]
 
 
 class DagRun:
@@ -93,8 +99,7 @@ class DagRun:
         return self
 
     def answer(self, task, option, client=None, until=None):
-        """By default until the task has ended. Airflow drops an answer that overtakes its own note that the task is
-        waiting, and retries the task, which asks again."""
+        """By default until the task has ended."""
 
         def has_counted():
             state = self.states()[task]

@@ -4,13 +4,19 @@ import json
 import os
 import re
 import secrets
+import shutil
 import subprocess
 import sys
 from base64 import urlsafe_b64encode
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.airflow_client import Client
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from harness.airflow_client import PATIENCE, Client
+from harness.specs import wages
+from tests.support.manual import examples
 from tests.support.programs import program
 from veilpress.airflow.launcher import LocalAirflow
 from veilpress.home import Home
@@ -18,6 +24,17 @@ from veilpress.signing.keys import Signer
 from veilpress.stores.place import Place
 
 ROOT = Path(__file__).parents[2]
+UNIT, CODE, PAY = "canary-employer", "canary-job", 86753.09
+LABEL = "<img src=x onerror=alert(1)> | **Bakers** {{ 7*7 }}"
+
+
+def write_extract(folder, name, bad_rows=1):
+    """Other rows for each name, with marked values among them."""
+    rows = wages(list(name.encode()))
+    rows = rows.set_column(0, "employer", rows["employer"].cast(pa.string()))
+    jobs = ["01"] + [CODE] * bad_rows
+    marked = pa.table({"employer": [UNIT] * len(jobs), "job": jobs, "pay": [PAY] * len(jobs)})
+    pq.write_table(pa.concat_tables([rows, marked.cast(rows.schema)]), folder / f"{name}.parquet")
 
 
 def example_secrets():
@@ -52,10 +69,18 @@ class Deployment:
         self.log_in().call("POST", "/auth/fab/v1/users", username=name, password=password, **details)
         return self.log_in(name)
 
-    def scheduler_saw_pause(self, run, task):
-        """An answer that comes before this is dropped, and the task asks again."""
-        lines = (self.airflow.folder / "scheduler.log").read_text().splitlines()
-        return any("TaskInstance Finished" in line and f"task_id={task}, run_id={run.id}" in line for line in lines)
+    def visit(self, page, path, user="admin"):
+        """Open an address in a browser, and log in when asked to."""
+        page.set_default_timeout(PATIENCE * 1000)
+        page.goto(self.airflow.url + path)
+        page.locator("#username").fill(user)
+        page.locator("#password").fill(self.secrets["AIRFLOW_ADMIN_PASSWORD"])
+        page.locator("#password").press("Enter")
+        page.wait_for_url(self.airflow.url + path)
+
+    def charges(self, dataset=None):
+        lines = (line for account in self.home.ledger.statement().accounts for line in account.charges)
+        return {str(line.release): line for line in lines if dataset in (None, line.dataset)}
 
     def notices(self, dag, kind):
         file = self.folder / "notices.jsonl"
@@ -97,11 +122,16 @@ def set_up(folder, port, postgres, s3, site_url):
         "AIRFLOW__FAB__AUTH_RATE_LIMITED": "false",
         "AIRFLOW__VEILPRESS__FIRST_RUN_DAYS": "100",
         "AIRFLOW__VEILPRESS__LOW_BUDGET": "3",
+        "AIRFLOW__VEILPRESS__REPORT_READERS": "steward, admin",
         "AIRFLOW__VEILPRESS__RETRIES": "8",
         "AIRFLOW__VEILPRESS__RETRY_SECONDS": "2",
     }
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "AIRFLOW"))}
-    airflow = LocalAirflow(folder / "airflow", ROOT, port, services["scheduler"]["environment"] | for_tests, inherited)
+    for part in ("dags", "plugins"):
+        shutil.copytree(ROOT / part, folder / part)
+    (folder / "dags" / "from_the_manual.py").write_text("\n".join(examples("task-group")["python"]))
+    variables = services["scheduler"]["environment"] | for_tests
+    airflow = LocalAirflow(folder / "airflow", folder, port, variables, inherited)
     init = airflow.environment | services["init"]["environment"]
     init |= {"VEILPRESS_HOME": str(folder / "init"), "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     done = subprocess.run(services["init"]["command"], env=init, cwd=folder, capture_output=True, text=True)

@@ -17,13 +17,13 @@ def with_environment(variables, function, *arguments):
         return function(*arguments)
 
 
-def _bag():
+def _bag(folder=ROOT / "dags"):
     from airflow.dag_processing.dagbag import DagBag
 
-    return DagBag(ROOT / "dags")
+    return DagBag(folder)
 
 
-def parsed():
+def parsed(*folder):
     from airflow.serialization.serialized_objects import DagSerialization
 
     def described(dag):
@@ -33,6 +33,7 @@ def parsed():
                 after=task.upstream_task_ids,
                 retries=task.retries,
                 callbacks=[each.__name__ for each in task.on_failure_callback],
+                queue=task.queue,
                 owner=task.owner,
                 is_teardown=task.is_teardown,
                 mode=getattr(task, "mode", None),
@@ -47,10 +48,11 @@ def parsed():
             doc=dag.doc_md,
             catchup=dag.catchup,
             tags=dag.tags,
-            cron=dag.timetable.expression,
+            cron=getattr(dag.timetable, "expression", None),
+            assets=str(getattr(dag.timetable, "asset_condition", None)),
         )
 
-    bag = _bag()
+    bag = _bag(*folder)
     return {name: described(dag) for name, dag in bag.dags.items()}, "\n".join(bag.import_errors.values())
 
 
@@ -102,6 +104,16 @@ def waited_for(days):
         "ti": SimpleNamespace(get_first_reschedule_date=lambda _: datetime.now(UTC) - timedelta(days=days)),
     }
     return _failure(lambda: _bag().dags["release_wages"].get_task("wait_for_extract").execute(context))
+
+
+def executed(task_id, snapshot, run=None):
+    """How one task of a run for 2024Q1 ends, if `ingest` has left this key."""
+    usual = {"run_type": "scheduled", "logical_date": datetime(2024, 4, 1, tzinfo=UTC), "conf": {}, "clear_number": 0}
+    context = {
+        "dag_run": SimpleNamespace(**usual | (run or {})),
+        "ti": SimpleNamespace(map_index=-1, xcom_pull=lambda **_: snapshot),
+    }
+    return _failure(lambda: _bag().dags["release_wages"].get_task(task_id).execute(context))
 
 
 def connected_home(*sources):

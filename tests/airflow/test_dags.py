@@ -4,9 +4,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from harness import dag_parsing
-from harness.specs import write_spec
+from harness.specs import write_extracts, write_spec
 from tests.airflow import probes
 from veilpress.errors import LedgerError, UnavailableError
+from veilpress.pipeline import steps
+from veilpress.pipeline.run import Run
+from veilpress.spec.loading import load_spec
 
 pytestmark = pytest.mark.xdist_group("airflow")
 
@@ -25,7 +28,7 @@ def test_every_dag_keeps_the_conventions(inside):
             assert task.owner == "veilpress"
             assert task.callbacks == ["notify_of_failure"]
         if name.startswith("release_"):
-            assert list(dag.params) == ["period", "input", "revision", "dry_run"]
+            assert list(dag.params) == ["period", "input", "revision", "dry_run", "accept_changes"]
             assert all(dag.params.values())
             assert dag.tasks["wait_for_extract"].mode == "reschedule"
 
@@ -130,3 +133,45 @@ def test_a_scheduled_run_gives_up_on_its_extract_with_a_clear_message(inside, ho
     assert failure.type == "AirflowFailException"
     assert "The extract of 2024Q1 did not come within 10 days. Nothing was charged." in failure.text
     assert "did not come" in home.ledger.statement().refusals[0].reason
+
+
+@pytest.mark.parametrize("asset", ["payroll_extract", "s3://drop/payroll"])
+def test_a_spec_may_be_scheduled_on_an_asset_by_name_or_uri(inside, tmp_path, asset):
+    write_spec(tmp_path, ("period: quarter", f"period: quarter\nschedule: {{asset: '{asset}'}}"))
+    assert asset in inside(probes.parsed, VEILPRESS_SPECS=tmp_path)[0]["release_wages"].assets
+
+
+def test_a_group_keeps_its_hosts_defaults_and_what_follows_it_waits_for_the_release(inside, tmp_path):
+    write_spec(tmp_path)
+    (tmp_path / "host.py").write_text(
+        "from airflow.sdk import DAG, BaseOperator\n"
+        "from veilpress.airflow import ReleaseTaskGroup\n"
+        "dag = DAG('host', default_args={'retries': 9, 'queue': 'small', 'on_failure_callback': print})\n"
+        "ReleaseTaskGroup('wages.yaml', dag=dag, queue='large') >> BaseOperator(task_id='tell', dag=dag)\n"
+    )
+    dags, errors = inside(probes.parsed, tmp_path)
+    assert not errors
+    tasks = dags["host"].tasks
+    ingest, charge = tasks["release_wages.ingest"], tasks["release_wages.charge"]
+    assert (ingest.queue, charge.queue, charge.retries) == ("large", "small", 9)
+    assert charge.callbacks == ["print", "notify_of_failure"]
+    assert tasks["tell"].after == {"release_wages.product_pay.publish"}
+
+
+@pytest.mark.parametrize("task", ["validate", "preview", "charge"])
+@pytest.mark.parametrize("key", [None, "snapshots/wages/2023Q4/r1/1-00-ab.parquet"])
+def test_a_missing_snapshot_or_another_periods_is_an_error(inside, home, tmp_path, task, key):
+    write_spec(tmp_path)
+    failure = inside(probes.executed, task, key, VEILPRESS_SPECS=tmp_path, VEILPRESS_HOME=home.folder)
+    assert failure.type == "AirflowFailException"
+    assert "has stored no copy of the extract of 2024Q1" in failure.text
+
+
+def test_without_the_plugin_a_backfill_that_kept_an_old_dry_run_does_not_show_success(inside, home, tmp_path):
+    write_extracts(tmp_path, "2024Q1")
+    key = steps.ingest(Run.of(home, load_spec(write_spec(tmp_path)), "2024Q1")).key
+    variables = {"VEILPRESS_SPECS": tmp_path, "VEILPRESS_HOME": home.folder}
+    dry = {"run_type": "backfill", "conf": {"dry_run": True}}
+    assert inside(probes.executed, "preview", key, dry, **variables) is None
+    again = inside(probes.executed, "preview", key, dry | {"clear_number": 1}, **variables)
+    assert "2024Q1 was not released: its run was a dry run before" in again.text

@@ -1,9 +1,10 @@
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
 from harness.specs import write_spec
-from veilpress.airflow.run_parameters import read_parameters
+from veilpress.airflow.run_parameters import RunOrigin, read_arguments, read_form
 from veilpress.airflow.specs import Dataset
 from veilpress.errors import UsageError
 from veilpress.spec.loading import load_spec
@@ -11,9 +12,14 @@ from veilpress.spec.loading import load_spec
 
 @pytest.fixture
 def parameters(tmp_path):
-    def read(run_type, date=None, frequency="quarter", **conf):
+    def read(run_type, date=None, frequency="quarter", *, events=(), group=None, host=None, given=None, **conf):
+        """`group` has a task group's arguments and `host` its DAG's params; `given` has those of `release_dag`."""
         file = write_spec(tmp_path, ("period: quarter", f"period: {frequency}"))
-        return read_parameters(Dataset(load_spec(file), file), run_type, date and datetime.fromisoformat(date), conf)
+        dataset = Dataset(load_spec(file), file)
+        origin = RunOrigin(run_type, date and datetime.fromisoformat(date), conf, events)
+        if group is None:
+            return read_form(dataset, origin, given, others=host or ())
+        return read_arguments(dataset, origin, group, host or {})
 
     return read
 
@@ -32,14 +38,14 @@ def parameters(tmp_path):
     ],
 )
 def test_a_timed_run_releases_the_period_that_has_just_ended(parameters, run_type, frequency, date, period):
-    assert parameters(run_type, date, frequency, period=None).period == period
+    assert parameters(run_type, date, frequency, period=None).periods == (period,)
 
 
 @pytest.mark.parametrize("run_type", ["manual", "operator_triggered", "asset_triggered"])
 @pytest.mark.parametrize("date", [None, "2024-04-01T00:00Z"])
 def test_a_triggered_run_never_takes_its_period_from_a_date(parameters, run_type, date):
     """apache/airflow#41014: a manual run got the previous interval."""
-    assert parameters(run_type, date, period="2023q3").period == "2023Q3"
+    assert parameters(run_type, date, period="2023q3").periods == ("2023Q3",)
     for unsaid in ({}, {"period": None}, {"period": ""}):
         with pytest.raises(UsageError, match="does not say which period"):
             parameters(run_type, date, **unsaid)
@@ -61,3 +67,49 @@ def test_a_relative_input_starts_at_the_specs_folder(parameters, tmp_path):
     assert parameters("manual", period="2024Q1", input="/data/late.csv").input == "/data/late.csv"
     assert parameters("manual", period="2024Q1", input="s3://drop/late.csv").input == "s3://drop/late.csv"
     assert parameters("manual", period="2024Q1", input=" ").input is None
+
+
+def test_a_range_is_several_periods_and_a_backfills_run_is_one_of_its_range(parameters):
+    assert parameters("manual", period="2024Q3..2025Q1").periods == ("2024Q3", "2024Q4", "2025Q1")
+    one = parameters("backfill", "2024-07-01T00:00Z", period="2024Q1..2024Q2")
+    assert (one.periods, one.budgeted) == (("2024Q2",), ("2024Q1", "2024Q2"))
+    with pytest.raises(UsageError, match=r"stands for 2023Q4, not 2024Q1\.\.2024Q4"):
+        parameters("backfill", "2024-01-01T00:00Z", period="2024Q1..2024Q4")
+
+
+def test_asset_events_name_their_periods_which_are_taken_once_and_in_order(parameters):
+    events = [{"period": "2024Q3"}, {"period": "2024q1", "revision": 2}, {"period": "2024Q3"}]
+    asked = parameters("asset_triggered", events=events)
+    assert (asked.periods, asked.revision) == (("2024Q1", "2024Q3"), 1)
+    assert parameters("asset_triggered", frequency="year", events=[{"period": 2024}]).periods == ("2024",)
+    with pytest.raises(UsageError, match="names no period"):
+        parameters("asset_triggered", events=[*events, {}])
+
+
+def test_a_dags_further_params_are_not_slips_and_its_form_comes_before_its_arguments(parameters):
+    assert parameters("manual", period="2024Q1", team="hr", host={"team": ""}).periods == ("2024Q1",)
+    given = {"input": "/drop/a.csv", "revision": "2"}
+    asked = parameters("manual", period="2024Q1", input=None, revision=1, given=given)
+    assert (asked.input, asked.revision) == ("/drop/a.csv", 2)
+    assert parameters("manual", period="2024Q1", input="/b.csv", given=given).input == "/b.csv"
+
+
+def test_a_group_takes_rendered_templates_and_leaves_its_hosts_configuration_alone(parameters):
+    group = {"period": 2023, "input": Path("/drop/a.csv"), "revision": "2", "dry_run": "False"}
+    asked = parameters("scheduled", "2025-01-01T00:00Z", "year", group=group, input="theirs", revision="v7", table=1)
+    assert (asked.periods, asked.input, asked.revision, asked.dry_run) == (("2023",), "/drop/a.csv", 2, False)
+    assert not asked.may_wait
+    assert parameters("scheduled", "2024-04-01T00:00Z", group={"period": "None"}).periods == ("2024Q1",)
+
+
+@pytest.mark.parametrize(
+    "said", [{"group": {"dry_run": "True"}}, {"group": {}, "host": {"dry_run": True}}, {"group": {}, "dry_run": "true"}]
+)
+def test_a_group_is_dry_wherever_that_is_said(parameters, said):
+    assert parameters("manual", period="2024Q1", **said).dry_run
+
+
+@pytest.mark.parametrize("group", [{"input": None}, {"input": "None"}, {"revision": "two"}, {"dry_run": "maybe"}])
+def test_an_argument_that_came_out_wrong_is_refused_rather_than_left_out(parameters, group):
+    with pytest.raises(UsageError, match=next(iter(group))):
+        parameters("manual", period="2024Q1", group=group)

@@ -9,6 +9,7 @@ from veilpress.airflow import markdown
 from veilpress.airflow.outlook import warning_of_low_budget
 from veilpress.airflow.page.chart import chart
 from veilpress.airflow.review import review
+from veilpress.airflow.wording import in_the_forms_words
 from veilpress.pipeline.run import Run
 from veilpress.spec.loading import load_spec
 
@@ -60,3 +61,15 @@ def test_a_label_stays_text_in_markdown():
     tokens = MarkdownIt("commonmark").enable("table").parse(markdown.table(["job"], [[label + "\n\n- e"]]))
     cells = [[(part.type, part.content) for part in token.children] for token in tokens if token.type == "inline"]
     assert cells == [[("text", "job")], [("text", f"{label} - e")]]
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("Give another with --input, or pay for --revision 2.", "Give another with Input, or pay for Revision 2."),
+        ("Run it again with --accept-changes.", "Run it again with Accept changes switched on."),
+        ('Run "veilpress check SPEC --period 2024Q1" on /a/b--input.csv', None),
+    ],
+)
+def test_a_refusal_names_the_forms_fields_and_leaves_commands_and_paths_alone(message, shown):
+    assert in_the_forms_words(message) == (shown or message)

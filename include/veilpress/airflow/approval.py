@@ -9,43 +9,69 @@ from typing import TYPE_CHECKING, Any
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.sdk import Context
 from airflow.sdk.configuration import conf
+from airflow.sdk.execution_time.context import NEVER_EXPIRE
+from airflow.sdk.execution_time.hitl import get_hitl_detail_content_detail
 
 from veilpress.airflow import markdown
 from veilpress.airflow.links import release_page
 from veilpress.airflow.notices import Notice, send
-from veilpress.airflow.tasks import ProductStep
-from veilpress.errors import LedgerError
+from veilpress.airflow.operators import ProductOperator
+from veilpress.airflow.wording import overruled, subject_for
+from veilpress.errors import LedgerError, UsageError
 from veilpress.progress import log
+from veilpress.spec.release_id import ReleaseId
 
 if TYPE_CHECKING:
     from veilpress.pipeline.run import Run
 
 _ROWS_SHOWN = 20
+_ASKED_ABOUT = "asked_about"
+"""In the task's state, which outlasts retries and clearing: the release that its request shows."""
 
 
-class Approve(ProductStep, ApprovalOperator):
+class ApproveOperator(ProductOperator, ApprovalOperator):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(subject="Publish this release?", **kwargs)
+        super().__init__(subject="Publish this release?", **kwargs | {"execution_timeout": None})
         self.approvers = self.dataset.spec.products[self.product].approvers
-        self.execution_timeout = None
 
     def execute(self, context: Context) -> None:
+        """An earlier try may have been answered and never have resumed, as when the spec was broken just then."""
+        if context["task_state_store"].get(_ASKED_ABOUT):
+            self.attempt(context, lambda run: self._count_kept_answer(run, context))
         if not self.attempt(context, self._is_approved):
             self._ask(context)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> None:
         if "error" in event:
             self.process_trigger_event_error(event)
-        answerer = event["responded_by_user"]["name"]
-        if answerer not in self.approvers:
-            log.warning("%s is not an approver of %s. The answer does not count.", answerer, self.product)
+        answer = event["responded_by_user"]["name"], event["chosen_options"]
+        self.attempt(context, lambda run: self._count(run, *answer, context))
+        if not self.attempt(context, self._is_approved):
             self._ask(context)
 
-        def record(run: "Run") -> None:
-            run.home.ledger.decide(run.release(self.product), event["chosen_options"] == [self.APPROVE], answerer)
-            self._is_approved(run)
+    def _count_kept_answer(self, run: "Run", context: Context) -> None:
+        if run.home.ledger.decision(run.release(self.product)) is None:
+            kept = get_hitl_detail_content_detail(context["ti"].id)
+            if kept.responded_by_user and kept.chosen_options:
+                self._count(run, kept.responded_by_user.name, kept.chosen_options, context)
 
-        self.attempt(context, record)
+    def _count(self, run: "Run", answerer: str, chosen: list[str], context: Context) -> None:
+        release, approved = run.release(self.product), chosen == [self.APPROVE]
+        self._check_subject(release, context)
+        if answerer not in self.approvers:
+            log.warning("%s is not an approver of %s. The answer does not count.", answerer, self.product)
+            return
+        standing = run.home.ledger.decide(release, approved, answerer)
+        if standing.approved != approved:
+            raise LedgerError(overruled(release, standing, answerer))
+
+    def _check_subject(self, release: ReleaseId, context: Context) -> None:
+        """Airflow keeps a task's first request for good, even if a backfill gives its run another revision."""
+        if (earlier := context["task_state_store"].get(_ASKED_ABOUT)) not in (None, str(release)):
+            raise UsageError(
+                f"This task has asked about {earlier}, and Airflow would show those tables again for {release}. "
+                "Trigger a new run for this period and revision; that costs nothing more."
+            )
 
     def _is_approved(self, run: "Run") -> bool:
         """The first decision stands, so a cleared task or a second run does not ask again."""
@@ -59,20 +85,27 @@ class Approve(ProductStep, ApprovalOperator):
         return True
 
     def _ask(self, context: Context) -> None:
-        self.subject, self.body = self.attempt(context, self._question)
+        release, self.body = self.attempt(context, lambda run: self._question(run, context))
+        self.subject = subject_for(release)
         # Airflow assigns by user id, and only this auth manager's ids are names. Under any other, everyone who may
         # answer for this DAG gets the buttons, and `execute_complete` puts the question again after the wrong person.
         if conf.get("core", "auth_manager").endswith(".SimpleAuthManager"):
             self.assigned_users = [{"id": name, "name": name} for name in self.approvers]
         text = f"{' or '.join(self.approvers)} can answer under Required Actions in Airflow."
-        self.notifiers = [lambda context: send(Notice("approval", self.subject, text), context)]  # type: ignore[list-item]
+
+        def once_asked(context: Context) -> None:
+            context["task_state_store"].set(_ASKED_ABOUT, str(release), retention=NEVER_EXPIRE)
+            send(Notice("approval", self.subject, text), context)
+
+        self.notifiers = [once_asked]  # type: ignore[list-item]
         ApprovalOperator.execute(self, context)
 
-    def _question(self, run: "Run") -> tuple[str, str]:
+    def _question(self, run: "Run", context: Context) -> tuple[ReleaseId, str]:
         from veilpress.airflow.review import review
 
         charge = run.charge(self.product)
         release, loss = charge.release, charge.loss
+        self._check_subject(release, context)
         shown = review(run.home.private, release, slice(_ROWS_SHOWN))
         cost = (
             "These rows are **not differentially private**. They go to the restricted store, and are not shown here."
@@ -87,5 +120,10 @@ class Approve(ProductStep, ApprovalOperator):
                 parts.append(
                     f"These are {len(table.rows)} of {table.length:,} rows. [See all]({release_page(release)})"
                 )
-        parts.append(f"Only an answer from {markdown.plain(' or '.join(self.approvers))} counts, and it is final.")
-        return f"Publish {release}?", "\n\n".join(parts)
+        parts.append(f"Only an answer from {markdown.plain(' or '.join(self.approvers))} counts.")
+        parts.append("The first answer is final, even if another run asks about the same release.")
+        return release, "\n\n".join(parts)
+
+
+Approve = ApproveOperator
+"""Its name in copies of version 0.1's `dags/releases.py`."""

@@ -1,5 +1,6 @@
 """Telling people, through any of Airflow's notifiers. A notifier's templates see the notice as `notice`."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -11,6 +12,9 @@ from airflow.sdk.exceptions import AirflowException, AirflowFailException
 from veilpress.airflow.settings import settings
 from veilpress.errors import UsageError
 from veilpress.progress import log
+
+_LOG_WIDTH = 70
+"""Characters that fit beside the grid in Airflow's log view, which does not wrap, on a laptop."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,12 @@ def notifiers() -> list[Callable[[dict[str, Any]], None]]:
 
 
 def send(notice: Notice, context: Context) -> None:
-    """A notifier that fails stops neither the others nor the release."""
     log.warning("%s. %s", notice.subject, notice.text)
+    _deliver(notice, context)
+
+
+def _deliver(notice: Notice, context: Context) -> None:
+    """A notifier that fails stops neither the others nor the release."""
     try:
         recipients = notifiers()
     except UsageError as error:
@@ -50,11 +58,16 @@ def send(notice: Notice, context: Context) -> None:
 
 
 def notify_of_failure(context: Context) -> None:
-    """The callback of a task that has failed for good. Only a `shielded` exception's words are passed on."""
+    """The callback of a task that has failed for good. Only a `redacted` exception's words are passed on."""
     error, task = context.get("exception"), context["ti"]
     where = f"{task.dag_id} at {task.task_id}"
     if type(error) is AirflowFailException:
-        send(Notice("refusal", f"Veilpress refused {where}", str(error)), context)
+        notice = Notice("refusal", f"Veilpress refused {where}", str(error))
     else:
         reason = str(error) if type(error) is AirflowException else "The task was stopped. Its log may say why."
-        send(Notice("failure", f"Veilpress failed in {where}", reason), context)
+        notice = Notice("failure", f"Veilpress failed in {where}", reason)
+    _deliver(notice, context)
+    # Airflow has logged the exception on one line above its traceback, and folds away what callbacks log.
+    log.info("::endgroup::")
+    lines = textwrap.wrap(notice.text, _LOG_WIDTH, break_long_words=False, break_on_hyphens=False)
+    log.error("%s", "\n".join([f"{notice.subject}:", *lines]))

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
+from veilpress.airflow.wording import in_the_forms_words
 from veilpress.errors import RefusedError, VeilpressError
 from veilpress.progress import log
 
@@ -24,9 +25,9 @@ def redacted(work: Callable[[], T]) -> T:
     except AirflowSkipException:
         raise
     except RefusedError as refusal:
-        failure = AirflowFailException(str(refusal))
+        failure = AirflowFailException(in_the_forms_words(str(refusal)))
     except VeilpressError as error:
-        failure = AirflowException(str(error))
+        failure = AirflowException(in_the_forms_words(str(error)))
     except OSError as error:
         failure = AirflowException(f"{error.strerror or type(error).__name__}. Mend that on the worker.")
     except Exception as error:

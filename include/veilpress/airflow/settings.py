@@ -27,6 +27,8 @@ class Settings(BaseModel):
     """For each notifier its `class`, and its arguments."""
     site_url: str | None = Field(default=None, pattern=r"^https?://")
     """Where consumers read the public store, for links."""
+    report_readers: str = ""
+    """The Airflow users, separated by commas, who may open validation reports, which hold true values."""
 
 
 def settings() -> Settings:

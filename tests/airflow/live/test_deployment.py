@@ -1,20 +1,14 @@
-"""The DAGs and the page under a running Airflow, in the production shape. The tests share it, so each may run alone."""
+"""The DAGs and the page."""
 
 import json
-import threading
 from datetime import datetime
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import psutil
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
-from harness.airflow_client import PATIENCE, eventually, free_port
-from harness.specs import wages, write_spec
-from tests.airflow.deployment import set_up
+from harness.airflow_client import eventually
+from tests.airflow.deployment import CODE, LABEL, PAY, UNIT, write_extract
 from tests.support.releases import contents
 from veilpress import fetch, verify
 from veilpress.publish.committing import current_index
@@ -24,63 +18,6 @@ pytestmark = pytest.mark.xdist_group("airflow")
 
 WAGES, REVIEWED, UPKEEP = "release_wages", "release_reviewed", "veilpress_upkeep"
 APPROVE = "product_pay.approve"
-UNIT, CODE, PAY = "canary-employer", "canary-job", 86753.09
-LABEL = "<img src=x onerror=alert(1)> | **Bakers** {{ 7*7 }}"
-
-
-def write_extract(folder, name, bad_rows=1):
-    """Other rows for each name, with marked values among them."""
-    rows = wages(list(name.encode()))
-    rows = rows.set_column(0, "employer", rows["employer"].cast(pa.string()))
-    jobs = ["01"] + [CODE] * bad_rows
-    marked = pa.table({"employer": [UNIT] * len(jobs), "job": jobs, "pay": [PAY] * len(jobs)})
-    pq.write_table(pa.concat_tables([rows, marked.cast(rows.schema)]), folder / f"{name}.parquet")
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    """A web server for a copy of the public store."""
-    folder = tmp_path_factory.mktemp("site")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield folder, f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-@pytest.fixture(scope="module")
-def deployment(tmp_path_factory, postgres_server, s3_server, site):
-    folder = tmp_path_factory.mktemp("deployment")
-    (specs := folder / "specs").mkdir()
-    (specs / "jobs.csv").write_text(f"job,title\n01,{LABEL}\n02,Welders\n03,Pilots\n")
-    write_spec(
-        specs,
-        ("name: wages", "name: reviewed"),
-        ("account: employers", "account: reviewers"),
-        ("{period}.parquet", "reviewed-{period}.parquet"),
-        ("[01, 02, 03]", "jobs.csv"),
-        ("min_units: 10", "min_units: 10\n    approvers: [approver]"),
-    ).rename(specs / "reviewed.yaml")
-    write_spec(specs, ("period: quarter", "period: quarter\nschedule: 0 6 15 1,4,7,10 *"), ("7.0", "4.5"))
-    (specs / "broken.yaml").write_text("version: 1\nnmae: broken\n")
-    for name in ("2024Q1", "2023Q4", "reviewed-2024Q1", "reviewed-2024Q2"):
-        write_extract(specs, name)
-    write_extract(specs, "bad", bad_rows=500)
-    made = set_up(folder, free_port(), postgres_server, s3_server, site[1])
-    with made.airflow.running():
-        yield made
-
-
-@pytest.fixture(scope="module")
-def admin(deployment):
-    client = deployment.log_in()
-    for dag in (WAGES, REVIEWED):
-        client.switch_on(dag)
-    return client
-
-
-@pytest.fixture(scope="module")
-def approver(deployment):
-    return deployment.add_user("approver", "Op")
 
 
 @pytest.fixture(scope="module")
@@ -95,19 +32,15 @@ def refused(admin):
     return run
 
 
-def charges(deployment):
-    return {
-        str(line.release): line for account in deployment.home.ledger.statement().accounts for line in account.charges
-    }
-
-
 def consumer(deployment):
     home = deployment.home
     return {"url": home.public.url(), "key": home.signer.public.text, "options": home.places["public"].options}
 
 
 def test_a_triggered_run_publishes_a_release_that_verifies(deployment, admin, released):
-    assert set(released.states().values()) == {"success"}
+    states = released.states()
+    assert states.pop("release_range") == "skipped"
+    assert set(states.values()) == {"success"}
     assert "wages/pay/2024Q1/r1" in verify(**consumer(deployment)).releases
     table = fetch(**consumer(deployment), dataset="wages", period="2024Q1").dropna()
     assert list(table.p50) == pytest.approx([30_000, 60_000, 90_000], rel=0.25)
@@ -127,7 +60,7 @@ def test_a_budget_that_is_running_low_reaches_the_notifiers(deployment, released
 
 def test_clearing_a_backfill_and_a_second_trigger_change_no_byte_and_no_charge(deployment, admin, released):
     def state():
-        return contents(deployment.home.public), charges(deployment)
+        return contents(deployment.home.public), deployment.charges()
 
     admin.run_of_type(UPKEEP, "scheduled").ended()
     admin.call("PATCH", f"dags/{UPKEEP}", is_paused=True)  # At midnight it would renew the index.
@@ -147,7 +80,7 @@ def test_a_scheduled_run_waits_without_a_worker_and_releases_the_period_that_has
     run.reaches("wait_for_extract", "up_for_reschedule")
     write_extract(deployment.folder / "specs", period)
     run.clear("wait_for_extract").succeeds()  # Rather than wait half an hour for its next look.
-    assert charges(deployment)[f"wages/pay/{period}/r1"].state == "published"
+    assert deployment.charges()[f"wages/pay/{period}/r1"].state == "published"
 
 
 def test_a_refusal_fails_at_once_is_recorded_and_leaves_no_rows(deployment, refused):
@@ -158,12 +91,12 @@ def test_a_refusal_fails_at_once_is_recorded_and_leaves_no_rows(deployment, refu
     assert "max_bad_rows" in reason
     assert "max_bad_rows" in refused.log("validate")
     eventually(lambda: reason in deployment.notices(WAGES, "refusal"), "the notice")
-    assert "wages/pay/2023Q3/r1" not in charges(deployment)
+    assert "wages/pay/2023Q3/r1" not in deployment.charges()
     assert not [key for key in deployment.home.private.keys("snapshots/wages/2023Q3") if key.endswith(".parquet")]
 
 
 def test_a_passing_fault_is_retried_and_a_dry_run_shows_the_cost_and_spends_nothing(deployment, admin, released):
-    before = charges(deployment)
+    before = deployment.charges()
     admin.call("DELETE", "connections/veilpress_restricted")
     try:
         run = admin.trigger(WAGES, period="2023Q4", dry_run=True)
@@ -176,7 +109,7 @@ def test_a_passing_fault_is_retried_and_a_dry_run_shows_the_cost_and_spends_noth
     assert {states[task] for task in ("charge", "product_pay.measure", "product_pay.publish")} == {"skipped"}
     assert "wages/pay/2023Q4/r1 costs ρ 0.095" in run.log("preview")
     assert "That leaves ρ" in run.log("preview")
-    assert charges(deployment) == before
+    assert deployment.charges() == before
 
 
 def test_only_a_named_approver_decides_and_a_rejected_release_stays_private(deployment, admin, approver):
@@ -205,13 +138,8 @@ def test_in_a_browser_a_release_is_triggered_approved_and_read(deployment, admin
 
     url, release = deployment.airflow.url, "reviewed/pay/2024Q1/r1"
     alerts = []
-    page.set_default_timeout(PATIENCE * 1000)
-    expect.set_options(timeout=PATIENCE * 1000)
     page.on("dialog", lambda dialog: (alerts.append(dialog.message), dialog.dismiss()))
-    page.goto(f"{url}/dags/{REVIEWED}")
-    page.locator("#username").fill("approver")
-    page.locator("#password").fill(deployment.secrets["AIRFLOW_ADMIN_PASSWORD"])
-    page.locator("#password").press("Enter")
+    deployment.visit(page, f"/dags/{REVIEWED}", "approver")
 
     page.get_by_test_id("trigger-dag-button").first.click()
     expect(page.get_by_text("The quarter to release, written like 2024Q1")).to_be_visible()
@@ -220,19 +148,33 @@ def test_in_a_browser_a_release_is_triggered_approved_and_read(deployment, admin
     page.wait_for_url("**/runs/**")
     page.goto("about:blank")  # The UI polls, and the tasks need the processor.
     run = admin.run_of_type(REVIEWED, "manual")
+    assert run.id.startswith("2024Q1__")
     run.reaches(APPROVE, "awaiting_input")
 
-    page.goto(f"{url}/veilpress/")
-    expect(page.get_by_role("row").filter(has=page.get_by_label(f"Details of {release}"))).to_contain_text("not yet")
-    page.goto(f"{url}/dags/{REVIEWED}/runs/{run.id}/tasks/{APPROVE}/required_actions")
+    page.goto(f"{url}/required_actions")
+    expect(page.get_by_role("row").filter(has_text=f"Publish {release}?")).to_contain_text("2024Q1 (reviewed)")
+    page.goto(f"{url}/plugin/privacy-budget")
+    page.frame_locator("iframe").get_by_role("link", name="waits for approval").click()
     expect(page.get_by_text("ρ 0.095")).to_be_visible()
     expect(page.get_by_role("cell", name=f"01 {LABEL}", exact=True)).to_be_visible()
     assert not deployment.home.public.keys(release)
-    eventually(lambda: deployment.scheduler_saw_pause(run, APPROVE), "the scheduler to catch up")
+    request = page.url
+    page.goto("about:blank")
+    second = admin.trigger(REVIEWED, period="2024Q1")
+    second.reaches(APPROVE, "awaiting_input")
+
+    page.goto(request)
     with page.expect_response(lambda answer: answer.request.method == "PATCH"):
         page.get_by_role("button", name="Approve", exact=True).click()
     page.goto("about:blank")
     run.succeeds()
+
+    page.goto(f"{url}/dags/{REVIEWED}/runs/{second.id}/tasks/{APPROVE}/required_actions")
+    page.get_by_role("button", name="Reject", exact=True).click()
+    expect(page.get_by_text("did not count: approver had already approved")).to_be_visible()
+    page.goto("about:blank")
+    assert second.ended() == "failed"
+    assert "did not count" in second.log(APPROVE)
 
     page.goto(f"{url}/dags")
     page.get_by_role("link", name="Privacy budget").click()
@@ -252,10 +194,58 @@ def test_in_a_browser_a_release_is_triggered_approved_and_read(deployment, admin
     assert not alerts
 
 
+def test_an_answer_given_while_the_spec_is_broken_counts_once_it_is_mended(deployment, admin, approver):
+    run, spec = admin.trigger(REVIEWED, period="2024Q3"), deployment.folder / "specs" / "reviewed.yaml"
+    run.reaches(APPROVE, "awaiting_input")
+    whole = spec.read_text()
+    try:
+        spec.write_text(whole + "nmae: slip\n")
+        admin.parse_again(REVIEWED)
+        eventually(lambda: admin.call("GET", f"dags/{REVIEWED}")["is_stale"], "the DAG to go")
+        path, as_browser = (
+            f"/api/v2/{run.path}/taskInstances/{APPROVE}/-1/hitlDetails",
+            {"Origin": deployment.airflow.url},
+        )
+        said = approver.http.patch(path, json={"chosen_options": ["Approve"]}, headers=as_browser)
+        assert "kept, but has not counted yet" in said.json()["detail"]
+    finally:
+        spec.write_text(whole)
+        admin.parse_again(WAGES)
+    eventually(lambda: not admin.call("GET", f"dags/{REVIEWED}")["is_stale"], "the DAG to come back")
+    run.clear(APPROVE).succeeds()  # Clearing loses the event that would have resumed the task, as a failure does.
+    assert deployment.charges()["reviewed/pay/2024Q3/r1"].decision.by == "approver"
+
+
+def test_a_refusal_ends_its_log_and_its_report_opens_for_those_who_may_read_reports(deployment, admin, refused, page):
+    from playwright.sync_api import expect
+
+    deployment.visit(page, "/veilpress/")
+    assert page.url.endswith("/veilpress/")
+    page.goto(f"{deployment.airflow.url}/dags/{WAGES}/runs/{refused.id}/tasks/validate")
+    expect(page.get_by_text(f"Veilpress refused {WAGES} at validate:")).to_be_visible()
+
+    page.evaluate("localStorage.setItem('theme', 'dark')")
+    page.goto(f"{deployment.airflow.url}/plugin/privacy-budget")
+    budget = page.frame_locator("iframe")
+    expect(budget.locator("body")).to_have_css("background-color", "rgb(11, 17, 32)")
+    expect(budget.locator("#account-untouched")).to_contain_text("Nothing has been charged")
+    link = budget.get_by_role("row").filter(has_text="2023Q3").get_by_role("link", name="Open the report")
+    path = link.get_attribute("href")
+    link.click()
+    expect(budget.get_by_text(CODE).first).to_be_visible()
+
+    operator = deployment.add_user("operator", "Op")
+    assert operator.http.get(path).status_code == 403
+    assert "Open the report" not in operator.http.get("/veilpress/").text
+    assert admin.http.get("/veilpress/reports/%2E%2E/secrets/fingerprint").status_code == 404
+
+
 ROUTES = ["", "releases/wages/pay/2024Q1/r1", "releases/wages/pay/2024Q1/r1/by_job.csv"]
 
 
-@pytest.mark.parametrize("path", [*ROUTES, "docs", "redoc", "openapi.json", "releases/x/y/z/r1?page=0", "style.css"])
+@pytest.mark.parametrize(
+    "path", [*ROUTES, "docs", "redoc", "openapi.json", "releases/x/y/z/r1?page=0", "reports/wages"]
+)
 def test_every_route_refuses_a_visitor_who_is_not_logged_in(deployment, path):
     with httpx.Client(base_url=f"{deployment.airflow.url}/veilpress/", timeout=600, trust_env=False) as visitor:
         assert {visitor.request(method, path).status_code for method in ("GET", "HEAD", "POST")} == {401}
@@ -317,8 +307,8 @@ def test_no_marked_value_and_no_secret_reaches_airflow(deployment, admin, releas
         tables = database.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'").fetchall()
         said = {name: str(database.execute(f'SELECT t::text FROM "{name}" t').fetchall()) for (name,) in tables}
         xcoms = database.execute("SELECT task_id, value FROM xcom").fetchall()
-    assert {task for task, _ in xcoms} == {"ingest"}
-    assert all(value.startswith("snapshots/") for _, value in xcoms)
+    assert {task.rpartition(".")[2] for task, _ in xcoms} <= {"ingest", "prepare", "export"}
+    assert all(value.startswith("snapshots/") for task, value in xcoms if task.endswith("ingest"))
 
     files = [*deployment.airflow.folder.rglob("*.log"), deployment.folder / "notices.jsonl"]
     said |= {str(file): file.read_text(errors="replace") for file in files}

@@ -1,0 +1,77 @@
+"""What the plugin makes of each form that is sent from Airflow's UI. `middleware.py` brings them here."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from airflow.models.dag import DagModel
+from airflow.models.hitl import HITLDetail
+from airflow.models.serialized_dag import SerializedDagModel
+from airflow.models.taskinstance import TaskInstance
+from airflow.utils.session import create_session
+from sqlalchemy import select
+
+from veilpress.airflow.connections import airflow_home
+from veilpress.airflow.form import OVERRIDE, frequency_of
+from veilpress.airflow.run_parameters import RunOrigin, caption_of, period_before, run_id_for, span
+from veilpress.airflow.wording import APPROVING, overruled, release_in
+from veilpress.spec.periods import Period
+
+
+def backfill_fault(body: Mapping[str, Any]) -> str | None:
+    """Why a backfill might spend what its form did not say: the fields were not sent, or the dates mislead."""
+    dag = SerializedDagModel.get_dag(body["dag_id"])
+    if dag is None or not (frequency := frequency_of(dag)):
+        return None
+    dates = dag.iter_dagrun_infos_between(*(datetime.fromisoformat(body[end]) for end in ("from_date", "to_date")))
+    now, conf = datetime.now(UTC), body.get("dag_run_conf")
+    periods = sorted({period_before(date.logical_date, frequency) for date in dates if date.run_after < now})
+    if not periods:
+        return None
+    meaning = f"Nothing was started. These dates stand for {span(periods)}: each date for the {frequency} before it."
+    easier = "It is easier to choose Single Run, and give it a range of periods as Period."
+    if conf is None:
+        return (
+            f"{meaning} Airflow ignores Dry run and the other fields unless {OVERRIDE} is ticked. Tick it, and to "
+            f"release those periods put {span(periods)} in Period. {easier}"
+        )
+    written = conf.get("period")
+    if not written and conf.get("dry_run"):
+        return None
+    if not written or span(Period.parse_range(str(written), frequency)) != span(periods):
+        return f"{meaning} If you mean those, put {span(periods)} in Period. {easier}"
+    return None
+
+
+def run_id(dag_id: str, body: Mapping[str, Any]) -> str | None:
+    """An id that shows a triggered run's period, and whether it is dry, in every list."""
+    dag = SerializedDagModel.get_dag(dag_id)
+    if body.get("dag_run_id") or dag is None or not (frequency := frequency_of(dag)):
+        return None
+    words = caption_of(RunOrigin("manual", conf=body.get("conf") or {}), frequency)
+    return run_id_for(words, datetime.now(UTC).isoformat(timespec="milliseconds").removesuffix("+00:00"))
+
+
+def answer_fault(task: Mapping[str, str], body: Mapping[str, Any], answerer: str) -> str | None:
+    """Why an answer to a request for approval does not count, or not yet."""
+    asked = (
+        select(HITLDetail.subject, DagModel.is_stale)
+        .join(TaskInstance, TaskInstance.id == HITLDetail.ti_id)
+        .join(DagModel, DagModel.dag_id == TaskInstance.dag_id)
+        .where(TaskInstance.operator.in_(APPROVING), TaskInstance.map_index == int(task["map_index"]))
+        .where(*(getattr(TaskInstance, name) == task[name] for name in ("dag_id", "run_id", "task_id")))
+    )
+    with create_session() as session:
+        found = session.execute(asked).first()
+    if found is None:
+        return None
+    release = release_in(found.subject)
+    standing = airflow_home().ledger.decision(release)
+    if standing and standing.approved != (body["chosen_options"] == ["Approve"]):
+        return overruled(release, standing, answerer)
+    if found.is_stale and not standing:
+        return (
+            "Your answer is kept, but has not counted yet: this DAG or its spec is broken. See Dag Import Errors. "
+            "It counts once that is mended; if the task has failed by then, clear it."
+        )
+    return None
