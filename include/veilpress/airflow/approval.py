@@ -31,7 +31,8 @@ _ASKED_ABOUT = "asked_about"
 
 class ApproveOperator(ProductOperator, ApprovalOperator):
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(subject="Publish this release?", **kwargs | {"execution_timeout": None})
+        kwargs["execution_timeout"] = None  # The operator would take a DAG's default as the time to answer.
+        super().__init__(subject="Publish this release?", **kwargs)
         self.approvers = self.dataset.spec.products[self.product].approvers
 
     def execute(self, context: Context) -> None:

@@ -50,14 +50,14 @@ def release_dag(
     heavy tasks are placed as in `ReleaseTaskGroup`. All other arguments are a `DAG`'s.
     """
     dataset, heavy = find_dataset(spec), take_placement(kwargs)
-    defaults = {
+    defaults: dict[str, Any] = {
         "dag_id": dataset.dag_id,
         "description": dataset.spec.title or None,
         "doc_md": _ON_CALL,
         "schedule": timetable(dataset.schedule),
         "catchup": False,
     }
-    merged = {
+    merged: dict[str, Any] = {
         "params": {**form(dataset, ranges=True, dated=period is None), **kwargs.get("params", {})},
         "default_args": task_defaults(kwargs.get("default_args")),
         "tags": ["veilpress", dataset.spec.budget.account, *kwargs.get("tags", ())],

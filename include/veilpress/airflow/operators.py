@@ -47,7 +47,8 @@ class StepOperator(BaseOperator):
 
     def __init__(self, *, dataset: Dataset, **kwargs: Any) -> None:
         # Airflow's lists of tasks and of required actions have this column, and no other that a task can fill.
-        super().__init__(**{"map_index_template": "{{ task.caption() }}"} | kwargs)
+        kwargs.setdefault("map_index_template", "{{ task.caption() }}")
+        super().__init__(**kwargs)
         self.dataset = dataset
 
     def execute(self, context: Context) -> Any:
@@ -202,8 +203,8 @@ class WaitForExtractOperator(StepOperator, BaseSensorOperator):
 
     def __init__(self, **kwargs: Any) -> None:
         chosen = settings()
-        waiting = {"mode": "reschedule", "poke_interval": chosen.look_seconds, "timeout": chosen.wait_days * 86400}
-        super().__init__(**kwargs | waiting)
+        kwargs.update(mode="reschedule", poke_interval=chosen.look_seconds, timeout=chosen.wait_days * 86400)
+        super().__init__(**kwargs)
 
     def execute(self, context: Context) -> None:
         try:

@@ -27,7 +27,8 @@ class ReleaseRangeOperator(StepOperator, BaseSensorOperator):
     in_range = True
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs | {"mode": "reschedule", "poke_interval": _LOOK_SECONDS, "timeout": _FOR_EVER})
+        kwargs.update(mode="reschedule", poke_interval=_LOOK_SECONDS, timeout=_FOR_EVER)
+        super().__init__(**kwargs)
 
     def execute(self, context: Context) -> None:
         BaseSensorOperator.execute(self, context)

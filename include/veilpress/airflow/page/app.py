@@ -89,7 +89,7 @@ def release(request: Request, user: GetUserDep, page: Annotated[int, Query(ge=1)
     rows = slice((page - 1) * _ROWS_A_PAGE, page * _ROWS_A_PAGE)
     shown = review(home.private, line.release, rows) if is_frozen(home.private, line.release) else None
     url = getattr(home, shown.audience).url(line.release.path) if shown and line.state == "published" else None
-    links = {"url": url, "site_url": settings().site_url, "requests": open_requests()}
+    links: dict[str, Any] = {"url": url, "site_url": settings().site_url, "requests": open_requests()}
     return _page("release.html", line=line, shown=shown, page=page, rows=rows, **links)
 
 
