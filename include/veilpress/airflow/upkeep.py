@@ -9,9 +9,20 @@ from veilpress.airflow.specs import Dataset
 from veilpress.progress import log
 
 
+class Doctor(BaseOperator):
+    """`veilpress doctor` as a task, which fails if there is a fault."""
+
+    def execute(self, context: Context) -> None:
+        redacted(_examine)
+
+
 class RenewIndex(BaseOperator):
+    """In a DAG without a `Doctor`, such as a copy of an earlier `dags/upkeep.py`, it does that task's work too."""
+
     def execute(self, context: Context) -> None:
         redacted(self._renew)
+        if not any(isinstance(task, Doctor) for task in self.dag.tasks):
+            redacted(_examine)
 
     def _renew(self) -> None:
         from veilpress.airflow.connections import airflow_home
@@ -38,3 +49,13 @@ class DeleteExpiredRows(BaseOperator):
         for dataset in self.datasets:
             sweep(home, dataset.spec)
             log.info("Deleted the copies of %s that were past their time", dataset.spec.name)
+
+
+def _examine() -> None:
+    from veilpress.airflow.connections import airflow_home
+    from veilpress.deployment.doctor import examine, raise_faults
+
+    found = examine(airflow_home())
+    for diagnosis in found:
+        log.info("%s", diagnosis)
+    raise_faults(found)
