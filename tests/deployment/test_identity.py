@@ -29,7 +29,12 @@ def test_a_mistyped_store_is_refused_by_every_command_and_left_empty(
 ):
     before = charges(home)
     monkeypatch.setenv(variable(role), str(tmp_path / "typo"))
-    others = [["ledger", "rebuild"]] + [["init"], ["renew"], ["keys", "rotate"]] * (role != "restricted")
+    others = [["ledger", "rebuild"]] + [
+        ["init"],
+        ["renew"],
+        ["keys", "rotate"],
+        ["pseudonyms", "rotate", "university"],
+    ] * (role != "restricted")
     for refused in (release_next(), *(veilpress(*command) for command in others)):
         assert refused.code == 4
         assert variable(role) in refused.err

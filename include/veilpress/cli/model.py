@@ -46,7 +46,10 @@ def model_named(options: Namespace) -> "Served":
 
 
 def run(options: Namespace) -> None:
-    (_versions if options.action in ("versions", "rollback") else _tokens)(model_named(options), options)
+    served = model_named(options)
+    if options.action not in ("versions", "tokens"):
+        served.home.ledger.check_stores()  # A token that is revoked in a stale copy of the store stays valid.
+    (_versions if options.action in ("versions", "rollback") else _tokens)(served, options)
 
 
 def _versions(served: "Served", options: Namespace) -> None:

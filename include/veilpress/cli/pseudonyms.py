@@ -28,7 +28,9 @@ def run(options: Namespace) -> None:
         from veilpress.home import Home
         from veilpress.products.microdata.pseudonyms import Recipient
 
-        generation = Recipient(Home.from_environment(), options.recipient).rotate()
+        home = Home.from_environment()
+        home.ledger.check_stores()
+        generation = Recipient(home, options.recipient).rotate()
         print(f'"{options.recipient}" gets generation {generation} of its pseudonyms from the next release on.')
         return
 
