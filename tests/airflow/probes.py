@@ -2,12 +2,14 @@
 
 import logging
 import os
+import pickle
+import sys
 import traceback
 import warnings
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import patch
+from unittest.mock import MagicMock, patch
 
 ROOT = Path(__file__).parents[2]
 
@@ -114,6 +116,23 @@ def executed(task_id, snapshot, run=None):
         "ti": SimpleNamespace(map_index=-1, xcom_pull=lambda **_: snapshot),
     }
     return _failure(lambda: _bag().dags["release_wages"].get_task(task_id).execute(context))
+
+
+def through_amazon_hook(name):
+    """A source's options, and what the hook made its session from. A mock stands in for the provider."""
+    from veilpress.connections import source_place
+
+    source_place("none")  # Its imports must outlast the patch below.
+    hooks = MagicMock()
+    hook = hooks.AwsBaseHook.return_value
+    hooks.AwsConnectionWrapper.side_effect = lambda conn: SimpleNamespace(
+        extra=conn.extra_dejson, botocore_config=None, get_service_endpoint_url=lambda service: f"endpoint of {service}"
+    )
+    hook.verify, hook.get_session = False, lambda: hook.conn_config.extra
+    modules = {"airflow.providers.amazon.aws": SimpleNamespace(__spec__=True)}
+    with patch.dict(sys.modules, modules | {"airflow.providers.amazon.aws.hooks.base_aws": hooks}):
+        options = pickle.loads(pickle.dumps(source_place(name).options))  # As on the way to Spark's executors.
+        return options | {"session": options["session"]()}
 
 
 def connected_home(*sources):

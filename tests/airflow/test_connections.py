@@ -88,3 +88,9 @@ def test_postgres_extras_for_the_providers_client_do_not_reach_the_driver(inside
 def test_an_extra_that_is_not_honoured_is_refused_by_name(inside, connection, extra, says):
     with pytest.raises(UsageError, match=says):
         source(inside, connection, **extra)
+
+
+def test_a_role_is_left_to_the_amazon_providers_hook_where_that_is_installed(inside):
+    extra = {"role_arn": "arn:aws:iam::1:role/a"}
+    options = inside(probes.through_amazon_hook, "it", AIRFLOW_CONN_IT=json.dumps(BUCKET | {"extra": extra}))
+    assert options == {"session": extra, "endpoint_url": "endpoint of s3", "verify": False}

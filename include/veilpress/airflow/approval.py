@@ -116,7 +116,8 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
         )
         parts = [cost, markdown.plain(shown.summary)]
         for table in shown.tables:
-            parts += [f"#### {markdown.plain(table.title)}", markdown.table(table.header, table.rows)]
+            parts += [f"#### {markdown.plain(table.title)}", *map(markdown.plain, table.cautions)]
+            parts.append(markdown.table(table.header, table.rows))
             if table.length > len(table.rows):
                 parts.append(
                     f"These are {len(table.rows)} of {table.length:,} rows. [See all]({release_page(release)})"

@@ -25,7 +25,7 @@ def backfill_fault(body: Mapping[str, Any]) -> str | None:
         return None
     dates = dag.iter_dagrun_infos_between(*(datetime.fromisoformat(body[end]) for end in ("from_date", "to_date")))
     now, conf = datetime.now(UTC), body.get("dag_run_conf")
-    periods = sorted({period_before(date.logical_date, frequency) for date in dates if date.run_after < now})
+    periods = sorted({period_before(date.run_after, frequency) for date in dates if date.run_after < now})
     if not periods:
         return None
     meaning = f"Nothing was started. These dates stand for {span(periods)}: each date for the {frequency} before it."
