@@ -30,6 +30,7 @@ def test_a_unit_changes_only_by_an_amendment_that_the_mirror_shows(ledger, site)
     allow(ledger, "payroll", ROW)
     shown = {"type": "unit", "format": 2, "dataset": "payroll", "unit": "row", "was": "firm", "mixed_with": []}
     assert shown.items() <= mirrored(site)[-1].items()
+    assert 'no longer holds for its earlier unit "firm"' in str(ledger.statement())
     ledger.charge(request("2024Q1", revision=2, unit=ROW))
     ledger.charge(first)
     with pytest.raises(LedgerError, match='bound to the unit "row"'):

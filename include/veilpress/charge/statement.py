@@ -14,6 +14,7 @@ from veilpress.charge.caps import Cap, Span, figure, fullest, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, Decision, Event, caps_of, manifest_of
 from veilpress.charge.forecast import lagging, runs_out, schedule
+from veilpress.charge.units import described
 from veilpress.formats.mirror import Head
 from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.periods import Period
@@ -92,7 +93,7 @@ class AmendmentLine:
     by: str
     reason: str
     change: str
-    """The caps from then on, or the reuse of rows that it allowed."""
+    """The caps from then on, or the unit or the reuse of rows that it allowed."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +190,7 @@ def _account(name: str, events: Sequence[Event]) -> Account:
         loss_of(sum((charge.cost for charge in charges), Cost()), caps),
         lines,
         tuple(_charge_line(charge, histories[charge.release]) for charge in charges),
-        tuple(_amendment_line(event) for event in events if event.type in ("caps", "allowance")),
+        tuple(_amendment_line(event) for event in events if event.type in ("caps", "allowance", "unit")),
         _first_end(lines),
         next(event.entry.head for event in reversed(events) if event.entry),
         tuple(str(charge.release) for charge in behind),
@@ -272,6 +273,8 @@ def _charge_line(charge: Charge, history: dict[str, Event]) -> ChargeLine:
 def _amendment_line(event: Event) -> AmendmentLine:
     if event.type == "caps":
         change = "; ".join(f"{cap.name}: {cap.limit}" for cap in caps_of(event))
+    elif event.type == "unit":
+        change = described(event)
     else:
         change = f"{event.details['period']} may use rows that were charged before"
     dataset, by, reason = (event.details.get(name, "") for name in ("dataset", "by", "reason"))
