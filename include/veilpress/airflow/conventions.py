@@ -19,7 +19,8 @@ def timetable(schedule: str | AssetSchedule) -> Any:
     The DAGs have no start date. With one, switching a DAG on for its first dry run would also pay for a release.
     """
     if isinstance(schedule, AssetSchedule):
-        return Asset.ref(uri=schedule.asset) if "://" in schedule.asset else Asset.ref(name=schedule.asset)
+        # Not `Asset.ref`: Airflow starts a run on a reference, but hands it none of the events.
+        return Asset(name=schedule.asset, uri=schedule.uri or schedule.asset)
     return CronTriggerTimetable(schedule, timezone="UTC", run_immediately=timedelta(days=settings().first_run_days))
 
 

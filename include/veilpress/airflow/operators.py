@@ -23,7 +23,7 @@ from veilpress.airflow.run_parameters import (
     span,
 )
 from veilpress.airflow.settings import settings
-from veilpress.airflow.specs import ASSET_GROUP, Dataset
+from veilpress.airflow.specs import ASSET_SCHEME, Dataset
 from veilpress.airflow.wording import in_the_forms_words
 from veilpress.errors import ExtractMissingError, RefusedError, UsageError, VeilpressError
 from veilpress.progress import log
@@ -301,7 +301,7 @@ class PublishOperator(ProductOperator):
         # The page has no specs, and learns here which DAGs release a dataset and under which caps.
         budget = spec.budget.model_dump(mode="json", exclude_defaults=True)
         budget["caps"] = [cap for cap in budget["caps"] if "analyst" not in cap]  # Analysts' names are not public.
-        self.outlets = [Asset(name=name, uri=f"veilpress://{name}", group=ASSET_GROUP, extra={"budget": budget})]
+        self.outlets = [Asset(name=name, uri=ASSET_SCHEME + name, group="veilpress", extra={"budget": budget})]
 
     def work(self, run: "Run", context: Context) -> None:
         from veilpress.pipeline import steps

@@ -14,7 +14,7 @@ from veilpress.errors import UsageError
 from veilpress.spec.dataset import AssetSchedule, Spec
 from veilpress.spec.loading import load_spec
 
-ASSET_GROUP = "veilpress"
+ASSET_SCHEME = "veilpress://"
 """Of the Assets on which releases are announced."""
 
 _AT_PERIODS_END = {"month": "0 0 1 * *", "quarter": "0 0 1 */3 *", "year": "0 0 1 1 *"}

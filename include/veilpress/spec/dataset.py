@@ -27,7 +27,9 @@ def _days(text: object) -> object:
 
 class AssetSchedule(Section):
     asset: str = Field(min_length=1)
-    """The name or URI of an Airflow Asset. Each of its events names a `period` in its extra, and releases that."""
+    """An Airflow Asset, as in `Asset("...")`. Each of its events names a `period` in its extra, and releases that."""
+    uri: str | None = Field(default=None, min_length=1)
+    """The Asset's URI, where it was declared with one that differs from its name."""
 
 
 class Spec(Section):

@@ -12,7 +12,7 @@ from airflow.utils.session import create_session
 from sqlalchemy import select
 
 from veilpress.airflow.links import in_airflow
-from veilpress.airflow.specs import ASSET_GROUP
+from veilpress.airflow.specs import ASSET_SCHEME
 from veilpress.airflow.wording import APPROVING, release_in
 from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.release_id import ReleaseId
@@ -32,7 +32,7 @@ def deployed() -> Deployed:
         select(AssetModel.name, AssetModel.extra, DagModel.dag_id, DagModel.is_stale)
         .join(TaskOutletAssetReference, TaskOutletAssetReference.asset_id == AssetModel.id)
         .join(DagModel, DagModel.dag_id == TaskOutletAssetReference.dag_id)
-        .where(AssetModel.group == ASSET_GROUP, AssetModel.uri.startswith("veilpress://"))
+        .where(AssetModel.uri.startswith(ASSET_SCHEME))
     )
     found = Deployed(defaultdict(set), {})
     with create_session() as session:
