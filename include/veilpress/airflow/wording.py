@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from veilpress.errors import UsageError
 from veilpress.spec.release_id import ReleaseId
 
 if TYPE_CHECKING:
@@ -37,8 +38,12 @@ def subject_for(release: ReleaseId) -> str:
     return f"Publish {release}?"
 
 
-def release_in(subject: str) -> ReleaseId:
-    return ReleaseId.from_path(subject.removeprefix("Publish ").removesuffix("?"))
+def release_in(subject: str) -> ReleaseId | None:
+    """None for a request that is not Veilpress's."""
+    try:
+        return ReleaseId.from_path(subject.removeprefix("Publish ").removesuffix("?"))
+    except UsageError:
+        return None
 
 
 def overruled(release: ReleaseId, standing: "Decision", answerer: str) -> str:

@@ -120,7 +120,7 @@ def fault(request: Request, error: VeilpressError) -> Response:
 async def to_login(request: Request, error: HTTPException) -> Response:
     """A visitor with a browser is sent to Airflow's login, and back here afterwards."""
     if error.status_code == 401 and request.method == "GET" and "text/html" in request.headers.get("accept", ""):
-        return RedirectResponse(in_airflow(f"/api/v2/auth/login?{urlencode({'next': str(request.url)})}"))
+        return RedirectResponse(in_airflow(f"/api/v2/auth/login?{urlencode({'next': request.url.path})}"))
     return await http_exception_handler(request, error)
 
 

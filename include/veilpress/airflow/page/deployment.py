@@ -53,7 +53,8 @@ def open_requests() -> dict[ReleaseId, str]:
         .where(TaskInstance.operator.in_(APPROVING), TaskInstance.state == "awaiting_input")
     )
     with create_session() as session:
-        return {release_in(subject): _request_page(*task) for subject, *task in session.execute(waiting)}
+        found = session.execute(waiting).all()
+    return {release: _request_page(*task) for subject, *task in found if (release := release_in(subject))}
 
 
 def _request_page(dag_id: str, run_id: str, task_id: str, map_index: int) -> str:

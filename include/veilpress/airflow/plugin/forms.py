@@ -63,9 +63,8 @@ def answer_fault(task: Mapping[str, str], body: Mapping[str, Any], answerer: str
     )
     with create_session() as session:
         found = session.execute(asked).first()
-    if found is None:
+    if found is None or (release := release_in(found.subject)) is None:
         return None
-    release = release_in(found.subject)
     standing = airflow_home().ledger.decision(release)
     if standing and standing.approved != (body["chosen_options"] == ["Approve"]):
         return overruled(release, standing, answerer)
