@@ -17,7 +17,7 @@ from benchmarks.targets import figure, markdown
 from veilpress.assess.plan.scoring import Score, score
 from veilpress.assess.plan.simulation import EASY, HARD, MIDDLING, Simulation, SimulationSize
 from veilpress.assess.plan.stand_in import real_extract
-from veilpress.assess.plan.trials import Trials, TrialSetting
+from veilpress.assess.plan.trials import FEWEST_REPEATS, Trials, TrialSetting
 from veilpress.assess.truth import Truth
 from veilpress.home import Home
 from veilpress.measure.rows import UNIT
@@ -68,7 +68,8 @@ def compare(spec: Spec, releases: int) -> Iterator[tuple[tuple[str, str], list[f
     size = SimulationSize(len(np.unique(units_of(real))), len(real), guessed=False)
     setting = TrialSetting(product.cost.rho, product.min_units, product.sample)
     for rows in (stand_in, *map(Simulation(spec, [product], size).snapshot, (EASY, MIDDLING, HARD))):
-        found.append(errors_of(Trials(spec, name, PERIOD, rows, None).at(setting).tables))
+        repeats = None if rows is stand_in else FEWEST_REPEATS
+        found.append(errors_of(Trials(spec, name, PERIOD, rows, repeats).at(setting).tables))
     for key in found[0]:
         yield key, [errors[key] for errors in found]
 

@@ -15,6 +15,8 @@ from veilpress import cluster
 from veilpress.airflow.review import review
 from veilpress.charge.copies import journal_key
 from veilpress.home import Home
+from veilpress.pipeline import expiry
+from veilpress.spec.loading import load_spec
 from veilpress.spec.release_id import ReleaseId
 
 ACTIONS = {"GET": "GetObject", "HEAD": "GetObject", "PUT": "PutObject", "POST": "PutObject", "DELETE": "DeleteObject"}
@@ -62,7 +64,7 @@ def home(s3_url, under, veilpress, monkeypatch):
     return Home.from_environment()
 
 
-def test_workers_can_release_and_keep_house_and_the_api_server_can_only_show(home, under, veilpress, tmp_path):
+def test_workers_can_release_and_tidy_and_the_api_server_can_only_show(home, under, veilpress, tmp_path, monkeypatch):
     write_extracts(tmp_path, "2024Q1")
     release = ["release", write_spec(tmp_path), "--period", "2024Q1"]
     under(API_SERVER)
@@ -71,6 +73,12 @@ def test_workers_can_release_and_keep_house_and_the_api_server_can_only_show(hom
     denied = under(WORKERS)
     for command in (release, ["renew"], ["doctor"], ["ledger", "verify"], ["ledger", "rebuild"]):
         assert (veilpress(*command).code, denied) == (0, []), command
+
+    assert home.private.keys("reports/")
+    with monkeypatch.context() as later:
+        later.setattr(expiry, "time", MagicMock(time=lambda: 2.0**40))
+        expiry.delete_expired(home, load_spec(release[1]))
+    assert (denied, home.private.keys("reports/"), home.private.keys("summaries/")) == ([], [], [])
 
     denied = under(API_SERVER)
     shown = Home.from_environment()

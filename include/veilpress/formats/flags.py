@@ -18,7 +18,7 @@ FLAGS = {
     "modelled": Flag(
         "mostly modelled", "It comes mostly from similar groups or earlier releases, not from this group."
     ),
-    "at_least": Flag("may be much higher", "Very large units count only in part, so its interval has no upper end."),
+    "at_least": Flag("may be much higher", "Large contributors count only in part, so its interval has no upper end."),
     "break": Flag(
         "definition changed", "The group's code changed its meaning, so do not compare it with earlier ones."
     ),

@@ -11,7 +11,7 @@ from veilpress.assess.plan.scoring import Score
 from veilpress.assess.plan.simulation import EASY, HARD, MIDDLING, Scenario
 from veilpress.assess.plan.stand_in import StandIn
 from veilpress.assess.plan.sweep import Goal, Ranges, Sweep, sweep
-from veilpress.assess.plan.trials import Trial, Trials, TrialSetting
+from veilpress.assess.plan.trials import FEWEST_REPEATS, Trial, Trials, TrialSetting
 from veilpress.charge.accounting import epsilon_of
 from veilpress.charge.caps import Cap
 from veilpress.charge.cost import Cost
@@ -33,6 +33,8 @@ class Findings:
     def of(
         cls, outlook: Outlook, product: str, stand_in: StandIn, ranges: Ranges, goal: Goal, repeats: int | None
     ) -> Self:
+        if stand_in.simulation:
+            repeats = repeats or FEWEST_REPEATS  # More would only sharpen a guess.
         trials = Trials(outlook.spec, product, outlook.period, stand_in.snapshot, repeats)
         rho = outlook.costs[product].rho
         own = TrialSetting(Decimal(rho.numerator) / rho.denominator, trials.product.min_units, trials.product.sample)

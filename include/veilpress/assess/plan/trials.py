@@ -16,10 +16,10 @@ from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
 
-_FEWEST_REPEATS, _MOST_REPEATS = 3, 30
+FEWEST_REPEATS, _MOST_REPEATS = 3, 30
 _FIGURES_WANTED = 200
 """The mean of this many absolute normal errors has a standard error of 5%: √(π/2 − 1) / √200."""
-_MOST_ROWS_A_SETTING = 2_000_000
+_MOST_ROWS_A_SETTING = 1_000_000
 """Repeats beyond the fewest stop here, which keeps a setting to seconds."""
 
 
@@ -78,4 +78,4 @@ class Trials:
         """A table of few cells needs more, or its error would be a matter of luck."""
         cells = min(eligible_cells(truth, self.product.min_units) for truth in self._truths.values())
         affordable = _MOST_ROWS_A_SETTING // max(len(self._snapshot), 1)
-        return max(_FEWEST_REPEATS, min(math.ceil(_FIGURES_WANTED / max(cells, 1)), affordable, _MOST_REPEATS))
+        return max(FEWEST_REPEATS, min(math.ceil(_FIGURES_WANTED / max(cells, 1)), affordable, _MOST_REPEATS))

@@ -13,7 +13,9 @@ function axis(values, wanted) {
   };
 }
 
-const extent = (table, chart, row) => chart.all.flatMap((name) => Object.values(table.estimate(name, row)));
+/** What an axis must take in. An interval with no upper end gets room in which to be seen running on. */
+const reach = ({ value, low, high }) => [value, low, high ?? (value === null || low === null ? null : 2 * value - low)];
+const extent = (table, chart, row) => chart.all.flatMap((name) => reach(table.estimate(name, row)));
 const dotClass = (table, chart, row) => (table.flags(chart.centre, row).length ? "centre flagged" : "centre");
 const PAST_THE_AXIS = "104%";
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
