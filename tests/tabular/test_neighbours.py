@@ -86,3 +86,14 @@ def test_a_note_beside_one_units_row_moves_no_other_row_of_a_sheet(extract_folde
     without = extract_folder.read(sheet(), columns).rows
     assert extract_folder.read(sheet([note[0], "b", 9, "02", 7, note[1]]), columns).rows[: len(without)] == without
     assert [row[-1] for row in without] == [10, 25]
+
+
+def test_a_note_beside_a_single_column_does_not_make_notes_of_its_rows(extract_folder):
+    rows, columns = [[None, "firm"], [None, "Acme: North"]], {"firm": {"role": "unit"}}
+    assert extract_folder.read(workbook(a=[*rows, ["see HR", "Cole"]]), columns)["_unit"] == ["acme: north", "cole"]
+
+
+def test_one_rows_blank_first_cell_does_not_make_a_total_of_another(extract_folder):
+    content, source = f"{HEADER}7,01,5\nTotal,,5\n", {"missing": ["Total"]}
+    without = extract_folder.read(content, source=source).profile["passed_over"]
+    assert extract_folder.read(content + ",01,3\n", source=source).profile["passed_over"] == without

@@ -38,7 +38,7 @@ class Sample:
     """None where each row is a unit."""
     unit_is_word: Mask
     blanks: Sequence[Mask]
-    """For each column of the file."""
+    """The blank cells of each column of the file."""
     unknown_codes: Sequence[Mask]
 
 

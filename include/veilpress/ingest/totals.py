@@ -35,6 +35,7 @@ class Totals:
         self._unit = [name for name, _ in needs.of_columns(spec, [spec.unit_name] if spec.unit is None else [])]
         self._coded = [name for name, form in read if form == "code"]
         self._numeric = [name for name, form in read if form == "number"]
+        self._has_markers = any(each.missing for each in (spec.source, *spec.columns.values()))
         self._reads_text = any(column.role == "text" for column in spec.columns.values())
 
     def find(self, cells: Cells) -> Mask:
@@ -48,22 +49,24 @@ class Totals:
         lead = _first_filled(batch.whole)
         texts = [name for name in (*self._unit, *self._coded) if not _is_all_digits(batch.cells.column(name))]
         places = [cells.spelt(name).map(fold) for name in texts]
-        if not _is_all_digits(lead) and not any(lead.equals(batch.cells.column(name)) for name in texts):
+        is_searched = not self._has_markers and any(lead.equals(batch.cells.column(name)) for name in texts)
+        if not is_searched and not _is_all_digits(lead):
             places.append(_words(lead))
         rows = np.flatnonzero(_matching(places, _MAYBE_LABEL, len(cells)))
         if len(rows):
             chosen = self._taken(batch, rows)
             found[rows] |= self._is_note(chosen) | (self._is_total(chosen) if listed is None else False)
-        if batch.is_first and listed != "none":
+        if batch.is_first and len(cells) and listed != "none":
             size = min(len(cells), max(_SAMPLE_CELLS // batch.whole.num_columns, 1))
             subtotals.refuse_doubtful(self._sample(self._taken(batch, np.arange(size)), found[:size], len(cells)))
         return found
 
     def _is_note(self, cells: Cells) -> Mask:
         whole = _whole(cells)
-        is_alone = np.sum([~_blank(column) for column in whole.columns], axis=0) == 1
+        is_alone = (~_blank(pa.concat_arrays(whole.columns))).reshape(whole.num_columns, -1).sum(axis=0) == 1
         pattern = labels.NOTE if self._reads_text else f"{labels.NOTE}|{labels.PROSE}"
-        return is_alone & (whole.num_columns > 1) & _matching([_words(_first_filled(whole))], pattern, len(cells))
+        has_others = sum(bool(name.strip()) for name in whole.schema.names) > 1  # Any row can add a nameless column.
+        return is_alone & has_others & _matching([_words(_first_filled(whole))], pattern, len(cells))
 
     def _is_total(self, cells: Cells) -> Mask:
         """A totals row has a label, and lacks something that a real row has: a firm that is called Total stays."""
@@ -91,7 +94,7 @@ class Totals:
 
     def _sample(self, cells: Cells, passed_over: Mask, rows_in_batch: int) -> subtotals.Sample:
         rows, whole, values = len(cells), _whole(cells), Values(cells, self._rules)
-        words = [_words(column) for column in whole.columns]
+        every, shape = pa.concat_arrays(whole.columns), (whole.num_columns, rows)
         unit = [cells.spelt(name).map(fold) for name in self._unit]
         codes = (values.codes(name) for name in self._spec.code_lists if self._spec.written_codes(name))
         return subtotals.Sample(
@@ -101,10 +104,10 @@ class Totals:
             passed_over=passed_over,
             is_presumed=passed_over & ~self._is_note(cells) & (self._spec.source.totals is None),
             lacks_unit=self._lacks_unit(cells),
-            labelled=_matching(words, labels.TOTAL_AMONG_WORDS, rows),
+            labelled=_matching([_words(every)], labels.TOTAL_AMONG_WORDS, len(every)).reshape(shape).any(axis=0),
             unit_is_label=_matching(unit, labels.TOTAL, rows) if unit else None,
             unit_is_word=~_matching(unit, r"\d", rows),
-            blanks=[_blank(column) for column in whole.columns],
+            blanks=[blank for blank in _blank(every).reshape(shape) if blank.any()],
             unknown_codes=[spelt.spread(places == UNKNOWN) for spelt, places in codes],
         )
 

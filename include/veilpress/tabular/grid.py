@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +29,7 @@ class Grid:
         self._header, self._name, self.is_public, self._is_first = header, name, request.public, True
         self._named = [place for place, each in enumerate(header.names) if each.strip() or request.others]
         self._folded = {fold_header(each) for each in header.names} - {""}
-        spelt = {each.strip(PADDING).lower() for each in (*header.names, *request.columns)} - {""}
+        spelt = {each.strip(PADDING).lower() for each in chain(header.names, request.columns, *header.lines)} - {""}
         self._openings = sorted({each.replace(*swap) for each in spelt for swap in (" _", "_ ", ("_", ""))} | spelt)
 
     def batch(self, whole: pa.RecordBatch, lines: NDArray[np.int64], point_is_usual: bool, sheet: str = "") -> Batch:
@@ -38,7 +39,7 @@ class Grid:
             whole, lines = whole.take(kept), lines[kept]
         cells = whole.select([place for _, place in self.columns]).rename_columns([name for name, _ in self.columns])
         is_first, self._is_first = self._is_first, self._is_first and not len(whole)
-        return Batch(cells, lines, sheet, point_is_usual, whole, is_first)
+        return Batch(cells, lines, sheet, point_is_usual, whole.rename_columns(self._header.names), is_first)
 
     def is_furniture(self, cells: Sequence[str], line: int) -> bool:
         """Whether a line is a rule of dashes, or the header again. A header with other columns is refused."""

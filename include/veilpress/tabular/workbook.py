@@ -11,11 +11,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from veilpress.tabular import headings
-from veilpress.tabular.batch import Batch, numbered
+from veilpress.tabular.batch import Batch
 from veilpress.tabular.grid import Grid
 from veilpress.tabular.headings import MOST_TITLE_LINES, Header, count_matches
 from veilpress.tabular.refusal import Refusal
@@ -40,18 +41,17 @@ def read(path: Path, name: str, request: Request) -> Iterator[Batch]:
         grid = Grid(table.header, request, name)
         read = {place for _, place in grid.columns}
         _refuse_merged(table, grid, name)
-        before = table.header.last + 1
-        rows = islice(table.sheet.iter_rows(), before, None)
-        while block := list(islice(rows, _CELLS // table.sheet.width)):
-            typed = list(zip(*block, strict=True))
+        rows, width = _filled_rows(table), len(table.header.names)
+        while block := list(islice(rows, _CELLS // width)):
+            lines, cells = zip(*block, strict=True)
+            typed = list(zip(*cells, strict=True))
             columns = [
                 [cell_text(cell, request.dialect.decimal) for cell in column] if place in read else _labels(column)
                 for place, column in enumerate(typed)
             ]
             whole = pa.record_batch({str(at): pa.array(each, pa.string()) for at, each in enumerate(columns)})
-            batch = grid.batch(whole, numbered(before, len(block)), True, f"sheet {table.sheet.name}")
+            batch = grid.batch(whole, np.array(lines), True, f"sheet {table.sheet.name}")
             yield replace(batch, text_cells={heading: _texts_with_point(typed[at]) for heading, at in grid.columns})
-            before += len(block)
 
 
 def cell_text(cell: object, decimal: str | None = None) -> str:
@@ -60,6 +60,14 @@ def cell_text(cell: object, decimal: str | None = None) -> str:
             return f"{cell:.16e}".replace(".", decimal or ".")
         return str(int(cell)) if float(cell).is_integer() else repr(cell).replace(".", decimal or ".")
     return str(cell).removesuffix(" 00:00:00") if isinstance(cell, date) else str(cell)
+
+
+def _filled_rows(table: _Table) -> Iterator[tuple[int, list[Any]]]:
+    """The rows under the header with their numbers, as far to the right as the header goes."""
+    width = len(table.header.names)
+    for number, row in islice(enumerate(table.sheet.iter_rows(), 1), table.header.last + 1, None):
+        if (cells := row[:width]).count("") < width:
+            yield number, cells
 
 
 def _texts_with_point(column: Sequence[object]) -> pa.Array:
@@ -108,8 +116,11 @@ def _tables(book: CalamineWorkbook, name: str, request: Request) -> list[_Table]
 
 def _table(sheet: CalamineSheet, request: Request) -> _Table | None:
     rows = islice(sheet.iter_rows(), MOST_TITLE_LINES + 1) if sheet.height else ()
-    header = headings.find(([cell_text(cell) for cell in row] for row in rows), request)
-    return header and _Table(sheet, header)
+    header = headings.find((["" if cell == "" else cell_text(cell) for cell in row] for row in rows), request)
+    if header is None:
+        return None
+    width = max(place for place, name in enumerate(header.names, 1) if name.strip())
+    return _Table(sheet, replace(header, names=header.names[:width]))
 
 
 def _is_full(sheet: CalamineSheet) -> bool:
@@ -122,8 +133,8 @@ def _continues(sheet: CalamineSheet, table: _Table) -> bool:
     first = next(row for row in sheet.iter_rows() if row.count("") < len(row))
     if not len(named) > 1 or len(first) != named[-1] - named[0] + 1:
         return False
-    last = deque(islice(table.sheet.iter_rows(), table.header.last + 1, None), _ROWS_COMPARED)
-    return any(_is_like(first, row[named[0] : named[-1] + 1]) for row in last)
+    last = deque(_filled_rows(table), _ROWS_COMPARED)
+    return any(_is_like(first, row[named[0] :]) for _, row in last)
 
 
 def _is_like(row: Sequence[Any], other: Sequence[Any]) -> bool:
