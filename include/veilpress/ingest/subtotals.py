@@ -24,7 +24,7 @@ _LINES_NAMED = 5
 class Sample:
     """A file's first rows."""
 
-    lines: NDArray[np.int64] | None
+    lines: NDArray[np.int64]
     is_whole_file: bool
     numbers: Sequence[Floats]
     """The columns that are read as numbers."""
@@ -112,5 +112,5 @@ def _is_minority(rows: Mask, among: Mask) -> bool:
 
 
 def _lines(sample: Sample, rows: Mask) -> str:
-    lines = [] if sample.lines is None else sample.lines[rows][:_LINES_NAMED]
+    lines = sample.lines[rows][:_LINES_NAMED]
     return f"For example, on these lines: {', '.join(map(str, lines))}"

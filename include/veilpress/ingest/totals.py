@@ -66,7 +66,7 @@ class Totals:
         is_alone = (~_blank(pa.concat_arrays(whole.columns))).reshape(whole.num_columns, -1).sum(axis=0) == 1
         pattern = labels.NOTE if self._reads_text else f"{labels.NOTE}|{labels.PROSE}"
         has_others = sum(bool(name.strip()) for name in whole.schema.names) > 1  # Any row can add a nameless column.
-        return is_alone & has_others & _matching([_words(_first_filled(whole))], pattern, len(cells))
+        return np.asarray(is_alone & has_others & _matching([_words(_first_filled(whole))], pattern, len(cells)))
 
     def _is_total(self, cells: Cells) -> Mask:
         """A totals row has a label, and lacks something that a real row has: a firm that is called Total stays."""
@@ -97,6 +97,8 @@ class Totals:
         every, shape = pa.concat_arrays(whole.columns), (whole.num_columns, rows)
         unit = [cells.spelt(name).map(fold) for name in self._unit]
         codes = (values.codes(name) for name in self._spec.code_lists if self._spec.written_codes(name))
+        labelled = _matching([_words(every)], labels.TOTAL_AMONG_WORDS, len(every))
+        assert cells.batch.lines is not None
         return subtotals.Sample(
             lines=cells.batch.lines,
             is_whole_file=rows == rows_in_batch,
@@ -104,7 +106,7 @@ class Totals:
             passed_over=passed_over,
             is_presumed=passed_over & ~self._is_note(cells) & (self._spec.source.totals is None),
             lacks_unit=self._lacks_unit(cells),
-            labelled=_matching([_words(every)], labels.TOTAL_AMONG_WORDS, len(every)).reshape(shape).any(axis=0),
+            labelled=np.asarray(labelled.reshape(shape).any(axis=0)),
             unit_is_label=_matching(unit, labels.TOTAL, rows) if unit else None,
             unit_is_word=~_matching(unit, r"\d", rows),
             blanks=[blank for blank in _blank(every).reshape(shape) if blank.any()],

@@ -142,7 +142,7 @@ def _with_zeros(column: str, found: list[CodeRange], digits: int | None, path: s
     is_uneven = any(len(each.start) != len(each.end) for each in numeric)
     if is_uneven and longest == digits:
         return [
-            CodeRange(*(end.zfill(digits) for end in each[:2]), each.code) if each in numeric else each
+            CodeRange(each.start.zfill(longest), each.end.zfill(longest), each.code) if each in numeric else each
             for each in found
         ]
     is_in_order_of_size = ends == sorted(ends, key=int) != sorted(ends)

@@ -22,7 +22,7 @@ class Batch:
     point_is_usual: bool = True
     """False for the kinds of file that are as often written with a decimal comma."""
     whole: pa.RecordBatch | None = None
-    """Every column of a sheet or CSV file as text, under its heading, for the labels of totals rows. `filter` drops it."""
+    """Every column of a sheet or CSV file as text, under its heading, for finding totals. `filter` drops it."""
     is_first: bool = False
     """Whether the rows are the first of their sheet or CSV file."""
     text_cells: Mapping[str, pa.Array] = field(default_factory=dict)

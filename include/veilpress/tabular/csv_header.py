@@ -111,7 +111,7 @@ def _in_encoding(head: bytes, encoding: str, request: Request) -> CsvHeader | No
             yield line.cells
 
     header = headings.find(cells(), request)
-    return header and CsvHeader(header, encoding, seen[header.last], text)
+    return CsvHeader(header, encoding, seen[header.last], text) if header else None
 
 
 def _earliest(head: bytes, name: str, in_utf8: CsvHeader, request: Request) -> CsvHeader:

@@ -148,7 +148,8 @@ def _first_full(lines: Sequence[Header]) -> Header:
 def _joined(upper: Sequence[str], lower: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """One name for each column: `Earnings pay`, `pay` or `Earnings`, whichever is wanted or tells it apart."""
     cells = [(top.strip(), bottom.strip()) for top, bottom in zip_longest(upper, lower, fillvalue="")]
-    groups = accumulate((top for top, _ in cells), lambda left, top: top or left)  # A merged cell is in its first.
+    # A merged cell has its text in its first column.
+    groups: Iterable[str] = accumulate([top for top, _ in cells], lambda left, top: top or left)
     asked, times, names = set(map(fold_header, wanted)), Counter(bottom for _, bottom in cells), []
     for group, (top, bottom) in zip(groups, cells, strict=True):
         both = f"{group} {bottom}".strip() if bottom else top
