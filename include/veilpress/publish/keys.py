@@ -35,9 +35,9 @@ def check_has_key(home: Home) -> None:
     secret = _keys(home, secret=True)
     if home.signing_key or secret.exists(SECRET_FILE):
         return
-    signed = home.public.exists(INDEX) or home.public.keys(COPIES) or home.public.keys(FOLDER)
+    signed = bool(home.public.exists(INDEX) or home.public.keys(COPIES) or home.public.keys(FOLDER))
     with suppress(NoTablesError):
-        signed = signed or home.private.exists(LABEL) or home.ledger.events("caps")
+        signed = signed or home.private.exists(LABEL) or bool(home.ledger.events("caps"))
     if signed and not secret.exists(SECRET_FILE):
         raise UsageError(
             f"This deployment has already signed, and consumers would refuse a new key. Check VEILPRESS_HOME, restore "

@@ -17,6 +17,7 @@ from veilpress.formats.documents import now, sha256, stamp
 from veilpress.formats.index import INDEX, SIGNATURE, Copy, Index, Listing, claimed_number, copy_key
 from veilpress.formats.manifest import MANIFEST, Manifest
 from veilpress.home import Home
+from veilpress.progress import log
 from veilpress.publish.chain import continues, signing_chain
 from veilpress.publish.committing import current_index, following, show
 from veilpress.publish.frozen import frozen_file
@@ -257,6 +258,8 @@ class _Releases:
         return self._seals[product].get(digest)
 
     def _write(self, found: _Found) -> Listing:
+        if found.missing:
+            log.warning("Putting back files of %s, which were missing or changed.", found.listing.path)
         for key, content in found.missing.items():
             self.home.public.put(key, content)
         return found.listing
