@@ -261,6 +261,7 @@ def test_files_on_s3_with_other_types_of_id_give_the_local_readers_result(tmp_pa
     ("extract", "expectations", "cause"),
     [
         (wages().drop_columns("pay"), "[]", 'no column "pay"'),
+        (wages().set_column(0, "employer", pa.array(["Secret 1", "Secret-1"] * 1500)), "[]", "employer.spelling"),
         (wages().set_column(1, "job", pa.repeat("Secret", 3000)), "[]", "not in the code list"),
         (wages(), "[{type: expect_column_mean_to_be_between, column: pay, max_value: 9}]", "fails expect_column_mean"),
     ],

@@ -1,7 +1,7 @@
 """Finding a cell in a list that the spec gives. Only the list decides which spellings are safe to accept."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -51,28 +51,37 @@ class CodeLookup:
 
     def find(self, texts: pa.Array) -> NDArray[np.int32]:
         """Each text's place in the list, or -1."""
-        found = pc.index_in(texts, self._entries)
+        places = np.array(pc.index_in(texts, self._entries).fill_null(-1))
+        missed = np.flatnonzero((places < 0) & (pc.binary_length(texts).to_numpy() > 0))
         for tier, form in enumerate(self._forms):
-            if found.null_count:
-                keys, places = self._tier(tier, form)
-                found = pc.coalesce(found, places.take(pc.index_in(form(texts), keys)))
-        rows = found.fill_null(-1).to_numpy()
-        return np.where(rows < self._size, rows, -1)
+            if len(missed):
+                keys, own = self._tier(tier, form)
+                places[missed] = own.take(pc.index_in(form(texts.take(missed)), keys)).fill_null(-1).to_numpy()
+                missed = missed[places[missed] < 0]
+        return np.where(places < self._size, places, -1)
 
-    def zero_signs(self, spelt: Spelt, is_complete: bool) -> Signs:
-        """What a column shows about leading zeros. A list `is_complete` if a cell outside it makes a bad row."""
+    def zero_signs(self, spelt: Spelt, places: NDArray[np.int32], is_complete: bool) -> Signs:
+        """What a column shows about leading zeros, given the `places` that `find` gave its texts.
+
+        A list `is_complete` if a cell outside it makes a bad row.
+        """
         widths, zeros = _widths_and_zeros(spelt.texts)
         signs = {f"width {width}": "" for width in np.unique(widths[widths > 0])}
         signs |= {f"padded {width}": "" for width in np.unique(widths[zeros > 0])}
-        places = self.find(spelt.texts)
         found = (places >= 0) & (widths > 0)
         own = np.zeros(len(places), np.int64)
-        own[found] = _widths_and_zeros(self._entries.take(places[found]))[1]
+        own[found] = self._zeros[places[found]]
         surplus = (zeros > own) & (own > 0)
         changed = {"gained": surplus}
         if not is_complete:
             changed = {"surplus": surplus, "gained": found & (zeros > own), "lost": zeros < own}
-        return signs | {sign: example for sign, chosen in changed.items() if (example := spelt.example(chosen))}
+        return signs | {
+            sign: example for sign, chosen in changed.items() if chosen.any() and (example := spelt.example(chosen))
+        }
+
+    @cached_property
+    def _zeros(self) -> NDArray[np.int64]:
+        return _widths_and_zeros(self._entries)[1]
 
     def _tier(self, tier: int, form: Form) -> tuple[pa.Array, pa.Array]:
         if tier not in self._tiers:
@@ -90,10 +99,11 @@ class Renaming:
         self.old, self._new = CodeLookup(list(names), others if names else (), forms), strings(names.values())
 
     def __call__(self, texts: pa.Array) -> pa.Array:
-        if not len(self._new):
-            return texts
-        found = self.old.find(texts)
-        return pc.coalesce(self._new.take(pa.array(found, mask=found < 0)), texts)
+        return self.at(texts, self.old.find(texts)) if len(self._new) else texts
+
+    def at(self, texts: pa.Array, places: NDArray[np.int32]) -> pa.Array:
+        """The new texts, given each one's place among the `old`."""
+        return pc.coalesce(self._new.take(pa.array(places, mask=places < 0)), texts)
 
 
 def zeros_are_in_doubt(signs: Signs) -> bool:

@@ -101,9 +101,7 @@ class Values:
     def codes(self, name: str) -> tuple[Spelt, NDArray[np.int32]]:
         """A dimension's texts, and for each its place in the code list, `MISSING` or `UNKNOWN`."""
         spelt = self._dimension(name)
-        places = self._rules.lookups[name].find(spelt.texts)
-        if self._spec.written_codes(name):
-            self._note_zeros(name, self._rules.lookups[name], spelt)
+        places = self._find(name, self._rules.lookups[name], spelt, is_written=bool(self._spec.written_codes(name)))
         blank = among(fold(spelt.texts), USUAL_MISSING).to_numpy(zero_copy_only=False)
         return spelt, np.where(places >= 0, places, np.where(blank, MISSING, UNKNOWN)).astype(np.int32)
 
@@ -143,11 +141,14 @@ class Values:
         """For arithmetic. In a condition 9999-12-31 is rightly later than any day."""
         return dates.without_placeholders(partial(self.dates, name), most_months)
 
-    def _note_zeros(self, name: str, lookup: CodeLookup, spelt: Spelt) -> None:
-        if self._spec.source.zeros_in_codes is None:
+    def _find(self, name: str, lookup: CodeLookup, spelt: Spelt, is_written: bool) -> NDArray[np.int32]:
+        """Each text's place in the list. Texts as the extract has them written also show what its zeros mean."""
+        places = lookup.find(spelt.texts)
+        if is_written and self._spec.source.zeros_in_codes is None:
             column = self._spec.columns.get(name)
             is_complete = isinstance(column, Dimension) and column.unknown == "bad" and not column.derive
-            self._cells.note("zeros", name, lookup.zero_signs(spelt, is_complete))
+            self._cells.note("zeros", name, lookup.zero_signs(spelt, places, is_complete))
+        return places
 
     def _dimension(self, name: str) -> Spelt:
         column = self._spec.columns[name]
@@ -164,8 +165,8 @@ class Values:
             return spelt.map(self._rules.renamings[name])
         spelt = self._spelt(source)
         if column.recode:
-            self._note_zeros(name, self._rules.renamings[name].old, spelt)
-            spelt = spelt.map(self._rules.renamings[name])
+            renaming = self._rules.renamings[name]
+            spelt = spelt.map(partial(renaming.at, places=self._find(name, renaming.old, spelt, is_written=True)))
         if derive:
             return spelt.map(partial(derivation.shortened, derive=derive, ranges=self._rules.ranges.get(name)))
         return spelt
@@ -223,9 +224,8 @@ class Values:
         if self._rules.is_id(name):
             ids = self._rules.renamings[name](self._rules.ids(name, strings(codes)))
             return pc.is_in(self.ids(name).cast(pa.string()).fill_null(""), ids).to_numpy(zero_copy_only=False), False
-        if not self._spec.is_made(name):
-            self._note_zeros(name, membership.lookup, spelt)
-        found = spelt.spread((membership.lookup.find(spelt.texts) >= 0) | membership.others(spelt.texts))
+        places = self._find(name, membership.lookup, spelt, is_written=not self._spec.is_made(name))
+        found = spelt.spread((places >= 0) | membership.others(spelt.texts))
         if membership.amounts:
             found |= np.isin(self.measure(name), membership.amounts)
         if (unreadable := membership.unreadable(spelt.texts)) is None:
