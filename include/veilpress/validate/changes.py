@@ -40,6 +40,10 @@ _ROWS_MENDED = 2.5
 _FEWEST_BUCKETS = 10
 """With fewer distinct rows, two periods can agree by chance."""
 
+_CHECK_WHOLE = "Check that the export is whole, and holds no rows twice."
+_CHECK_UNITS = "Check that the column means what it did, in the same units."
+_CHECK_SPELLING = "Check whether the source has renamed a code, or writes a missing value in another way."
+
 
 def compare(spec: Spec, now: Summary, before: Summary) -> list[Check]:
     """A column, a code or a figure that either period lacks is not compared."""
@@ -158,7 +162,7 @@ def _of_measure(name: str, now: Distribution, before: Distribution) -> Iterator[
     )
     old, new = before.percentile(50), now.percentile(50)
     change, found = _relative(old, new) if apart else 0, f"{rounded(old)} to {rounded(new)}"
-    yield _changed(f'the median of "{name}"', change, _MEDIAN_CHANGE, found)
+    yield _changed(f'the median of "{name}"', change, _MEDIAN_CHANGE, found, _CHECK_UNITS)
 
 
 def rounded(quantile: float) -> str:
@@ -168,13 +172,13 @@ def rounded(quantile: float) -> str:
 
 def _size(name: str, now: int, before: int) -> Check:
     error = _STANDARD_ERRORS * math.sqrt(now + before) / max(now, before)
-    return _changed(name, _relative(now, before), max(_SIZE_CHANGE, error), f"{before:,} to {now:,}")
+    return _changed(name, _relative(now, before), max(_SIZE_CHANGE, error), f"{before:,} to {now:,}", _CHECK_WHOLE)
 
 
 def _parts(name: str, now: Mapping[str, int], before: Mapping[str, int], limit: float) -> Check:
     """Only a fall counts."""
     have, had = filled(now), filled(before)
-    return _changed(name, 1 - have / had if is_enough_to_fill(now, had) else 0, limit, f"{had} to {have}")
+    return _changed(name, 1 - have / had if is_enough_to_fill(now, had) else 0, limit, f"{had} to {have}", _CHECK_WHOLE)
 
 
 def _share(
@@ -184,11 +188,11 @@ def _share(
     pooled = (now[0] + before[0]) / (now[1] + before[1])
     error = _STANDARD_ERRORS * math.sqrt(pooled * (1 - pooled) * (1 / now[1] + 1 / before[1]))
     found = f"{label}{_ratio(before):.1%} to {_ratio(now):.1%}"
-    return _changed(name, abs(_ratio(now) - _ratio(before)), max(limit, error), found)
+    return _changed(name, abs(_ratio(now) - _ratio(before)), max(limit, error), found, _CHECK_SPELLING)
 
 
-def _changed(name: str, value: float, limit: float, found: str) -> Check:
-    return Check(name, value, limit, found, "change", f"{name} has changed much")
+def _changed(name: str, value: float, limit: float, found: str, advice: str) -> Check:
+    return Check(name, value, limit, found, "change", f"{name} has changed much", advice)
 
 
 def _ratio(share: tuple[int, int]) -> float:

@@ -18,4 +18,4 @@ class Check:
     severity: Severity
     message: str
     """For logs. It names the check, and holds no value, count or code that was found."""
-    advice: str = ""
+    advice: str

@@ -56,14 +56,13 @@ class JudgedReview:
     outcomes: Sequence[tuple[Check, Outcome]]
 
     def messages(self, outcome: Outcome) -> list[str]:
-        """What the checks with one outcome say to the operator. The changes make one message together."""
+        """What the checks with one outcome say to the operator. The changes make one, and their advice is in the report."""
         checks = [check for check, own in self.outcomes if own == outcome]
         said = [f"{check.message} {check.advice}" for check in checks if check.severity != "change"]
         if self.before and (changed := [check for check in checks if check.severity == "change"]):
             found = "; ".join(check.message for check in changed)
-            advice = dict.fromkeys(check.advice for check in changed if check.advice and outcome != "accepted")
             opening = f"Compared with {self.before.period}, this may be the wrong extract: {found}."
-            said.append(" ".join([opening, *advice, _AFTER_CHANGES[outcome]]))
+            said.append(f"{opening} {_AFTER_CHANGES[outcome]}")
         return said
 
 
