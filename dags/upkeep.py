@@ -19,7 +19,7 @@ Mend what the log names and clear the task, or leave it to tomorrow's run.
 | --- | --- |
 | `renew_index` | After 14 days consumers see the index as expired. Releasing still works |
 | `doctor` | Releases may be refused, or consumers unable to verify. Each `fault` line says what to do |
-| `delete_expired_rows` | Rows stay in the private store for longer than the spec says. Tell the steward |
+| `delete_expired_rows` | Rows and reports stay in the private store for longer than the spec says. Tell the steward |
 """
 
 with DAG(

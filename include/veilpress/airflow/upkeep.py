@@ -43,12 +43,17 @@ class DeleteExpiredRows(BaseOperator):
 
     def _sweep(self) -> None:
         from veilpress.airflow.connections import airflow_home
+        from veilpress.pipeline.expiry import delete_expired
         from veilpress.pipeline.retention import sweep
+        from veilpress.scratch import sweep_scratch
 
         home = airflow_home()
-        for dataset in self.datasets:
+        sweep_scratch()
+        for dataset in self.datasets:  # All rows go first, in case the store lets no report be deleted.
             sweep(home, dataset.spec)
-            log.info("Deleted the copies of %s that were past their time", dataset.spec.name)
+        for dataset in self.datasets:
+            delete_expired(home, dataset.spec)
+            log.info("Deleted the copies and reports of %s that were past their time", dataset.spec.name)
 
 
 def _examine() -> None:

@@ -56,7 +56,7 @@ class JudgedReview:
     outcomes: Sequence[tuple[Check, Outcome]]
 
     def messages(self, outcome: Outcome) -> list[str]:
-        """What the checks with one outcome say to the operator. The changes make one, and their advice is in the report."""
+        """What the checks with one outcome say to the operator. The changes make one, without their advice."""
         checks = [check for check, own in self.outcomes if own == outcome]
         said = [f"{check.message} {check.advice}" for check in checks if check.severity != "change"]
         if self.before and (changed := [check for check in checks if check.severity == "change"]):
