@@ -17,6 +17,7 @@ def flag(folder, cells, wanted, column=None, **source):
     ("cells", "wanted", "column", "cure"),
     [
         ([10, 20], ">15", PAY, "above"),
+        ([10, 20], "high", PAY, "is no number"),
         ([10, 20], ">= 15", None, "above"),
         ([10, 20], "18-65", None, "min: 18"),
         (["B", "C"], {"not_in": "B, C"}, None, "brackets"),
@@ -80,6 +81,11 @@ def test_a_code_that_a_made_column_lacks_is_refused_without_an_extract(extract_f
     outcome = veilpress("check", extract_folder.write_spec(columns, {"where": {"band": "65-99"}}))
     assert outcome.code == 2
     assert "not in the code list" in outcome.err
+
+
+def test_an_amount_that_may_be_thousands_is_a_fault_of_the_spec(extract_folder):
+    with pytest.raises(UsageError, match="may mean 45000 or 45"):
+        flag(extract_folder, [45000], "45.000", PAY)
 
 
 def test_a_refusal_does_not_quote_an_id_that_a_condition_names(extract_folder):

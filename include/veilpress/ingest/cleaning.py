@@ -12,8 +12,9 @@ import pyarrow as pa
 from veilpress.ingest import hashing, needs
 from veilpress.ingest.cells import Cells
 from veilpress.ingest.profile import EXAMPLES, MOST_DISTINCT, SET_ASIDE, CleaningCounts
+from veilpress.ingest.rules import Rules
 from veilpress.ingest.totals import Totals
-from veilpress.ingest.values import MISSING, UNKNOWN, Rules, Values
+from veilpress.ingest.values import MISSING, UNKNOWN, Values
 from veilpress.spec.columns import OTHER, Dimension, Measure
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period

@@ -16,6 +16,7 @@ from veilpress.errors import UsageError
 from veilpress.ingest.codes import FALSE, OTHER_FALSE, OTHER_TRUE, TRUE, CodeLookup, forms_of
 from veilpress.spec.columns import OTHER, Dimension, Measure
 from veilpress.spec.dataset import Spec
+from veilpress.spec.section import may_be_thousands, thousands_or_decimals
 from veilpress.text.spelling import USUAL_MISSING, Mask, among, fold, loosely, strings
 
 
@@ -74,8 +75,17 @@ class Membership:
         strays = [code for code in codes if code not in known and code.lower() not in USUAL_MISSING]
         if listed and _has_changes(column) and len(strays) < len(codes):
             strays = []  # They may be in the list of another period.
-        self.suspicions = list(self._unlisted(strays) if listed else self._slips(strays, column))
-        if is_made and self.suspicions and (listed or is_amount):
+        if listed:
+            self.suspicions = list(self._impossible(strays, "is not in the code list"))
+        elif is_amount:
+            self.suspicions = list(
+                self._impossible([each for each in strays if each.lower() not in _TRUTHS], "is no number")
+            )
+        else:
+            self.suspicions = list(self._slips(strays, column))
+        if doubted := next(filter(may_be_thousands, amounts), None):
+            raise UsageError(f'In a condition on "{name}", {thousands_or_decimals(doubted)}.')
+        if is_made and self.suspicions and (listed or is_amount):  # No cell of the extract can dispel it.
             raise UsageError(self.suspicions[0].cause)
 
     def others(self, texts: pa.Array) -> Mask | bool:
@@ -93,13 +103,13 @@ class Membership:
         truths: Mask = among(loosely(texts), _TRUTHS).to_numpy(zero_copy_only=False)
         return blank | truths
 
-    def _unlisted(self, strays: Sequence[str]) -> Iterator[Suspicion]:
-        """A condition may name codes outside the list, so as to drop their rows. Then there are such rows."""
+    def _impossible(self, strays: Sequence[str], fault: str) -> Iterator[Suspicion]:
+        """A condition may name texts that the column does not allow, to drop their rows. Then a row has one."""
         if strays:
             lookup = CodeLookup(list(dict.fromkeys(strays)))
             cure = next((slip.cure for slip in _SLIPS if re.search(slip.code, strays[0].lower())), "")
             yield Suspicion(
-                f'A condition on "{self._name}" names "{strays[0]}", which is not in the code list, and no row has it. '
+                f'A condition on "{self._name}" names "{strays[0]}", which {fault}, and no row has it. '
                 f"{cure or 'Correct it, or take it out of the condition.'}",
                 lambda texts: bool((lookup.find(texts) >= 0).any()),
             )

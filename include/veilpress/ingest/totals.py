@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from veilpress.ingest import needs, subtotals
 from veilpress.ingest.cells import Cells
 from veilpress.ingest.profile import CleaningCounts
-from veilpress.ingest.values import UNKNOWN, Rules, Values
+from veilpress.ingest.rules import Rules
+from veilpress.ingest.values import UNKNOWN, Values
 from veilpress.spec.columns import Dimension
 from veilpress.spec.dataset import Spec
 from veilpress.tabular import labels

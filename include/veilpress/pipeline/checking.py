@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from veilpress.charge.events import Charge
 from veilpress.errors import VeilpressError
 from veilpress.home import Home
-from veilpress.ingest.values import Rules
+from veilpress.ingest.rules import Rules
 from veilpress.pipeline.run import Run
 from veilpress.progress import log, step
 from veilpress.scratch import scratch_folder
