@@ -120,6 +120,7 @@ def test_the_command_amends_caps_and_allows_reuse(ledger, veilpress, tmp_path):
 
 
 def test_the_commands_notice_a_deleted_ledger_and_rebuild_it(home, ledger, veilpress):
+    home.secret("fingerprint")  # As the reading of an extract would have.
     ledger.charge(request("2024Q1"))
     before = veilpress("budget", "--json").out
     assert veilpress("ledger", "verify").code == 0
