@@ -9,8 +9,8 @@ from veilpress.airflow.specs import read_specs
 from veilpress.airflow.upkeep import DeleteExpiredRows, Doctor, RenewIndex
 
 ON_CALL = """
-Signs the public index afresh, checks the deployment as `veilpress doctor` does, and deletes copies of rows that are
-past their spec's `retention`. It spends nothing.
+Signs the public index afresh, checks the deployment as `veilpress doctor` does, and deletes the rows and private
+reports that are past their time. It spends nothing.
 
 ### When it fails
 Mend what the log names and clear the task, or leave it to tomorrow's run.

@@ -54,10 +54,10 @@ def compare(spec: Spec, now: Summary, before: Summary) -> list[Check]:
         checks.append(_parts("the number of months that have rows", now.months, before.months, 0))
     if spec.source.where:
         dropped = [(each.filtered, each.filtered + each.cleaned) for each in (now, before)]
-        checks.append(_share("the share of rows that source.where drops", *dropped))
+        checks.append(_share("the share of rows that source.where drops", dropped))
     for name in (name for name in spec.columns if name in now.gaps and name in before.gaps):
         gaps = [(each.gaps[name], each.cleaned) for each in (now, before)]
-        checks.append(_share(f'the share of rows without a value in "{name}"', *gaps))
+        checks.append(_share(f'the share of rows without a value in "{name}"', gaps))
         if isinstance(column := spec.columns[name], Dimension):
             checks += _of_dimension(spec, name, column, now, before)
         elif name in now.measures and name in before.measures:
@@ -107,7 +107,7 @@ def is_enough_to_fill(rows: Mapping[str, int], parts: int) -> bool:
 def _of_dimension(spec: Spec, name: str, column: Dimension, now: Summary, before: Summary) -> Iterator[Check]:
     if column.unknown == "other":
         lumped = [(each.other[name], each.cleaned) for each in (now, before)]
-        yield _share(f'the share of "{name}" that counts as other', *lumped)
+        yield _share(f'the share of "{name}" that counts as other', lumped)
     if not (now.codes.get(name) and before.codes.get(name)):
         return
     if (column.derive and column.derive.date) or _CALENDAR.search(name):
@@ -134,7 +134,7 @@ def _of_dimension(spec: Spec, name: str, column: Dimension, now: Summary, before
         f"If it was renamed, map the new name with columns.{name}.recode, and look at source.where.",
     )
     code = max(pairs, key=lambda code: abs(_ratio(pairs[code][0]) - _ratio(pairs[code][1])))
-    yield _share(f'the share of a code of "{name}"', *pairs[code], _CODE_SHARE_CHANGE, f"{code}: ")
+    yield _share(f'the share of a code of "{name}"', pairs[code], _CODE_SHARE_CHANGE, f"{code}: ")
 
 
 def _has_vanished(now: tuple[int, int], before: tuple[int, int]) -> bool:
@@ -149,9 +149,9 @@ def _of_measure(name: str, now: Distribution, before: Distribution) -> Iterator[
         ones = [(count - part, count) for part, count in zeros]
         rarer = min(ones, zeros, key=lambda pair: _ratio(pair[1]))
         limit = min(_RATE_CHANGE * max(map(_ratio, rarer)), _CODE_SHARE_CHANGE)
-        yield _share(f'the rate of "{name}"', ones[0], ones[1], limit)
+        yield _share(f'the rate of "{name}"', ones, limit)
         return
-    yield _share(f'the share of zeros in "{name}"', zeros[0], zeros[1])
+    yield _share(f'the share of zeros in "{name}"', zeros)
     # The median of a few whole numbers, or one near zero, jumps at the least cause. So each period's median must also
     # lie outside the other's middle: 5 percentiles either way, and more in a small extract.
     error = _STANDARD_ERRORS * 50 * math.sqrt(1 / now.count + 1 / before.count)
@@ -181,10 +181,9 @@ def _parts(name: str, now: Mapping[str, int], before: Mapping[str, int], limit: 
     return _changed(name, 1 - have / had if is_enough_to_fill(now, had) else 0, limit, f"{had} to {have}", _CHECK_WHOLE)
 
 
-def _share(
-    name: str, now: tuple[int, int], before: tuple[int, int], limit: float = _SHARE_CHANGE, label: str = ""
-) -> Check:
-    """Each period's share is given as its part and its whole."""
+def _share(name: str, shares: Sequence[tuple[int, int]], limit: float = _SHARE_CHANGE, label: str = "") -> Check:
+    """`shares` are the part and the whole, of this period and of the one before."""
+    now, before = shares
     pooled = (now[0] + before[0]) / (now[1] + before[1])
     error = _STANDARD_ERRORS * math.sqrt(pooled * (1 - pooled) * (1 / now[1] + 1 / before[1]))
     found = f"{label}{_ratio(before):.1%} to {_ratio(now):.1%}"
