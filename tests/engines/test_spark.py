@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable, write_deltalake
 
 from harness.spark import cluster_environment
 from harness.specs import wages, write_spec
@@ -23,7 +24,7 @@ from veilpress import cluster
 from veilpress.engines.local import open_local
 from veilpress.engines.memory import MemoryEngine
 from veilpress.engines.spark import open_spark
-from veilpress.errors import UnavailableError, UsageError, VeilpressError
+from veilpress.errors import ExtractError, UnavailableError, UsageError, VeilpressError
 from veilpress.home import Home
 from veilpress.ingest import files, on_spark, parts
 from veilpress.ingest.reading import read_extract
@@ -275,3 +276,18 @@ def test_executors_refuse_a_bad_extract(home, veilpress, tmp_path, blind_driver,
     assert "Secret" not in outcome.err
     assert home.ledger.charges("wages", "pay") == []
     assert [key for key in home.private.keys("snapshots/") if not key.endswith(".json")] == []
+
+
+def test_executors_read_a_delta_tables_latest_rows_and_refuse_a_line_that_is_cut_off(home, tmp_path):
+    write_deltalake(tmp_path / "pay", wages(), partition_by=["job"])
+    DeltaTable(tmp_path / "pay").delete("employer < 100")
+    spec = load_spec(write_spec(tmp_path, ('"{period}.parquet"', "pay")))
+    (tmp_path / "spark").mkdir()
+    local = read_extract(spec, QUARTER, None, tmp_path, home)
+    spread = on_spark.read_extract(spec, QUARTER, None, tmp_path / "spark", home, "parts/")
+    assert spread.fingerprint == local.fingerprint
+    assert spread.profile["kept"] == sum(employer >= 100 for employer in wages()["employer"].to_pylist())
+
+    (tmp_path / "cut.csv").write_text('employer,job,pay\n"target\n"8",02,6\n')
+    with pytest.raises(ExtractError, match="quotation mark"):
+        on_spark.read_extract(spec, QUARTER, str(tmp_path / "cut.csv"), tmp_path / "spark", home, "parts/")

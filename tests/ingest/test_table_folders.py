@@ -99,6 +99,17 @@ def test_other_table_formats_are_refused_by_name(extract_folder, path, mark, kin
     assert kind in extract_folder.refusal(source={"path": path})
 
 
+def test_a_partition_of_a_hudi_table_is_refused_by_name(extract_folder):
+    extract_folder.write(TABLE, "pay/2024/01/0.parquet")
+    extract_folder.write("", "pay/2024/01/.hoodie_partition_metadata")
+    assert "Hudi" in extract_folder.refusal(source={"path": "pay/2024/01"})
+
+
+def test_a_hidden_folder_is_read_if_the_path_asks_for_it(extract_folder):
+    extract_folder.write(TABLE, "pay/_2024/a.parquet")
+    assert extract_folder.read(source={"path": "pay/_20*/*"}).rows == ROWS
+
+
 def test_a_table_in_an_archive_is_refused(extract_folder):
     assert "Unpack it" in extract_folder.refusal(zipped(**{"pay/a.csv": CLEAN, "pay/_delta_log/0.json": "{}"}))
 

@@ -5,6 +5,7 @@ import pytest
 from tests.support.extracts import CLEAN, COLUMNS, JOB, PAY, ROWS
 from tests.support.files import cells_by_line
 from veilpress.tabular import delimited
+from veilpress.validate import suite
 
 HEADER, *LINES = CLEAN.splitlines(keepends=True)
 BODY = "".join(LINES)
@@ -54,9 +55,15 @@ def test_a_refusal_names_the_true_cause(extract_folder, content, cause):
 
 
 @pytest.mark.parametrize("content", [HEADER.replace("\n", ",\n") + BODY, HEADER + BODY.replace("\n", ", ,\r\n")])
-def test_trailing_delimiters_on_one_side_are_refused_until_the_spec_allows_them(extract_folder, content):
+def test_trailing_delimiters_on_one_side_are_refused_until_the_spec_allows_them(extract_folder, veilpress, content):
     assert "source.trailing_delimiter" in extract_folder.refusal(content)
     assert extract_folder.read(source={"trailing_delimiter": True}).rows == ROWS
+    assert "trailing_delimiter: true" in veilpress("init", "--from", extract_folder.folder / "extract").out
+
+
+def test_the_advice_on_malformed_lines_follows_what_is_wrong_with_them(extract_folder):
+    read = extract_folder.read(CLEAN + "9,01,5,\n")
+    assert any("source.trailing_delimiter" in limit.advice for limit in suite.generated(read.spec, read.profile))
 
 
 def test_trailing_delimiters_do_not_let_an_unquoted_one_through(extract_folder):

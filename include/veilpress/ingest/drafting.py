@@ -89,11 +89,14 @@ def draft(path: Path, encoding: str | None = None) -> SpecDraft:
 
 def _sample(path: Path, source: Source) -> tuple[Source, pa.RecordBatch]:
     """The first rows under their headings, and the source as it had to be read."""
+    malformed = Malformed()
     try:
-        with closing(opening.read(path, str(path), Request((), source.dialect, others=True), Malformed())) as batches:
+        with closing(opening.read(path, str(path), Request((), source.dialect, others=True), malformed)) as batches:
             cells = next((batch.cells for batch in batches if len(batch.cells)), None)
     except SplitHeader:
         return _sample(path, source.model_copy(update={"header_rows": 2}))
+    if cells is None and not source.trailing_delimiter and malformed.faults.keys() & {"trailing", "trailing_header"}:
+        return _sample(path, source.model_copy(update={"trailing_delimiter": True}))
     if cells is None:
         raise Refusal(f"{path} has no row with as many cells as its header. Export it again.")
     places = {name: at for at, name in enumerate(cells.schema.names) if not pa.types.is_nested(cells.column(at).type)}
@@ -135,7 +138,8 @@ def _written(path: Path, source: Source, guesses: list[RoleGuess]) -> SpecDraft:
         period=period.period if period else "quarter  # or month, or year",
         unit="" if unit else "# unit: row  # only if each row is a different person\n",
         source="\n".join(f"  {key}: {_quoted(value)}" for key, value in keys.items() if value)
-        + "\n  header_rows: 2" * (source.header_rows == 2),
+        + "\n  header_rows: 2" * (source.header_rows == 2)
+        + "\n  trailing_delimiter: true" * source.trailing_delimiter,
         columns="\n".join(
             f"  {_quoted(each.name.lstrip('_'))}: {_KEYS[each.role]}" for each in guesses if each.role in _KEYS
         ),

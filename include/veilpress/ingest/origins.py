@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -85,8 +86,8 @@ def connection(name: str, home: Home) -> Place:
 
 
 def _is_data(key: str, base: str, pattern: str) -> bool:
-    """Hidden files and folders, such as Spark's `_temporary`, count only if the pattern names them outright."""
-    return not any(
-        is_hidden(part) and "=" not in part and part not in pattern.split("/")
-        for part in posixpath.relpath(key, base or ".").split("/")
-    )
+    """Hidden files and folders, such as Spark's `_temporary`, count only if the pattern asks for such names."""
+    *folders, name = posixpath.relpath(key, base or ".").split("/")
+    asked = [part for part in pattern.split("/") if is_hidden(part)]
+    hidden = (each for each in folders if is_hidden(each) and not re.match(r"_.*=", each))  # _year=2024 is Hive's.
+    return not is_hidden(name) and all(any(fnmatchcase(each, part) for part in asked) for each in hidden)

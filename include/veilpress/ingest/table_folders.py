@@ -63,7 +63,8 @@ def _roots(folder: str, base: str) -> Iterator[str]:
 
 
 def _other_table(volume: Volume, folder: str) -> str | None:
-    if volume.keys(posixpath.join(folder, ".hoodie")):
+    is_partition = volume.exists(posixpath.join(folder, ".hoodie_partition_metadata"))
+    if is_partition or volume.keys(posixpath.join(folder, ".hoodie")):
         return "a Hudi"
     is_iceberg = any(".metadata.json" in key for key in volume.keys(posixpath.join(folder, "metadata")))
     return "an Iceberg" if is_iceberg else None

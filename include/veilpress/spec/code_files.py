@@ -32,10 +32,8 @@ def read(
         raise UsageError(
             f'The code list of "{column}" cannot be read at {path} ({reason}). Paths are relative to the spec.'
         )
-    malformed, request = (
-        Malformed(),
-        Request(needed, Dialect(encoding, trailing_delimiter=True), optional, others, True),
-    )
+    request = Request(needed, Dialect(encoding, trailing_delimiter=True), optional, others, public=True)
+    malformed = Malformed()
     names: list[str] = []
     rows: list[list[str]] = []
     try:
