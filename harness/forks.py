@@ -143,7 +143,7 @@ def _serve():
                 importlib.import_module(module.name)
     for name in ("opendp.measurements", "psycopg", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"):
         importlib.import_module(name)
-    runner.rehearse()
+    runner.open_context()
     worker.start = lambda: None
     worker.ask.__code__ = _ask_here.__code__  # Others hold the function itself, as a default argument.
     gc.freeze()
