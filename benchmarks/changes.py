@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.real_cases import dimension, measure, table_spec
 from benchmarks.targets import figure, markdown
+from harness.calibration.cases import dimension, measure, spec_of
 from veilpress.home import Home
 from veilpress.ingest.reading import read_extract
 from veilpress.spec.dataset import Spec
@@ -25,7 +25,10 @@ def series(folder: Path) -> Iterator[tuple[str, Spec, pd.DataFrame]]:
     """Each spec has the unit first, then the dimension in which mistakes are made, and the measure last."""
 
     def spec(unit: str, columns: dict[str, object], period: str = "quarter", **source: str) -> Spec:
-        return table_spec("none", unit, columns, "row", **source).changed(period=period)
+        *by, value = columns
+        table = {"by": by, "measure": value, "per": "row", "statistics": ["rows", "p50"]}
+        product = {"kind": "tables", "cost": {"rho": 1}, "min_units": 30, "tables": {"table": table}}
+        return spec_of(columns, unit, product, **source).changed(period=period)
 
     def listed(values: pd.Series) -> dict[str, object]:
         """A real release takes its codes from a public list. Nothing here is published."""

@@ -44,7 +44,6 @@ def errors(both: pd.DataFrame, *statistics: str) -> np.ndarray:
 
 
 def covered(both: pd.DataFrame, *statistics: str) -> np.ndarray:
-    """Statistics × rows: whether the interval holds the true value."""
-    return np.array(
-        [both[f"{name}_true"].round(9).between(both[f"{name}_low"], both[f"{name}_high"]) for name in statistics]
-    )
+    """Statistics × rows: whether the interval holds the true value. One with no upper end holds all above its lower."""
+    ends = ((both[f"{name}_low"], both[f"{name}_high"].fillna(np.inf)) for name in statistics)
+    return np.array([both[f"{name}_true"].round(9).between(*each) for name, each in zip(statistics, ends, strict=True)])

@@ -12,7 +12,7 @@ _FOR_TASKS = (
     "veilpress.airflow.connections",
     "veilpress.airflow.conventions",
     "veilpress.airflow.page.app",
-    "veilpress.products.tables.table",
+    "veilpress.products.tables.agreement",
     "veilpress.engines.local",
     "veilpress.pipeline.steps",
     "veilpress.stores.s3",

@@ -38,14 +38,14 @@ class Truth:
         levels = product(*([chain[step:] for step in range(len(chain) + 1)] for chain in chains))
         sets = ", ".join("(" + ", ".join(f'"{key}"' for chain in level for key in chain) + ")" for level in levels)
         keys = [f'"{key}"' for key in self.keys]
-        votes = self.votes  # noqa: F841 - DuckDB finds it by name
-        query = f"SELECT {', '.join(keys + selected)} FROM votes GROUP BY GROUPING SETS ({sets})"
+        contributions = self.contributions  # noqa: F841 - DuckDB finds it by name
+        query = f"SELECT {', '.join(keys + selected)} FROM contributions GROUP BY GROUPING SETS ({sets})"
         found: pd.DataFrame = duckdb.execute(query).df()
         return found.assign(cell=found[self.keys].notna().all(axis=1))
 
     @cached_property
-    def votes(self) -> pa.Table:
-        """Each vote's `unit`, `cell` number, `value` and keys."""
+    def contributions(self) -> pa.Table:
+        """Each contribution's `unit`, `cell` number, `value` and keys."""
         plan, table, snapshot = self.plan, self.plan.table, self.snapshot
         if "_unit" not in snapshot.column_names:
             snapshot = snapshot.append_column("_unit", pa.array(np.arange(len(snapshot))))
@@ -62,12 +62,12 @@ class Truth:
         grouped = "" if table.per == "row" else "GROUP BY unit, cell"
         found = duckdb.sql(f"SELECT unit, cell, hash(unit, cell) AS pair, {each} FROM ({rows}) {grouped}")
         assert found is not None
-        votes = found.to_arrow_table()
-        positions = np.unravel_index(votes["cell"].to_numpy(), plan.cube.shape) if table.by else ()
+        contributions = found.to_arrow_table()
+        positions = np.unravel_index(contributions["cell"].to_numpy(), plan.cube.shape) if table.by else ()
         for (name, codes), position in zip(plan.cube.dimensions.items(), positions, strict=True):
             for column, texts in {name: codes.codes, **codes.parents}.items():
-                votes = votes.append_column(column, pa.array(texts).take(position))
-        return votes
+                contributions = contributions.append_column(column, pa.array(texts).take(position))
+        return contributions
 
     def beside(self, result: Result) -> pd.DataFrame:
         """The published rows, with each true value as `<statistic>_true`. Empty ones have `distinct` 0."""

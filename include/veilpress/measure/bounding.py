@@ -6,6 +6,7 @@ proposals do not depend on it.
 
 Every `BoundedSum` gets noise for exactly that. These requests need one more step of argument:
 
+- `Weighted` bounds a unit's weights and the code that they multiply, each by itself (`BoundedWeights`).
 - `Top` picks among bounded totals of counts, which only rise when a unit is added.
 - `Marginals` bounds each of m marginals in the L1 norm, and so in the L2 norm. Together they move by `BOUND` × √m.
 - `Misfits` takes each of those marginals' L1 distance from public integers, which moves no further than the marginal.
@@ -23,9 +24,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilpress.arrays import Floats, Integers
-from veilpress.mechanisms.calibration import BOUND, Norm
+from veilpress.mechanisms.calibration import BOUND, CODE_BOUND, Norm
 
 _LARGEST = 1e100
+_SLACK = 1e-7
+"""Of a step: enough for a weight that is meant to be whole to stay so, whatever floating point did to it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,6 +66,49 @@ def bounded_lines(vectors: Floats, clip: float) -> Integers:
     return totals
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class BoundedWeights:
+    """Whole weights of 0 or more, such that a unit's sums by output group have an L2 length of at most `BOUND`.
+
+    In a round, each weight multiplies one row of a code, or is split between two. By the triangle inequality, what a
+    unit then adds to a group is no longer than its sum there times the code's longest row. So it moves the totals by
+    at most `BOUND` × `CODE_BOUND`, whichever rows it picks. Rounds share the weights, which makes each one quick.
+    """
+
+    groups: int
+    group: Integers
+    steps: Floats
+
+    @classmethod
+    def of(cls, proposed: Contributions, groups: int, clip: float) -> "BoundedWeights":
+        """In steps of `clip` / `BOUND`. A unit that is longer than `clip` gets no weight at all."""
+        unit, group = proposed.unit, proposed.index.astype(np.int64, copy=False)
+        steps = np.floor(proposed.value * (BOUND / clip) + _SLACK)
+        steps[~((steps > 0) & (steps <= BOUND))] = 0
+        of_unit, _, sums = _merged(Contributions(unit, group, steps), groups)
+        beyond = np.flatnonzero(_by_unit(of_unit, sums, 2) > BOUND**2)
+        if len(beyond):
+            steps[np.isin(unit, beyond)] = 0
+        return cls(groups, group, steps)
+
+    def binned(self, bins: NDArray[np.integer[Any]] | int, code: Integers) -> Integers:
+        """The totals when each weight multiplies the row of the code that `bins` names."""
+        place = self.group * len(code) + np.clip(bins, 0, len(code) - 1)
+        return _coded(np.bincount(place, self.steps, self.groups * len(code)).reshape(self.groups, -1), code)
+
+    def split(self, share: Floats, code: Integers) -> Integers:
+        """The totals when this share of each weight multiplies the code's second row, and the rest its first."""
+        second = np.rint(self.steps * np.fmin(np.fmax(share, 0), 1))
+        sums = [np.bincount(self.group, each, self.groups) for each in (self.steps - second, second)]
+        return _coded(np.column_stack(sums), code)
+
+
+def _coded(sums: NDArray[Any], code: Integers) -> Integers:
+    """Groups × rows of the code, times the code. A row that is too long counts for nothing."""
+    short = (code.astype(np.float64) ** 2).sum(axis=1) <= CODE_BOUND**2
+    return np.asarray(sums.astype(np.int64) @ (code * short[:, None])).ravel()
+
+
 def _by_unit(unit: NDArray[Any], value: Floats, norm: Norm) -> Floats:
     return np.bincount(unit, value * value if norm == 2 else np.abs(value)).astype(np.float64, copy=False)
 
@@ -76,7 +122,8 @@ def _merged(proposed: Contributions, size: int) -> tuple[NDArray[Any], NDArray[A
     pair = unit.astype(np.int64) * size + index
     if (pair[1:] > pair[:-1]).all():
         return unit, index, value
-    order = np.argsort(pair, kind="stable")
-    pair = pair[order]
+    if (pair[1:] < pair[:-1]).any():
+        order = np.argsort(pair, kind="stable")
+        pair, value = pair[order], value[order]
     starts = np.flatnonzero(np.diff(pair, prepend=-1))
-    return *np.divmod(pair[starts], size), np.add.reduceat(value[order], starts)
+    return *np.divmod(pair[starts], size), np.add.reduceat(value, starts)

@@ -12,6 +12,9 @@ from veilpress.mechanisms.checks import require
 BOUND = 2**22
 """The integer that stands for a request's clip. With under 2**31 units in a shard, sums stay exact in a double."""
 
+CODE_BOUND = 2**10
+"""The integer that stands for a length of 1 in a code. Times `BOUND`, sums over under 2**31 units fit into 64 bits."""
+
 Norm = Literal[1, 2]
 
 

@@ -1,7 +1,8 @@
 """Tallies, and the requests about them. Tables and queries share this one family.
 
 A tally says what vector each unit would add to each output group if nothing bounded it. The groups come from a
-table's cells or from a query's GROUP BY. `Clipped`, `Lengths` and `Top` ask about any tally.
+table's cells or from a query's GROUP BY. `Clipped`, `Lengths` and `Top` ask about any tally. `weighted.py` has two
+more, which go with a table's weights.
 
 A new tally is a dataclass here, and a function and a line of `TALLIES` in `measure/evaluators/tallies.py`.
 """
@@ -125,17 +126,11 @@ class Total(GroupTally):
 class Deviations(GroupTally):
     """A count beside a sum, so that a unit that is shrunk loses the same share of both.
 
-    Each contribution adds `height`, and its distance from `centre` in `spread`s. Those two are one number, or one for
-    each group.
+    Each contribution adds 1, and its distance from `centre` in `spread`s.
     """
 
-    centre: float | Floats
-    spread: float | Floats
-    height: float = 1.0
-
-    def __post_init__(self) -> None:
-        shapes = {np.shape(self.centre), np.shape(self.spread)}
-        require(shapes <= {(), (self.groups.size,)}, "each group has a centre and a spread")
+    centre: float
+    spread: float
 
     @property
     def width(self) -> int:
@@ -148,18 +143,13 @@ class Bins(GroupTally):
 
     edges: Floats
     """Groups × the rising edges between bins."""
-    code: Floats | None = None
-    """Bins × width, with rows of length 1 at most: what a contribution adds in place of a count. Tables only."""
 
     def __post_init__(self) -> None:
         require(self.edges.ndim == 2 and len(self.edges) == self.groups.size, "each group has edges")
-        if self.code is not None:
-            require(isinstance(self.groups, TableGroups), "only a table's bins have a code")
-            require(self.code.ndim == 2 and len(self.code) == self.edges.shape[1] + 1, "a code has a row for each bin")
 
     @property
     def width(self) -> int:
-        return int(self.edges.shape[1] + 1 if self.code is None else self.code.shape[1])
+        return int(self.edges.shape[1] + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,23 +171,33 @@ class EstimatedCounts(GroupTally):
     groups: TableGroups
     of: Literal["rows", "units", "distinct"]
     sample: float
+    max_rows: int | None = None
+    """A unit with more rows in the table counts as this many, spread over its cells as its rows are."""
+
+    def __post_init__(self) -> None:
+        require(
+            0 < self.sample <= 1 and (self.max_rows is None or self.max_rows > 0), "a sample and a cap are positive"
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Remainder(Tally):
-    """What a clip takes away from a tally, with its groups pooled."""
-
-    tally: Tally
-    clip: float
-    pool: Integers
-    """For each of the tally's groups."""
-
-    def __post_init__(self) -> None:
-        require(self.pool.shape == self.tally.shape[:1] and self.pool.min() >= 0, "each group has a pool")
+class UnitRows(Tally):
+    """A unit's rows, whatever they hold."""
 
     @property
     def shape(self) -> tuple[int, int]:
-        return int(self.pool.max()) + 1, self.tally.shape[1]
+        return 1, 1
+
+
+@dataclass(frozen=True, eq=False)
+class Gaps(Tally):
+    """For each of these columns, 1 from a unit that has a row without it."""
+
+    columns: tuple[str, ...]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return 1, len(self.columns)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

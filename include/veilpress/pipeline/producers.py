@@ -143,7 +143,7 @@ class _MeasuredProducer(Producer):
             raise LedgerError(
                 f"{self.release} builds on {self.home.private.url(carried_key(previous))}, which is gone. {way_out}"
             )
-        return Earlier(previous.period, carried)
+        return Earlier(previous.period, carried, previous.revision)
 
 
 class _MicrodataProducer(Producer):

@@ -22,6 +22,7 @@ class Earlier:
 
     period: Period
     carried: Arrays
+    revision: int = 1
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,9 @@ class UnitColumn(_Column):
     """Which ids are one unit. `usual` ignores case, repeated spaces and a number's leading zeros. `alphanumeric` also
     ignores all spaces and punctuation, and `exact` ignores nothing. Without the key it is `usual`, and an extract
     with ids that differ only in separators is refused."""
+    max_rows: int | None = Field(default=None, ge=1, le=10**9)
+    """The most rows that a unit counts for in a table, from public knowledge. A larger unit counts as this large, so
+    totals of rows have an upper end, and are not flagged `at_least`."""
 
 
 class IdentifierColumn(_Column):

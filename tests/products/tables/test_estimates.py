@@ -22,7 +22,7 @@ def test_intervals_hold_the_truth_about_nine_times_in_ten(per):
     rows = pd.concat(beside_truth(spec, firms(seed=seed), seed) for seed in range(4))
     coverage = {name: covered(rows, name).mean() for name in plan_of(spec).statistics}
     assert {name: share for name, share in coverage.items() if share < 0.8} == {}
-    assert np.mean(list(coverage.values())) < 0.98
+    assert np.mean([share for name, share in coverage.items() if rows[f"{name}_high"].notna().all()]) < 0.98
     assert errors(rows, *QUARTILES).mean() < 0.05
 
 

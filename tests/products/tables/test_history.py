@@ -102,4 +102,4 @@ def test_a_renamed_table_with_other_statistics_keeps_its_history():
 def test_history_from_a_newer_version_is_refused():
     period, result = third()
     with pytest.raises(UsageError, match="Upgrade"):
-        release(SPEC, FIRMS, "2024Q4", (period, replace(result, carried={**result.carried, "format": np.array(2)})))
+        release(SPEC, FIRMS, "2024Q4", (period, replace(result, carried={**result.carried, "format": np.array(3)})))

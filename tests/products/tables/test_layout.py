@@ -28,7 +28,8 @@ def test_keys_and_their_parents_come_first_as_text_and_roll_ups_leave_the_finer_
     result = release(table_spec({"statistics": ["units", "p50"]}, grouped_jobs), firms(500))
     [table] = result.tables
     assert table.keys == ("job", "group", "site")
-    assert table.data.column_names == [*table.keys, "units", "units_low", "units_high", "p50", "p50_low", "p50_high"]
+    figures = ["units", "units_low", "units_high", "p50", "p50_low", "p50_high"]
+    assert table.data.column_names == [*table.keys, *figures, "units_flag", "p50_flag"]
     assert list(table.descriptions) == table.data.column_names
     assert table.labels["job"]["03"] == "Job 3"
     keys = [tuple(row.values()) for row in table.data.select(table.keys).to_pylist()]
@@ -43,7 +44,7 @@ def test_figures_are_ordered_and_roll_ups_agree_with_their_cells(grouped_jobs, p
     rows = frame(release(table_spec({"statistics": EVERYTHING, "per": per}, grouped_jobs, rho=0.5), firms(count)))
     bins = list(rows.filter(regex=r"^histogram_\d+$"))
     for name in ["units", "rows", "sum", "mean", *bins, *QUARTILES]:
-        assert rows[name].between(rows[f"{name}_low"], rows[f"{name}_high"]).all()
+        assert rows[name].between(rows[f"{name}_low"], rows[f"{name}_high"].fillna(np.inf)).all()
         assert (rows[f"{name}_low"] >= 0).all()
     assert (np.diff(rows[QUARTILES]) >= 0).all()
     assert rows[bins].sum(axis=1).tolist() == rows[f"{per}s"].tolist()

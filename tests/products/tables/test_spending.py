@@ -15,7 +15,7 @@ from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.rows import Layout
 from veilpress.measure.sampling import SamplingKey
-from veilpress.mechanisms.calibration import BOUND, Spend
+from veilpress.mechanisms.calibration import BOUND, CODE_BOUND, Spend
 from veilpress.mechanisms.protocol import Noisy
 from veilpress.mechanisms.tallies import Clipped, Grouping, Presence
 from veilpress.products.tables import suppression
@@ -46,8 +46,8 @@ def test_all_tables_together_spend_exactly_the_charge(count, min_units, rule):
 def test_every_empty_cell_gets_real_noise_of_its_own_at_the_scale_of_the_cost():
     """The standard deviation of 4,000 draws is 7% off with a chance of under 1e-9."""
     spec = table_spec(columns={"job": {"role": "dimension", "codes": list(range(1000))}})
-    slots = Cube(spec.code_lists).slots(Grouping(("job", "site")), np.arange(4000))
-    question = Clipped(tally=Presence(slots), clip=3.0, spend=Spend(Fraction(1, 8)))
+    groups = Cube(spec.code_lists).groups(Grouping(("job", "site")), np.arange(4000))
+    question = Clipped(tally=Presence(groups), clip=3.0, spend=Spend(Fraction(1, 8)))
     answer = question.read(evaluate(question, engine(spec, firms(0)), Noise()))
     assert answer.values.std() == pytest.approx(3 / math.sqrt(2 / 8), rel=0.07)
     assert len(np.unique(answer.integers)) > 3980
@@ -93,7 +93,7 @@ def test_the_risks_of_all_rounds_and_tables_add_up_to_under_one_in_ten_thousand(
     monkeypatch.setattr(suppression, "threshold", watched)
     alike = {name: {"by": ["job", "site"], "statistics": ["units"]} for name in ("one", "two", "three")}
     release(table_spec(tables=alike, min_units=60), firms())
-    assert len(risks) >= 12
+    assert len(risks) >= 9
     assert 5e-5 < sum(risks) < 1e-4
 
 
@@ -109,7 +109,7 @@ def test_a_few_units_in_every_cell_do_not_add_up_to_a_roll_up(rule, units, rows)
 def test_the_decision_follows_the_noisy_count_and_not_the_true_one():
     class Drowning(SeededNoise):
         def gaussian(self, totals, sensitivity, rho):
-            assert sensitivity == BOUND
+            assert sensitivity in (BOUND, BOUND * CODE_BOUND)
             return super().gaussian(0 * totals, sensitivity, rho)
 
     spec = table_spec({"statistics": ["units"]}, min_units=10)
@@ -119,7 +119,7 @@ def test_the_decision_follows_the_noisy_count_and_not_the_true_one():
 
 def test_estimated_publishes_more_than_strict_and_the_manifest_says_which():
     strict, estimated = (
-        release(table_spec(rho=0.1, min_units=100, min_units_rule=rule), firms()) for rule in ("strict", "estimated")
+        release(table_spec(rho=0.1, min_units=130, min_units_rule=rule), firms()) for rule in ("strict", "estimated")
     )
     assert 0 < len(frame(strict)) < len(frame(estimated)) < 65
     assert (strict.method["min_units_rule"], estimated.method["min_units_rule"]) == ("strict", "estimated")

@@ -11,6 +11,7 @@ from veilpress.measure.evaluators.table import exact_totals
 from veilpress.measure.rows import Layout, Rows
 from veilpress.measure.sampling import SamplingKey
 from veilpress.mechanisms.protocol import BoundedSum
+from veilpress.mechanisms.weighted import Weighted
 from veilpress.pipeline.kinds import measured_kind
 
 
@@ -32,7 +33,7 @@ def from_rounds(game: AttackGame) -> Guesses:
     alone = [Rows.from_arrow(targets.only([cell]).snapshot(), layout, sampling_key) for cell in range(CELLS)]
     log_ratio = np.zeros(CELLS)
     for each in transcribe(measured_kind(spec, game.product, game.first_period), engine).rounds:
-        assert isinstance(each.request, BoundedSum)
+        assert isinstance(each.request, BoundedSum | Weighted)
         (draw,) = each.draws
         shifts = np.array([exact_totals(each.request, rows) for rows in alone]) / draw.scale
         # What is left of the answer when all the other units are taken away.

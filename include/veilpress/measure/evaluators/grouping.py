@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilpress.arrays import Floats, Integers
+from veilpress.measure.bounding import Contributions
 from veilpress.measure.rows import Rows
+from veilpress.mechanisms.calibration import Norm
 from veilpress.mechanisms.checks import require
-from veilpress.mechanisms.tallies import Grouping, TableGroups, origin_of
+from veilpress.mechanisms.tallies import EstimatedCounts, Grouping, TableGroups, origin_of
 
 _SIGN = np.uint32(1 << 31)
 
@@ -46,6 +48,43 @@ class Pairs:
             return np.asarray(of_contribution, np.float64)
         return np.asarray(np.bincount(self.pair, of_contribution, len(self.unit)), np.float64)
 
+    def spread(self, of_pair: NDArray[Any]) -> NDArray[Any]:
+        """For each contribution, its pair's value."""
+        return of_pair if len(self.pair) == len(self.unit) else of_pair[self.pair]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupContributions:
+    """A tally's vector for each unit and output group, sorted by both.
+
+    A sparse tally has each place of a group's vector as a group of width 1.
+    """
+
+    unit: Integers
+    group: Integers
+    vectors: Floats
+    own_lengths: Floats | None = None
+    """For each unit, a length to compare with a clip in place of its vector's."""
+
+    @classmethod
+    def pooled(cls, vectors: NDArray[Any], own_lengths: Floats | None = None) -> "GroupContributions":
+        """For a tally of one group, from a vector for every unit."""
+        unit = np.flatnonzero(vectors.any(axis=1))
+        return cls(unit, np.zeros(len(unit), np.int64), vectors[unit].astype(np.float64), own_lengths)
+
+    def lengths(self, units: int, norm: Norm = 2) -> Floats:
+        if self.own_lengths is not None:
+            return self.own_lengths
+        powers = sum(column * column if norm == 2 else np.abs(column) for column in self.vectors.T)
+        return np.asarray(np.bincount(self.unit, powers, units) ** (1 / norm), np.float64)
+
+    def flat(self) -> Contributions:
+        width = self.vectors.shape[1]
+        if width == 1:
+            return Contributions(self.unit, self.group, self.vectors[:, 0])
+        index = (self.group * width)[:, None] + np.arange(width)
+        return Contributions(np.repeat(self.unit, width), index.ravel(), self.vectors.ravel())
+
 
 def contributions_of(grouping: Grouping, rows: Rows) -> CellContributions:
     return rows.derived(grouping, lambda: _contributions(grouping, rows))
@@ -56,6 +95,38 @@ def pairs_of(groups: TableGroups, rows: Rows) -> Pairs:
     if not groups.reused:
         return _pairs(groups, rows)
     return rows.derived((groups.grouping, groups.digest), lambda: _pairs(groups, rows))
+
+
+def sizes_of(counts: EstimatedCounts, rows: Rows) -> Floats:
+    """How many of the whole extract's rows or units each contribution stands for."""
+    made = contributions_of(counts.groups.grouping, rows)
+    if counts.of != "rows":
+        return stands_for(made.rows, counts.sample)
+    sizes = made.rows / counts.sample
+    if counts.max_rows is not None:
+        sizes *= (counts.max_rows / np.maximum(np.bincount(made.unit, sizes), counts.max_rows))[made.unit]
+    return sizes
+
+
+def stands_for(sampled: NDArray[Any], sample: float) -> Floats:
+    """The units that one with so many sampled rows stands for, counting those that the sample missed.
+
+    Good and Toulmin's series 1 − (−odds)^rows is unbiased. Below a sample of a half it diverges and is cut short.
+    """
+    odds = 1 / sample - 1
+    series = 1 - (-odds) ** np.arange(256.0) if odds < 1 else np.array([0, 1 + odds, 0, 1])
+    return np.asarray(series.take(sampled.astype(np.int64, copy=False), mode="clip"))
+
+
+def bins_of(value: Floats, group: Integers, edges: Floats) -> Integers:
+    """Each value's bin among its group's edges, by a binary search of its own. One on an edge is in the bin below."""
+    depth = edges.shape[1].bit_length()
+    padded = np.full((len(edges), 2**depth), np.inf)
+    padded[:, : edges.shape[1]] = edges
+    flat, place = padded.ravel(), group << depth
+    for level in reversed(range(depth)):
+        place += (value > flat[2**level - 1 :].take(place)) * 2**level
+    return place & (2**depth - 1)
 
 
 def _cells(grouping: Grouping, rows: Rows) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from veilpress.arrays import Arrays, Integers
-from veilpress.measure.evaluators import descent, elastic, key_selection, marginals, model, reports, tallies
+from veilpress.measure.evaluators import descent, elastic, key_selection, marginals, model, reports, tallies, weighted
 from veilpress.measure.evaluators.sums import Summing, top
 from veilpress.measure.noise import Noise
 from veilpress.measure.rows import Engine, Rows
@@ -14,12 +14,14 @@ from veilpress.mechanisms.protocol import BoundedSum, Request
 from veilpress.mechanisms.query.requests import JoinCounts, KeySelection
 from veilpress.mechanisms.reports import NamedAnswers, ReportedBits
 from veilpress.mechanisms.tallies import Clipped, Lengths, Overall, Top
+from veilpress.mechanisms.weighted import Weighted
 
 EVALUATORS: Mapping[type, tuple[str, Callable[[Any, Engine, Noise], Arrays]]] = {
     Clipped: ("tally.sum", Summing(tallies.clipped)),
     Lengths: ("tally.lengths", Summing(tallies.lengths)),
     Top: ("tally.top", top),
     Overall: ("tables.histogram", Summing(tallies.overall)),
+    Weighted: ("tables.weighted", weighted.noisy_totals),
     KeySelection: ("query.key_selection", key_selection.key_selection),
     JoinCounts: ("query.join_counts", elastic.join_counts),
     UnitSizes: ("model.unit_sizes", Summing(model.unit_sizes)),
@@ -43,8 +45,10 @@ def evaluate(request: Request[Any], engine: Engine, noise: Noise) -> Arrays:
     return evaluator(request, engine, noise)
 
 
-def exact_totals(request: BoundedSum, rows: Rows) -> Integers:
+def exact_totals(request: BoundedSum | Weighted, rows: Rows) -> Integers:
     """A shard's bounded totals before noise, for attacks and audits on made-up rows."""
+    if isinstance(request, Weighted):
+        return weighted.totals(request, rows)
     _, evaluator = EVALUATORS[type(request)]
     assert isinstance(evaluator, Summing)
     return evaluator.totals(request, rows)

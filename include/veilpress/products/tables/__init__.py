@@ -1,10 +1,11 @@
-"""Tables of counts, means and quantiles. Everything here works on noisy values.
+"""Tables of counts, means and quantiles. Everything here works on noisy values. docs/method.md has the formulas.
 
-A `plan` is what the spec says about one table. `table` takes it through these steps, which spend from a `purse`:
+A `plan` is what the spec says about one table. `table` takes it through these steps, which spend from a `budget`:
 
 1. `survey` finds the rough size of each node of the `cube`, and `suppression` decides which have a row.
-2. `pieces` chooses what is worth measuring, and how much of a unit's bound each piece gets.
-3. `counts`, `averages` and `quantiles` measure the pieces. `clipping` chooses each clip and corrects for it, and
-   `pooling` lets pieces lean on each other and on `history`. Quantiles are a `readout` of `curves` along a `ruler`.
-4. `layout` turns the `figures` into columns.
+2. `groups` chooses what is measured, `weights` how much of each unit counts, and `losses` measures the rest.
+3. `counts`, `means` and `quantiles` give each row a direct estimate, from its own noisy totals. Its interval comes from
+   that alone (`errors`). Its value may be shrunk towards other cells and `history` (`pooling`), within the interval.
+4. `consistency` and `agreement` make the values add up, within a table and across tables.
+5. `layout` and `manifest` turn the `figures` into columns, and say what they estimate.
 """

@@ -1,77 +1,174 @@
-"""How many units or rows each node has."""
+"""Counts of units or rows, in all or by the bins of a histogram."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.mechanisms.tallies import EstimatedCounts
-from veilpress.products.tables.clipping import LUMP_IN_ONE_SLOT, Profile, Sized, measure_losses
-from veilpress.products.tables.figures import Figures
-from veilpress.products.tables.mixture import settled
-from veilpress.products.tables.pieces import Pieces
-from veilpress.products.tables.purse import Purse
+from veilpress.intervals import Z90
+from veilpress.mechanisms.weighted import Binning, Lost
+from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.consistency import Limits, fit
+from veilpress.products.tables.errors import Errors, lasting, reach
+from veilpress.products.tables.figures import Figures, bounded
+from veilpress.products.tables.losses import Losses
+from veilpress.products.tables.pooling import Belief, Pooling
+from veilpress.products.tables.setting import Setting
+from veilpress.products.tables.strategy import whole_code
+from veilpress.products.tables.survey import steadied
+from veilpress.products.tables.weights import Weights
 
-_UNEVENNESS = 0.35
-"""How much a slot's loss to clipping differs from that of slots of its size, as a share of that loss."""
+# Tuned on the calibration benchmark.
+ROLL_UP_TOLERANCE = 0.4
+"""How many standard deviations of its noise a total may be moved from its direct estimate by shrinking its cells."""
+_UNSEEN_UNITS = 0.15
+"""The error of `stands_for` below a sample of a half, as a share of a count, for each 1 of the odds' logarithm."""
+_UNLIKE_BY_BIN = 0.5
+"""How far a bin's growth may be from its group's, as a share of that: in all groups, and by half as much in one."""
+_GIANTS, _MATTERS = 5.0, 0.1
+"""A total is only a lower bound if this many of the largest unit to be expected are more than this share of it."""
 
 
 @dataclass(frozen=True)
-class Counted:
-    value: Floats
-    variance: Floats
-    """Of the error that is a slot's own."""
-    shared: Floats
-    """The standard deviation of the error that all slots have in common."""
+class Additive:
+    """A statistic that adds up. Its figures' values are settled last, from its cells."""
 
-
-@dataclass(frozen=True)
-class Census:
-    """A whole number for each cell, and the uncertainty of each piece."""
-
+    figures: Figures
     cells: Floats
-    pieces: Counted
-
-    def figures(self, pieces: Pieces, least: int = 0) -> Figures:
-        total, value = pieces.total, pieces.cube.roll(self.cells)
-        variance = (
-            total(self.pieces.variance) + total(self.pieces.shared) ** 2 + (value - total(self.pieces.value)) ** 2
-        )
-        found = Figures.around(value[pieces.rows], variance[pieces.rows])
-        return Figures(found.value, np.minimum(found.low.clip(least), found.value), found.high, found.echo)
+    leeway: Floats
+    """How far each cell may well be off."""
 
 
-def count(purse: Purse, tally: EstimatedCounts, slots: Sized, units: float, shrinkage: bool) -> Counted:
-    """Spend the purse on a count for each slot."""
-    weight, rows = tally.groups.weight, tally.of == "rows"
-    profile = Profile.measure(purse, tally, units, 1.1 if rows else 1.7)
-    each = profile.each if rows else 1
-    clip = profile.balance(purse.sd(0.85), slots, each, _UNEVENNESS, 1, lumpy=rows)
-    answer = purse.ask(tally, clip.length, 1 - np.clip(2 * clip.lost, 0.04, 0.25))
-    kept, variance = answer.values[:, 0] / weight, (answer.sd / weight) ** 2
-    steadied, steadied_variance = settled(kept, variance, slots.sizes)
-    losses = measure_losses(purse, tally, clip, (steadied * weight)[:, None], np.ones(1), units)
-    kept, variance = (steadied, steadied_variance) if shrinkage else (kept.clip(0), variance)
-
-    lost, odds = steadied * losses.growth, 1 / tally.sample - 1
-    lump = np.minimum(np.maximum(1, LUMP_IN_ONE_SLOT * clip.lump / weight), 2 * lost + 1) if rows else 1
-    variance = variance * (1 + losses.growth) ** 2 + (_UNEVENNESS * lost) ** 2 + lump * lost + odds * (steadied + lost)
-    unseen = 0 if rows or odds <= 1 else 0.15 * np.log(odds)  # See `EstimatedCounts._stands_for`.
-    shared = np.hypot(steadied * np.hypot(losses.growth_sd, unseen), _UNEVENNESS / 3 * lost)
-    return Counted(kept * (1 + losses.growth), variance, shared)
+def count(budget: SubBudget, weights: Weights) -> Belief:
+    """Spend the budget on what each group kept."""
+    reading = budget.weigh(weights.weighting, Binning(np.zeros((len(weights.weight), 0)), whole_code(np.eye(1))))
+    return Belief(reading.counts[:, 0], reading.covariance[0, 0] / weights.weight**2)
 
 
-def census(purse: Purse, pieces: Pieces, tally: EstimatedCounts, shrinkage: bool, least: int) -> Census:
-    """Count the table. A published cell is known to have `least`."""
-    measured = pieces.measured
-    counted = count(purse, tally, pieces.sized, pieces.units, shrinkage)
-    value = pieces.extended(counted.value)
-    variance, shared = value * (1 + 0.3 * value) + np.minimum(counted.variance.min(), 1 + value), np.zeros(len(value))
-    variance[measured], shared[measured] = counted.variance, counted.shared
+def count_bins(budget: SubBudget, weights: Weights, cuts: Floats, counted: Belief | None) -> tuple[Belief, Belief]:
+    """Spend the budget on what each group kept in each bin, and in all. An earlier count sharpens both."""
+    reading = budget.weigh(weights.weighting, _binning(weights, cuts))
+    counts, noise = reading.counts.T, reading.covariance[0, 0] / weights.weight**2
+    total = Belief(counts.sum(axis=0), len(counts) * noise)
+    if counted is None:
+        return Belief(counts, noise), total
+    gain = noise / (total.variance + counted.variance)
+    return Belief(counts + gain * (counted.mean - total.mean), noise * (1 - gain)), total.combined(counted)
 
-    cells = pieces.raked(value, value)
-    # Rounding many small cells one by one would lose their sum, so what one gives up goes to the next.
-    cells[~pieces.apart] = np.diff(np.rint(np.cumsum(cells[~pieces.apart])), prepend=0)
-    published = pieces.rows[pieces.rows < len(cells)]
-    cells[published] = cells[published].clip(least)
-    return Census(np.rint(cells).clip(0), Counted(value, variance, shared))
+
+def shrink(setting: Setting, counted: Belief, guess: Floats | None = None) -> tuple[Belief, Floats]:
+    """Positive counts that lean on the table's margins, or on a guess, and the share that each takes from there."""
+    groups, cube, noise = setting.groups, setting.groups.cube, counted.variance
+    floor = np.sqrt(noise) / 100
+    if not setting.shrinkage or (guess is None and len(cube.margins) < 2):
+        return Belief(np.maximum(counted.mean, floor), noise), np.zeros(len(noise))
+    if guess is None:
+        cells, variance = groups.counts_by_cell(counted.mean.clip(0)), np.zeros(cube.cells)
+        cells[groups.cells], variance[groups.cells] = counted.mean[: len(groups.cells)], noise[: len(groups.cells)]
+        sd = np.sqrt(cube.roll(variance) + noise.min())
+        margins = np.maximum(cube.roll(cells), steadied(0 * sd, sd))
+        guess = groups.of_cells(cube.independent(margins, margins[-1]))
+    observed, relative = counted.mean / guess - 1, noise / guess**2
+    prior = Pooling(setting, "", 1).prior(observed[None], relative[None], 1 / guess[None])
+    found, borrowed = prior.given(observed[None], relative[None]), relative / (prior.variance[0] + relative)
+    return Belief(np.maximum(guess * (1 + found.mean[0]), floor), guess**2 * found.variance[0]), borrowed
+
+
+def total(setting: Setting, weights: Weights, kept: Belief, best: Belief, borrowed: Floats, losses: Losses) -> Additive:
+    """The whole extract's count, from the noisy count that was `kept`, its `best` estimate, and what was lost."""
+    groups, growth, whole = setting.groups, losses.growth, best.mean * (1 + losses.growth)
+    errors = count_errors(setting, weights, best.mean, losses) + Errors.of_noise(kept.variance * (1 + growth) ** 2)
+    direct, (noise, bias) = groups.total(kept.mean + best.mean * growth), errors.total(groups)
+    far = reach(noise, bias)
+    # Nothing that was lost can make a count lower than what was kept.
+    sampling = setting.odds * whole + (_unseen_units(setting, weights) * whole) ** 2
+    floor = groups.total(kept.mean) - Z90 * np.sqrt(groups.total(kept.variance + sampling))
+    low = np.maximum(direct - far, np.minimum(floor, direct - Z90 * np.sqrt(noise)))
+    tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
+    limits = Limits(groups.rows, (direct - tolerance).clip(0), (direct + tolerance).clip(0))
+    direct, low, high = bounded(direct, low, direct + far, 0, np.inf)
+    high[is_lower_bound(setting, weights, losses, whole)] = np.inf
+    figures = Figures(direct, low, high, direct, lasting(noise, bias), borrowed_by_row(setting, borrowed))
+    leeway = np.sqrt(best.variance * (1 + growth) ** 2 + errors.bias)
+    return additive(setting, figures, groups.counts_by_cell(whole), leeway, limits, 0.0)
+
+
+def histogram(
+    budget: SubBudget | None,
+    setting: Setting,
+    weights: Weights,
+    cuts: Floats,
+    bins: Belief,
+    kept: Floats,
+    losses: Losses,
+) -> list[Additive]:
+    """A count for each bin. The budget, if anything was lost, goes on how the loss is spread over the bins."""
+    overall = steadied(bins.mean @ weights.weight, float(np.sqrt(bins.variance @ weights.weight**2)))
+    noisy = [Belief(each, bins.variance) for each in bins.mean]
+    best = [shrink(setting, each, kept * share) for each, share in zip(noisy, overall / overall.sum(), strict=True)]
+    tilt, tilt_sd = np.ones(len(noisy)), np.zeros(len(noisy))
+    if budget is not None:
+        answer = budget.ask(Lost(weights.weighting, _binning(weights, cuts)), losses.high_clip)
+        expected = np.array([each.mean @ (weights.weight * losses.growth) for each, _ in best]) + 1e-9
+        expected *= losses.seen / expected.sum()
+        gain = 1 / (1 + (answer.sd / (_UNLIKE_BY_BIN * expected + answer.values[0].clip(0) / 4)) ** 2)
+        tilt = (1 + gain * (answer.values[0] / expected - 1)).clip(0)
+        tilt_sd = np.hypot(np.sqrt(1 - gain) * _UNLIKE_BY_BIN, losses.unseen * _UNLIKE_BY_BIN)
+    found = []
+    for each, (shrunk, borrowed), factor, doubt in zip(noisy, best, tilt, tilt_sd, strict=True):
+        # Lost units fall into few bins, so a bin's part of the loss is more uneven than its group's.
+        own = losses.scatter * (1 + losses.growth) ** 2 * (kept / shrunk.mean - 1).clip(0) * factor
+        own += (_UNLIKE_BY_BIN / 2 * losses.growth) ** 2 * (0.25 + (factor - 1) ** 2)
+        errors = losses.errors.times(factor + 0 * own) + Errors(0 * own, 0 * own, own, doubt * losses.growth)
+        of_bin = Losses(losses.growth * factor, errors, own, losses.high_clip, losses.seen, losses.unseen)
+        found.append(total(setting, weights, each, shrunk, borrowed, of_bin))
+    return found
+
+
+def count_errors(setting: Setting, weights: Weights, kept: Floats, losses: Losses) -> Errors:
+    """What sampling and the clip leave in each group's count."""
+    whole = kept * (1 + losses.growth)
+    sampling = Errors(setting.odds * whole, 0 * whole, 0 * whole, _unseen_units(setting, weights) * whole)
+    return losses.errors.times(kept) + sampling
+
+
+def is_lower_bound(setting: Setting, weights: Weights, losses: Losses, whole: Floats) -> Floats:
+    """The rows whose count of rows a unit that the noise hides could well change by much."""
+    groups, giant = setting.groups, setting.population.giant / setting.sample
+    if weights.weighting.counts.of != "rows" or not setting.has_giants:
+        return np.zeros(len(groups.rows), np.bool_)
+    unseen = groups.total(whole * losses.share) * losses.unseen
+    return _GIANTS * giant + 2 * unseen > _MATTERS * groups.total(whole)
+
+
+def additive(
+    setting: Setting, figures: Figures, cells: Floats, leeway: Floats, limits: Limits, least: float
+) -> Additive:
+    """With each published cell inside its interval, and each roll-up within its limits. `leeway` is by group."""
+    groups, cube = setting.groups, setting.groups.cube
+    own = groups.rows < cube.cells
+    low, high = np.full((2, cube.cells), [[least], [np.inf]])
+    low[groups.rows[own]], high[groups.rows[own]] = figures.low[own], figures.high[own]
+    by_cell = np.abs(cells)
+    by_cell[groups.cells] = leeway[: len(groups.cells)]
+    by_cell = np.minimum(by_cell, np.abs(cells) + by_cell / 10) if least == 0 else by_cell
+    limits = Limits(limits.nodes[~own], limits.low[~own], limits.high[~own])
+    cells = fit(cube, cells.clip(low, high), by_cell, limits, low, high)
+    # Residual cells are measured apart, so those limits can conflict. The intervals seldom do.
+    cells = fit(cube, cells, by_cell, Limits(limits.nodes, figures.low[~own], figures.high[~own]), low, high)
+    return Additive(replace(figures, value=cube.roll(cells)[groups.rows]), cells, by_cell)
+
+
+def borrowed_by_row(setting: Setting, borrowed: Floats) -> Floats:
+    """A roll-up is held to its direct estimate, so only cells count as borrowed, and rows that were not measured."""
+    groups = setting.groups
+    return np.where(groups.measured, groups.total(borrowed) * (groups.rows < groups.cube.cells), 1)
+
+
+def _binning(weights: Weights, cuts: Floats) -> Binning:
+    return Binning(np.tile(cuts, (len(weights.weight), 1)), whole_code(np.eye(len(cuts) + 1)))
+
+
+def _unseen_units(setting: Setting, weights: Weights) -> float:
+    missed = setting.odds > 1 and weights.profile is not None and weights.weighting.counts.of == "units"
+    return _UNSEEN_UNITS * float(np.log(setting.odds)) if missed else 0.0

@@ -46,13 +46,17 @@ class Cube:
         return np.array(sorted(product(*(range(height + 1) for height in self.heights)), key=sum), np.int64)
 
     @cached_property
+    def parents(self) -> dict[str, list[Integers]]:
+        """For each dimension and each step up, each code's group."""
+        return {name: _groups(codes) for name, codes in self.dimensions.items()}
+
+    @cached_property
     def ancestors(self) -> NDArray[np.int32]:
         """Levels × cells: the node that holds each cell."""
-        groups = [_groups(codes) for codes in self.dimensions.values()]
         found, first = np.empty((len(self.levels), self.cells), np.int32), 0
         for level, steps in enumerate(self.levels):
             node = np.zeros(1, np.int64)
-            for of_dimension, step in zip(groups, steps, strict=True):
+            for of_dimension, step in zip(self.parents.values(), steps, strict=True):
                 node = (node[:, None] * (of_dimension[step].max() + 1) + of_dimension[step]).ravel()
             found[level] = first + node
             first += node.max() + 1
@@ -72,7 +76,7 @@ class Cube:
 
     def roll(self, of_cell: NDArray[np.float64 | np.bool_]) -> Floats:
         """For each node, the sum over its cells."""
-        return np.concatenate([np.bincount(each - each.min(), of_cell) for each in self.ancestors], dtype=np.float64)
+        return np.concatenate([np.bincount(each - each[0], of_cell) for each in self.ancestors], dtype=np.float64)
 
     def holding(self, nodes: Integers, level: int) -> Integers:
         """The node of a level that holds each of these, or -1 where none does."""
@@ -87,19 +91,40 @@ class Cube:
             found[holder[(holder >= 0) & (holder != nodes)]] = True
         return found
 
-    def slots(self, ballot: Grouping, nodes: Integers) -> TableGroups:
-        """A slot for each node, with a layer for each of their levels."""
-        slot = np.full(self.nodes, -1, np.int32)
-        slot[nodes] = np.arange(len(nodes))
-        return TableGroups(ballot, slot[self.ancestors[np.unique(self.level_of[nodes])]], np.ones(len(nodes)))
+    @cached_property
+    def margins(self) -> Integers:
+        """The levels that keep one dimension's codes and total over the others."""
+        return np.flatnonzero(((self.levels == 0).sum(axis=1) == 1) & ((self.levels % self.heights).sum(axis=1) == 0))
+
+    def independent(self, of_node: Floats, total: float) -> Floats:
+        """Cells with this total and the proportions of these positive margins, were the dimensions independent."""
+        found = np.full(self.cells, total / self.cells)
+        for level in self.margins:
+            found *= of_node[self.ancestors[level]] / of_node[self.level_of == level].mean()
+        return found
+
+    def groups(self, grouping: Grouping, nodes: Integers, reused: bool = False) -> TableGroups:
+        """An output group for each node, with a layer for each of their levels."""
+        group = np.full(self.nodes, -1, np.int32)
+        group[nodes] = np.arange(len(nodes))
+        layers = group[self.ancestors[np.unique(self.level_of[nodes])]]
+        return TableGroups(grouping, layers, np.ones(len(nodes)), reused)
+
+    def places(self, nodes: Integers) -> dict[str, tuple[Integers, Integers]]:
+        """For each dimension: how many steps up each node is, and one of its codes."""
+        steps, member = self.levels[self.level_of[nodes]], self.member[nodes]
+        return {
+            name: (steps[:, axis], member // math.prod(self.shape[axis + 1 :]) % len(codes))
+            for axis, (name, codes) in enumerate(self.dimensions.items())
+        }
 
     def keys(self, nodes: Integers) -> dict[str, tuple[tuple[str, ...], Integers]]:
         """For each key column, its texts and each node's position among them, which is -1 where it is rolled up."""
-        found, steps = {}, self.levels[self.level_of[nodes]]
-        for axis, (name, codes) in enumerate(self.dimensions.items()):
-            code = self.member[nodes] // math.prod(self.shape[axis + 1 :]) % len(codes)
+        found = {}
+        for name, (steps, code) in self.places(nodes).items():
+            codes = self.dimensions[name]
             for step, (column, texts) in enumerate({name: codes.codes, **codes.parents}.items()):
-                found[column] = texts, np.where(steps[:, axis] <= step, code, -1)
+                found[column] = texts, np.where(steps <= step, code, -1)
         return found
 
     def names(self, nodes: Integers) -> Integers:

@@ -1,46 +1,49 @@
-"""A distribution for each measured piece, fitted to noisy bins.
+"""A distribution for each group, fitted to its noisy counts below a few knots.
 
-The share of a piece's votes below a mark is Φ(z) plus a remainder. As a function of the ruler's score, z is a line with
-a location and a log scale, and two gentle bends; those four parameters lean on other pieces. The remainder is a
-Brownian bridge, as large as the bins show it to be. It lets the curve pass through any bins that are measured well,
-so no shape is forced on the data.
+The share of a group's contributions below a knot is Φ(z) plus a remainder. As a function of the grid's score, z is a
+line with a location and a log scale, and two gentle bends. The remainder is a Brownian bridge, as large as the counts
+show it to be. It lets the curve pass through any counts that are measured well, so no shape is forced on the data.
+
+The curve is read in two ways. With the priors that `pooling` gives the parameters it is the best estimate. With flat
+priors on the count, the location and the scale, it is a weighted sum of the group's own noisy counts: a direct one.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from scipy.special import ndtr, ndtri
 
 from veilpress.arrays import Floats, Integers
+from veilpress.products.tables.budget import Reading
 from veilpress.products.tables.parts import joined
 from veilpress.products.tables.pooling import Belief
 
 VAGUE = np.array([[1.0], [0.25], [0.05], [0.01]])
 """The variance of each parameter when nothing is known."""
-CHANCE = np.array([[1.0], [0.5], [0.5], [0.05]])
-"""The variance that each has in a piece of one vote, were votes drawn at random."""
-
+_CHANCE = np.array([[1.0], [0.5], [0.5], [0.05]])
+"""The variance that each has in a group of one contribution, were contributions drawn at random."""
 _LOWEST = np.array([[-6.0], [-4.0], [-0.8], [-0.6]])
 _HIGHEST = np.array([[6.0], [1.5], [0.8], [0.4]])
+"""Within these, z rises with the score."""
+_FLAT, _BENDS_DOUBT = 25.0, 4.0
+"""What a direct estimate multiplies `VAGUE` by for the location and the scale, and the bends' prior variance by."""
+
 _LONGEST_STEP = 0.7
+"""In z. Φ is only straight over a short way."""
 _ANYWHERE = 0.03
-"""The share of the bridge that is spread over all marks, so that votes can turn up where the line expects none."""
-
-
-@dataclass(frozen=True)
-class Reading:
-    """One round of `Bins`, scaled to votes."""
-
-    marks: Integers
-    code: Floats
-    values: Floats
-    sd: Floats
+"""The share of the bridge that is spread over all knots, so that values can turn up where the line expects none."""
+_LEFT_TO_LINE = 0.95
+"""Of the bridge's own location and scale. The parameters have those, and the rest keeps its covariance positive."""
+_ROUGHNESS, _FIRST_ROUGHNESS = (1e-5, 0.3), 0.001
+"""The limits of the bridge's variance beyond chance, and its value before any is seen."""
+_STEADINESS, _SMOOTHEST = 6, 0.5
+"""A group's own roughness is a multiple of the table's, with a prior of so many degrees of freedom, and this least."""
 
 
 def smooth(parameters: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    """Pieces × marks: z, and its slopes by each parameter along a last axis."""
+    """Groups × knots: z, and its slopes by each parameter along a last axis."""
     location, log_scale, skew, peak = parameters.clip(_LOWEST, _HIGHEST)[:, :, None]
     line = (scores - location) * np.exp(-log_scale)
     bell = np.sqrt(2) * np.exp(-(line**2) / 2)
@@ -54,23 +57,18 @@ def density(z: Floats) -> Floats:
     return np.asarray(np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
 
 
-def rising(z: Floats) -> Floats:
-    """The nearest rows that never fall, near enough."""
-    return np.asarray((np.maximum.accumulate(z, axis=1) + np.minimum.accumulate(z[:, ::-1], axis=1)[:, ::-1]) / 2)
-
-
 @dataclass(frozen=True)
 class _Bridge:
-    """Pieces × marks: how far along the bridge each is. Most of its location and scale are left to the parameters."""
+    """Groups × knots: how far along the bridge each is."""
 
     along: Floats
     taken: Floats
 
     @classmethod
     def at(cls, below: Floats, position: Floats) -> "_Bridge":
-        along = (1 - _ANYWHERE) * below + _ANYWHERE * position
+        along = ((1 - _ANYWHERE) * below + _ANYWHERE * position).clip(1e-12, 1 - 1e-12)
         z = ndtri(along)
-        height = 0.95 * density(z)
+        height = _LEFT_TO_LINE * density(z)
         return cls(along, np.stack([along, height, height * z / np.sqrt(2)], axis=-1))
 
     def covariance(self, other: "_Bridge") -> Floats:
@@ -79,148 +77,161 @@ class _Bridge:
         return found
 
     def variance(self) -> Floats:
-        return np.asarray(self.along - np.einsum("pmk,pmk->pm", self.taken, self.taken))
+        return np.asarray(self.along - np.einsum("gkt,gkt->gk", self.taken, self.taken))
 
-    def __getitem__(self, part: slice) -> "_Bridge":
-        return _Bridge(self.along[part], self.taken[part])
+
+@dataclass(frozen=True)
+class Curve:
+    """Groups × knots: the count below each."""
+
+    below: Floats
+    count: Floats
+    noise: Floats
+    """The variance of the count below a knot, for a given whole count."""
+    between: Floats
+    """The part of that which is there because nothing was measured at the knot."""
+    count_noise: Floats
 
 
 class Curves:
-    """Fitted by Gauss–Newton steps, each of which is a Kalman update of the prior, for all pieces at once."""
+    """Fitted by Gauss–Newton steps, each a generalised least squares fit of the count and the four parameters."""
 
-    def __init__(self, scores: Floats, start: Belief, votes: Floats) -> None:
-        self._scores, self._positions = scores, (np.arange(len(scores)) + 0.5) / len(scores)
+    def __init__(self, scores: Floats, weight: Floats, start: Belief, count: Belief) -> None:
+        self._scores, self._positions = scores, np.linspace(0, 1, len(scores))
+        self._weight = weight
         self.prior = self.posterior = start
-        self.votes = Belief(votes, votes**2)
-        """The weighted number of votes in each piece."""
-        self.readings: list[Reading] = []
-        self.roughness = 0.001
-        """The variance of the bridge that is not due to chance."""
-        self._rougher = np.ones(len(votes))
+        self.count = self._count_prior = count
+        self._knots, self._observed = np.zeros((len(weight), 0), np.int64), np.zeros((len(weight), 0))
+        self._noise, self._is_total = np.zeros((0, 0)), np.zeros(0, np.bool_)
+        self._roughness, self._rougher, self._chance = _FIRST_ROUGHNESS, np.ones(len(weight)), np.ones(len(weight))
 
-    def fit(self, prior: Belief, votes: Belief, chance: Floats, steps: int) -> None:
-        """`chance` is 1 over the number of random votes that would be as uneven as the weighted ones."""
-        self.prior = prior
-        for _ in range(steps):
-            self._step(votes, chance)
-        self._fit_bridge()
+    def add(self, knots: Integers, reading: Reading) -> None:
+        """A round's counts in the bins between these knots."""
+        bins = reading.counts.shape[1]
+        self._knots = np.column_stack([self._knots, knots, np.full(len(knots), len(self._scores) - 1)])
+        self._observed = np.hstack([self._observed, reading.counts.cumsum(axis=1)])
+        self._noise = block_diag(self._noise, np.tri(bins) @ reading.covariance @ np.tri(bins).T)
+        self._is_total = np.append(self._is_total, np.arange(bins) == bins - 1)
 
-    def evidence(self) -> tuple[Floats, Floats]:
-        """Each parameter as the piece's own bins show it, and the variance of that."""
-        prior, posterior = self.prior, self.posterior
-        noise = 1 / np.maximum(1 / posterior.variance - 1 / prior.variance, 1e-3)
-        return prior.mean + (self._aim - prior.mean) * (1 + noise / prior.variance), noise
+    def counted(self) -> Belief:
+        """Each group's count, from all the rounds' totals."""
+        precision = 1 / self._noise.diagonal()[self._is_total]
+        return Belief(
+            self._observed[:, self._is_total] @ precision / precision.sum(), self._weight**-2 / precision.sum()
+        )
 
-    def z(self, part: slice) -> Floats:
-        """Pieces × all marks."""
-        z, _ = smooth(self.posterior.mean[:, part], self._scores)
-        if not self.readings:
-            return rising(z)
-        below = ndtr(z)
-        kernel = _Bridge.at(below, self._positions).covariance(self._bridge[part])
-        return _probit(below + _times(self._pull[part], kernel.mT))
+    def expect(self, count: Belief, chance: Floats) -> None:
+        """`chance` is 1 over the number of random contributions that would be as uneven as the weighted ones."""
+        self.count, self._count_prior, self._chance = count, count, chance
 
-    def z_and_variance(
-        self, part: slice, usual: Belief | None = None, scatter: Floats | None = None
-    ) -> tuple[Floats, Floats]:
-        """Those of the weighted votes or, given the `scatter` that weighting adds to `chance`, those of all votes.
-
-        That much of how a piece differs from the `usual` is due to the weights, and is taken out again.
-        """
-        z, slopes = smooth(self.posterior.mean[:, part], self._scores)
-        below, height, rough = ndtr(z), density(z), self._rough[part, None]
-        slopes *= height[:, :, None]
-        bridge = _Bridge.at(below, self._positions)
-        kernel, genuine, added = bridge.covariance(self._bridge[part]), np.ones_like(rough), np.zeros_like(z)
-        if usual is not None and scatter is not None:
-            artefact = np.minimum(self.by_chance(scatter)[:, part] / usual.variance[:, part], 0.6).T
-            below = below - _times(artefact * (self.posterior.mean - usual.mean).T[part], slopes.mT)
-            genuine = 1 - np.minimum(scatter[part, None] / rough, 0.6)
-            added = scatter[part, None] * genuine * bridge.variance()
-            added += _times(self.by_chance(scatter).T[part] * (1 - artefact), slopes.mT**2)
-            slopes *= 1 - artefact[:, None, :]
-
-        spread = slopes * self.prior.variance.T[part, None]
-        cross = spread @ self._by_parameter[part] + kernel @ (self._by_share[part] * (genuine * rough)[:, :, None])
-        variance = np.einsum("pmk,pmk->pm", spread, slopes) + genuine**2 * rough * bridge.variance()
-        variance -= np.einsum("pmk,pmk->pm", cross @ self._precision[part], cross)
-        z = _probit(below + genuine * _times(self._pull[part], kernel.mT))
-        return z, np.minimum((variance.clip(0) + added) / np.maximum(density(z), height / 2) ** 2, 4 + z**2 / 4)
-
-    def by_chance(self, chance: Floats) -> Floats:
-        """The variance that it gives each parameter."""
-        found: Floats = CHANCE * chance
+    def by_chance(self) -> Floats:
+        """The variance that chance gives each parameter."""
+        found: Floats = _CHANCE * self._chance
         found[0] *= np.exp(2 * self.posterior.mean[1])
         return found
 
-    def _step(self, expected: Belief, chance: Floats) -> None:
-        prior, now = self.prior, self.posterior.mean
-        marks, observed, sd, gain, base = self._stacked()
-        votes, self._rough = self.votes.mean, (self.roughness + chance) * self._rougher
-        self._by_share = votes[:, None, None] * gain
+    def fit(self, prior: Belief, steps: int) -> None:
+        self.prior = prior
+        mean, variance, self._aim, used, free = (
+            each.T for each in joined(lambda part: self._fit(part, steps), len(self._weight))
+        )
+        self.count, self.posterior = Belief(mean[0], variance[0]), Belief(mean[1:], variance[1:])
+        # MacKay's fixed point for a variance: what the bridge explains, over what it could be expected to.
+        own = self._roughness / (self._roughness + self._chance)
+        self._roughness = float(np.clip(self._roughness * (own @ used + 1) / (own @ free + 1), *_ROUGHNESS))
+        rougher = (_STEADINESS + self._rougher * used) / (_STEADINESS + free)
+        self._rougher = np.minimum(rougher, 2 / (self._roughness + self._chance)).clip(_SMOOTHEST)
 
-        def linearised(part: slice) -> tuple[NDArray[Any], ...]:
-            z, slopes = smooth(now[:, part], self._scores[marks[part]])
-            below, count = ndtr(z), votes[part, None]
-            bridge, of_vote = _Bridge.at(below, self._positions[marks[part]]), below @ gain + base
-            by_parameter = (slopes * density(z)[:, :, None]).mT @ self._by_share[part]
-            from_bridge = gain.T @ bridge.covariance(bridge) @ gain * (count**2 * self._rough[part, None])[:, :, None]
-            covariance = from_bridge + by_parameter.mT @ (prior.variance.T[part, :, None] * by_parameter)
-            covariance += expected.variance[part, None, None] * of_vote[:, :, None] * of_vote[:, None, :]
-            covariance += (sd[part] ** 2 + (1e-4 * count) ** 2)[:, :, None] * np.eye(len(base))
-            return z, slopes, of_vote, from_bridge, by_parameter, np.linalg.inv(covariance), bridge.along, bridge.taken
+    def evidence(self) -> tuple[Floats, Floats]:
+        """Each parameter as the group's own counts show it, and the variance of that."""
+        prior, posterior = self.prior, self.posterior
+        noise = 1 / np.maximum(1 / posterior.variance - 1 / prior.variance, 1e-3)
+        return prior.mean + (self._aim[1:] - prior.mean) * (1 + noise / prior.variance), noise
 
-        z, slopes, of_vote, from_bridge, self._by_parameter, self._precision, *bridge = joined(linearised, len(votes))
-        self._bridge = _Bridge(*bridge)
+    def read(self, part: slice, direct: bool) -> tuple[Floats, Curve | None]:
+        """The best estimate of the share below each knot and, if it is wanted, the direct curve."""
+        state = np.vstack([self.count.mean[part], self.posterior.mean[:, part]])
+        count, (design, residual) = state[0, :, None], self._linearised(part, state)
+        rough, measured, precision = self._whitened(part, state, design)
+        z, slopes = smooth(state[1:], self._scores)
+        share = ndtr(z)
+        bridge = _Bridge.at(share, self._positions)
+        kernel = bridge.covariance(measured)
+        kernel *= rough[:, None, None]
+        best = share + _times(kernel, _times(precision, residual)) / count
+        if not direct:
+            return best, None
 
-        surprise = observed - expected.mean[:, None] * of_vote + _times((now - prior.mean).T, self._by_parameter)
-        weights = _times(surprise, self._precision)
-        self._aim = prior.mean + prior.variance * _times(weights, self._by_parameter.mT).T
-        # Φ is only straight over a short way, so a long step is cut short, and the bridge makes up the difference.
-        move = self._aim.clip(_LOWEST, _HIGHEST) - now
-        longest = np.abs(_times(move.T, slopes.mT) * (np.abs(z) < 2.5)).max(axis=1)
-        pace = _LONGEST_STEP / np.maximum(np.maximum(longest, np.abs(move).max(axis=0)), _LONGEST_STEP)
-        known = np.einsum("pkm,pkm->kp", self._by_parameter @ self._precision, self._by_parameter)
-        self.posterior = Belief(now + pace * move, prior.variance * (1 - prior.variance * known).clip(1e-9))
-        counted = expected.mean + expected.variance * (weights * of_vote).sum(axis=1)
-        known = (_times(of_vote, self._precision) * of_vote).sum(axis=1)
-        self.votes = Belief(
-            np.maximum(counted, expected.mean / 4), expected.variance * (1 - expected.variance * known).clip(0)
+        prior = self._priors(part)
+        doubt = np.vstack(
+            [
+                1e6 * self._noise.diagonal().max() / self._weight[part] ** 2,
+                _FLAT * VAGUE[:2] + 0 * count.T,
+                _BENDS_DOUBT * prior.variance[3:],
+            ]
+        )
+        step, covariance = _solved(design, residual, precision, Belief(prior.mean - state, doubt))
+        gain = kernel @ precision
+        by_parameter = -gain @ design
+        by_parameter[:, :, 1:] += slopes * (count * density(z))[:, :, None]
+        below = (count + step[:, :1]) * share + _times(gain, residual) + _times(by_parameter, step)
+        left = (rough[:, None] * bridge.variance() - np.einsum("gkp,gkp->gk", gain, kernel)).clip(0)
+        noise = left + np.einsum("gkp,gkp->gk", by_parameter @ covariance, by_parameter)
+        # Of the bridge that is left, the rest is noise that the fit took for a part of the curve.
+        passed = np.einsum("gkp,gkp->gk", gain @ self._noise, gain) / self._weight[part, None] ** 2
+        return best, Curve(below, (count + step[:, :1])[:, 0], noise, (left - passed).clip(0), covariance[:, 0, 0])
+
+    def _fit(self, part: slice, steps: int) -> tuple[Floats, ...]:
+        state, prior = np.vstack([self.count.mean[part], self.posterior.mean[:, part]]), self._priors(part)
+        for number in range(steps):
+            design, residual = self._linearised(part, state)
+            if number % 2 == 0:  # The covariance changes little from one step to the next.
+                rough, bridge, precision = self._whitened(part, state, design)
+            step, covariance = _solved(design, residual, precision, Belief(prior.mean - state, prior.variance))
+            aim = state + step.T
+            move = aim[1:].clip(_LOWEST, _HIGHEST) - state[1:]
+            longest = np.maximum(np.abs(move[0]) * np.exp(-state[2]), np.abs(move[1:]).max(axis=0))
+            state[1:] += move * (_LONGEST_STEP / np.maximum(longest, _LONGEST_STEP))
+            state[0] = np.maximum(aim[0], prior.mean[0] / 4)
+        weights, explained = _times(precision, residual - _times(design, step)), precision @ design
+        of_bridge = bridge.covariance(bridge) * rough[:, None, None]
+        used = (_times(of_bridge, weights) * weights).sum(axis=1)
+        free = np.einsum("gij,gij->g", precision - explained @ covariance @ explained.mT, of_bridge)
+        return state.T, np.diagonal(covariance, axis1=1, axis2=2), aim.T, used, free
+
+    def _priors(self, part: slice) -> Belief:
+        count, prior = self._count_prior, self.prior
+        return Belief(
+            np.vstack([count.mean[part], prior.mean[:, part]]),
+            np.vstack([count.variance[part], prior.variance[:, part]]),
         )
 
-        # MacKay's fixed point for a variance: what the bridge explains, over what it could be expected to.
-        used = (_times(weights, from_bridge) * weights).sum(axis=1)
-        free = np.einsum("pij,pij->p", self._precision, from_bridge)
-        own = self.roughness / (self.roughness + chance)
-        self.roughness = float(np.clip(self.roughness * (own @ used + 1) / (own @ free + 1), 1e-5, 0.3))
-        self._rougher = np.minimum((6 + self._rougher * used) / (6 + free), 2 / (self.roughness + chance)).clip(0.5)
+    def _linearised(self, part: slice, state: Floats) -> tuple[Floats, Floats]:
+        """The slopes of each measured count by the group's count and parameters, and how far it is from the curve."""
+        z, slopes = smooth(state[1:], self._scores[self._knots[part]])
+        z[:, self._is_total] = 40
+        share, count = ndtr(z), state[0, :, None]
+        design = np.concatenate([share[:, :, None], slopes * (count * density(z))[:, :, None]], axis=2)
+        return design, self._observed[part] - count * share
 
-    def _fit_bridge(self) -> None:
-        """To what the parameters really leave, which after a long step is not what their slopes foretold."""
-        marks, observed, sd, gain, base = self._stacked()
-        below = ndtr(smooth(self.posterior.mean, self._scores[marks])[0])
-        self._bridge, votes = _Bridge.at(below, self._positions[marks]), self.votes.mean[:, None]
-        left = gain.T @ self._bridge.covariance(self._bridge) @ gain * (votes**2 * self._rough[:, None])[:, :, None]
-        left += (sd**2 + (1e-4 * votes) ** 2)[:, :, None] * np.eye(len(base))
-        misfit = np.linalg.solve(left, (observed - votes * (below @ gain + base))[:, :, None])[:, :, 0]
-        self._pull = misfit @ gain.T * votes * self._rough[:, None]
-
-    def _stacked(self) -> tuple[Integers, Floats, Floats, Floats, Floats]:
-        """All readings as one, whose expected value is votes × (shares below the marks @ gain + base)."""
-        readings = self.readings
-        marks, values = np.hstack([each.marks for each in readings]), np.hstack([each.values for each in readings])
-        gain, row, column = np.zeros((marks.shape[1], values.shape[1])), 0, 0
-        for each in readings:
-            block = -np.diff(each.code, axis=0)
-            gain[row : row + len(block), column : column + block.shape[1]] = block
-            row, column = row + len(block), column + block.shape[1]
-        sd = np.hstack([np.broadcast_to(each.sd[:, None], each.values.shape) for each in readings])
-        return marks, values, sd, gain, np.concatenate([each.code[-1] for each in readings])
+    def _whitened(self, part: slice, state: Floats, design: Floats) -> tuple[Floats, _Bridge, Floats]:
+        """The bridge's size and places, and the inverse covariance of the measured counts around the curve."""
+        rough = state[0] ** 2 * ((self._roughness + self._chance[part]) * self._rougher[part])
+        bridge = _Bridge.at(design[:, :, 0], self._positions[self._knots[part]])
+        covariance = (
+            bridge.covariance(bridge) * rough[:, None, None] + self._noise / self._weight[part, None, None] ** 2
+        )
+        covariance += (1e-5 * state[0, :, None, None]) ** 2 * np.eye(len(self._noise))
+        return rough, bridge, np.linalg.inv(covariance)
 
 
-def _probit(below: Floats) -> Floats:
-    return np.asarray(ndtri(rising(below).clip(1e-6, 1 - 1e-6)))
+def _solved(design: Floats, residual: Floats, precision: Floats, prior: Belief) -> tuple[Floats, Floats]:
+    """The generalised least squares step under a normal prior, and its covariance."""
+    weighted, sd = design.mT @ precision, np.sqrt(prior.variance.T)
+    scale = sd[:, :, None] * sd[:, None, :]
+    covariance = np.linalg.inv(weighted @ design * scale + np.eye(len(prior.mean))) * scale
+    return _times(covariance, _times(weighted, residual) + (prior.mean / prior.variance).T), covariance
 
 
-def _times(vectors: Floats, matrices: NDArray[Any]) -> Floats:
-    return np.asarray((vectors[:, None, :] @ matrices)[:, 0])
+def _times(matrices: NDArray[np.float64], vectors: Floats) -> Floats:
+    return np.asarray((matrices @ vectors[:, :, None])[:, :, 0])

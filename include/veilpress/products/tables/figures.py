@@ -1,36 +1,55 @@
-"""Estimates with their intervals."""
+"""Estimates with their intervals and flags."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from veilpress.arrays import Floats
 
-Z90 = 1.6448536269514722
+_BIAS_CORRELATION = 0.5
+"""Between two periods' biases. Most units stay, and the clip is chosen afresh. Tuned on the calibration benchmark."""
 
 
 @dataclass(frozen=True)
 class Figures:
-    """One statistic for each published row, with a 90% interval."""
+    """One statistic for each published row."""
 
     value: Floats
     low: Floats
     high: Floats
-    echo: Floats
-    """The correlation of its error with that in the release before. What the two share cancels in their difference."""
-
-    @classmethod
-    def around(cls, value: Floats, variance: Floats, limits: tuple[float, float] = (-np.inf, np.inf)) -> "Figures":
-        reach = Z90 * np.sqrt(variance)
-        return cls(value.clip(*limits), (value - reach).clip(*limits), (value + reach).clip(*limits), 0 * value)
+    """The 90% interval. A figure that may be any amount too low has an infinite `high`."""
+    direct: Floats
+    """The estimate from the row's own noisy totals, around which the interval was made."""
+    lasting: Floats
+    """The share of the interval's squared reach that is there for bias, and not for noise."""
+    borrowed: Floats
+    """The share of `value` that comes from other cells and earlier releases."""
 
     def stacked(self) -> Floats:
-        return np.stack([self.value, self.low, self.high, self.echo])
+        return np.stack([getattr(self, each.name) for each in fields(self)])
+
+    def at(self, value: Floats) -> "Figures":
+        """With these values, and intervals that are stretched where they would leave one out."""
+        return replace(self, value=value, low=np.minimum(self.low, value), high=np.maximum(self.high, value))
 
     def since(self, earlier: "Figures") -> "Figures":
-        def reach(now: Floats, then: Floats) -> Floats:
-            return np.asarray(np.sqrt((now**2 + then**2 - 2 * self.echo * now * then).clip(0)))
+        """The change, with an interval made from the two intervals (Zou and Donner 2008). NaN where it is unknown."""
+        correlation = _BIAS_CORRELATION * np.sqrt(self.lasting * earlier.lasting)
+        known = np.isfinite(self.high + earlier.high)
+        ups = [np.where(known, each.high - each.direct, np.nan) for each in (self, earlier)]
+        downs = [each.direct - each.low for each in (self, earlier)]
 
-        change = self.value - earlier.value
-        low = change - reach(self.value - self.low, earlier.high - earlier.value)
-        return Figures(change, low, change + reach(self.high - self.value, earlier.value - earlier.low), self.echo)
+        def reach(now: Floats, then: Floats) -> Floats:
+            return np.asarray(np.sqrt(now**2 + then**2 - 2 * correlation * now * then))
+
+        direct = np.where(known, self.direct - earlier.direct, np.nan)
+        low, high = direct - reach(downs[0], ups[1]), direct + reach(ups[0], downs[1])
+        found = Figures(direct, low, high, direct, self.lasting, self.borrowed)
+        return found.at(np.where(known, self.value - earlier.value, np.nan))
+
+
+def bounded(direct: Floats, low: Floats, high: Floats, least: float, most: float) -> tuple[Floats, Floats, Floats]:
+    """An estimate and its interval within limits. One that noise took past a limit keeps half its reach inside."""
+    with np.errstate(invalid="ignore"):
+        low, high = np.fmin(low, most - (direct - low) / 2), np.fmax(high, least + (high - direct) / 2)
+    return direct.clip(least, most), low.clip(least, most), high.clip(least, most)

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from veilpress.arrays import Arrays, Floats, Integers
+from veilpress.products.tables.coverage import coverage
+from veilpress.products.tables.plan import TablePlan
 
 _DRIFT = 0.007**2
-"""The least variance that a period adds, as a share of the variance of all votes."""
+"""The least variance that a period adds, as a share of the variance of all contributions. Tuned on payroll."""
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Parameters × pieces, as last estimated. Both are NaN for a piece that was not measured then."""
+    """Parameters × cells, as last estimated. The mean is NaN for a cell that is new or has changed its meaning."""
 
     mean: Floats
     variance: Floats
@@ -20,23 +22,33 @@ class Memory:
 
 @dataclass(frozen=True)
 class History:
+    plan: TablePlan
     earlier: Arrays
     periods: int
     """How long ago that was."""
     carried: dict[str, Floats | Integers] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
 
-    def recall(self, topic: str, names: Integers) -> Memory | None:
+    def recall(self, topic: str, cells: Integers) -> Memory | None:
         if f"{topic}.names" not in self.earlier:
             return None
-        mean, variance = aligned(self.earlier[f"{topic}.state"], self.earlier[f"{topic}.names"], names)
+        state, then, names = self.earlier[f"{topic}.state"], self.earlier[f"{topic}.names"], self.plan.cube.names(cells)
+        mean, variance = aligned(state, then, names)
+        mean[:, is_broken(self.earlier.get(f"{topic}.coverage"), then, names, coverage(self.plan, cells))] = np.nan
         if np.isnan(mean).all():
             return None
         self.used.add(topic)
         return Memory(mean, variance + _DRIFT * self.periods)
 
-    def keep(self, topic: str, names: Integers, mean: Floats, variance: Floats) -> None:
-        self.carried.update({f"{topic}.names": names, f"{topic}.state": np.stack([mean, variance])})
+    def constant(self, name: str, values: Floats) -> Floats:
+        """The values that the first release of the series gave, so that every release has the same."""
+        self.carried[name] = kept = np.asarray(self.earlier.get(name, values), np.float64)
+        return kept
+
+    def keep(self, topic: str, cells: Integers, mean: Floats, variance: Floats) -> None:
+        self.carried[f"{topic}.names"] = self.plan.cube.names(cells)
+        self.carried[f"{topic}.coverage"] = coverage(self.plan, cells)
+        self.carried[f"{topic}.state"] = np.stack([mean, variance])
 
 
 def aligned(values: Floats, names: Integers, wanted: Integers) -> Floats:
@@ -44,4 +56,15 @@ def aligned(values: Floats, names: Integers, wanted: Integers) -> Floats:
     found = np.full((*values.shape[:-1], len(wanted)), np.nan)
     _, source, target = np.intersect1d(names, wanted, return_indices=True)
     found[..., target] = values[..., source]
+    return found
+
+
+def is_broken(
+    covered: Integers | None, names: Integers, wanted: Integers, covers: Integers
+) -> np.typing.NDArray[np.bool_]:
+    """Which of the `wanted` rows cover something else than they did. Format 1 did not record what they `covered`."""
+    found = np.zeros(len(wanted), np.bool_)
+    if covered is not None:
+        _, source, target = np.intersect1d(names, wanted, return_indices=True)
+        found[target] = covered[source] != covers[target]
     return found

@@ -1,31 +1,31 @@
 """`kind: tables`."""
 
-import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from veilpress.arrays import Arrays
+from veilpress.arrays import Arrays, Floats, Integers
 from veilpress.errors import UsageError
+from veilpress.intervals import LEVEL
 from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.kind import Kind
+from veilpress.products.tables import manifest
+from veilpress.products.tables.coverage import coverage
 from veilpress.products.tables.figures import Figures
-from veilpress.products.tables.history import History, aligned
-from veilpress.products.tables.layout import column_names, lay_out
+from veilpress.products.tables.history import History, aligned, is_broken
+from veilpress.products.tables.layout import Before, column_names, lay_out
+from veilpress.products.tables.limits import check_limits
 from veilpress.products.tables.plan import TablePlan
-from veilpress.products.tables.purse import Purse
 from veilpress.publish.result import Result
 from veilpress.spec.products.tables import TablesSpec
 
-MOST_CELLS = 2_000_000
-MOST_LEVELS = 256
-MOST_CELL_LEVELS = 2**26
-MOST_FIGURES = 30_000_000
-
-_FORMAT = 1
+_FORMAT = 2
+"""Of a measurement, and of what is carried. Format 1 had no direct estimates, and a measurement of it has no number."""
+_FORMAT_1_WIDENING = 2.0
+"""Format 1's intervals held the truth in as few as 59% of rows. Doubled, they would have held it in 90%."""
 
 
 @dataclass(frozen=True)
@@ -35,22 +35,8 @@ class Tables(Kind[TablesSpec]):
         return [TablePlan(self.spec, self.product, name) for name in sorted(self.product.tables)]
 
     def check(self) -> None:
-        if (cells := sum(plan.cube.cells for plan in self._plans)) > MOST_CELLS:
-            raise UsageError(
-                f"The tables of a product may have {MOST_CELLS:,} cells, and these have {cells:,}. "
-                'Use fewer columns in "by", or shorter code lists.'
-            )
+        check_limits(self._plans)
         for plan in self._plans:
-            cells, levels = plan.cube.cells, math.prod(height + 1 for height in plan.cube.heights)
-            if levels > (most := min(MOST_LEVELS, MOST_CELL_LEVELS // cells)):
-                raise UsageError(
-                    f'The table "{plan.name}" can be rolled up in {levels:,} ways, and one of its size in {most} at '
-                    'most. Use fewer columns in "by", or fewer parents.'
-                )
-            if cells * len(plan.statistics) > MOST_FIGURES:
-                raise UsageError(
-                    f'The table "{plan.name}" has more than {MOST_FIGURES:,} figures. Use fewer statistics or edges.'
-                )
             for name, times in Counter(name.lower() for name in column_names(plan)).items():
                 if times > 1:
                     raise UsageError(f'The table "{plan.name}" would have two columns named "{name}". Rename one.')
@@ -60,56 +46,71 @@ class Tables(Kind[TablesSpec]):
 
     def plan(self, measurer: Measurer) -> Arrays:
         """Each round is placed by the estimates so far, so the measurement holds the estimates themselves."""
-        from veilpress.products.tables.table import measure_table  # It brings in SciPy, which `check` can do without.
+        # These bring in SciPy, which `check` can do without.
+        from veilpress.products.tables.agreement import agreed
+        from veilpress.products.tables.budget import SubBudget
+        from veilpress.products.tables.population import Population
+        from veilpress.products.tables.table import measure_table
 
-        purse, found = Purse(measurer, measurer.rho_left), dict[str, Any]()
-        appetites = [plan.appetite for plan in self._plans]
-        periods = (self.period.first_month - self.previous.period.first_month) if self.previous else 0
-        for number, plan in enumerate(self._plans):
-            part = purse.part(appetites[number] / sum(appetites[number:]))
+        budget, used = SubBudget(measurer, measurer.rho_left), [plan.columns for plan in self._plans]
+        whole, differing = float(budget.rho), frozenset.union(*used) - frozenset.intersection(*used)
+        population = Population.survey(budget, self.spec.unit == "row", tuple(sorted(differing)))
+        months = (self.period.first_month - self.previous.period.first_month) if self.previous else 0
+        left, parts = float(budget.rho), budget.divide({plan.name: plan.allocation for plan in self._plans})
+        tables, found = [], dict[str, Any](format=np.array(_FORMAT))
+        for plan in self._plans:
             earlier = _under(self._earlier_of(plan), "history") if self.product.history else {}
-            history = History(earlier, max(1, periods // self.period.months))
-            rho = float(part.rho)
-            pieces, figures = measure_table(plan, part, history)
-            arrays = {"rows": pieces.rows, "rho": np.array(rho), "remembered": np.array(bool(history.used))}
-            arrays |= {f"figures.{name}": each.stacked() for name, each in figures.items()}
+            history = History(plan, earlier, max(1, months // self.period.months))
+            rho = float(parts[plan.name].rho) * whole / left  # With its share of the rounds that all tables have.
+            tables.append(table := measure_table(plan, parts[plan.name], population, history))
+            arrays = {"rows": table.groups.rows, "rho": np.array(rho), "remembered": np.array(bool(history.used))}
+            arrays["rho_for_min_units"] = np.array(table.rho_for_min_units)
+            arrays |= {f"limits.{name}": values for name, values in table.limits.items()}
             arrays |= {f"history.{name}": values for name, values in history.carried.items()}
             found |= {f"{plan.name}.{name}": values for name, values in arrays.items()}
+        figures = agreed(tables, population.gaps)
+        del tables, table
+        for plan in self._plans:
+            own = figures.pop(plan.name)
+            found |= {f"{plan.name}.figures.{name}": own.pop(name).stacked() for name in plan.statistics}
         return found
 
     def estimate(self, measurement: Arrays) -> Result:
+        if measurement.get("format", 1) > _FORMAT:
+            raise UsageError("A newer Veilpress measured this release. Upgrade Veilpress to finish it.")
+        unchecked = "format" not in measurement
         tables, method, carried = {}, {}, {"format": np.array(_FORMAT)}
         for plan in self._plans:
-            own, earlier = _under(measurement, plan.name), self._earlier_of(plan)
-            names = plan.cube.names(own["rows"])
-            figures = {name: Figures(*values) for name, values in _under(own, "figures").items()}
-            changes = {
-                name: each.since(Figures(*aligned(earlier[key], earlier["names"], names)))
-                for name, each in figures.items()
-                if (key := _carried_as(plan, name)) in earlier
+            own = _under(measurement, plan.name)
+            names, covers = plan.cube.names(own["rows"]), coverage(plan, own["rows"])
+            figures = {name: _figures(values) for name, values in _under(own, "figures").items()}
+            before = self._before(plan, names, covers, figures)
+            tables[plan.name] = lay_out(plan, own["rows"], figures, before, unchecked)
+            since = self.previous if before else None
+            method[plan.name] = manifest.table_method(plan, own, _under(own, "limits")) | {
+                "change_since": since and str(since.period),
+                "change_since_revision": since and since.revision,
             }
-            since = self.previous.period if self.previous and changes else None
-            tables[plan.name] = lay_out(plan, own["rows"], figures, changes, since)
-            method[plan.name] = self._method(plan, own) | {"change_since": since and str(since)}
-            passed_on = {"names": names} | {_carried_as(plan, name): each.stacked() for name, each in figures.items()}
+            passed_on = {"names": names, "coverage": covers}
+            passed_on |= {_carried_as(plan, name): own[f"figures.{name}"] for name in figures}
             passed_on |= {name: values for name, values in own.items() if name.startswith("history.")}
             carried |= {f"{plan.meaning}.{plan.name}.{name}": values for name, values in passed_on.items()}
 
         product, remembered = self.product, any(each["history"] for each in method.values())
+        history_from = str(self.previous.period) if self.previous and remembered else None
         parameters = {
             "noise": "discrete Gaussian",
             "sample": product.sample,
             "min_units": product.min_units,
             "min_units_rule": product.min_units_rule,
-            "interval": 0.9,
+            "interval": LEVEL,
             "shrinkage": product.shrinkage,
             "history": remembered,
-            "history_from": str(self.previous.period) if self.previous and remembered else None,
+            "history_from": history_from,
             "tables": method,
         }
-        return Result(
-            self._summary(remembered), parameters, tuple(tables[name] for name in product.tables), {}, carried
-        )
+        summary = manifest.UNCHECKED if unchecked else manifest.summary(product, history_from)
+        return Result(summary, parameters, tuple(tables[name] for name in product.tables), {}, carried)
 
     @cached_property
     def _earlier(self) -> Arrays:
@@ -124,26 +125,30 @@ class Tables(Kind[TablesSpec]):
         renamed = sorted({key.partition(".")[0] for key in alike} - set(self.product.tables))
         return _under(alike, plan.name) or (_under(alike, renamed[0]) if renamed else {})
 
-    def _method(self, plan: TablePlan, own: Arrays) -> dict[str, Any]:
-        table = plan.table
-        found: dict[str, Any] = {"rho": float(own["rho"]), "cells": plan.cube.cells, "history": bool(own["remembered"])}
-        if table.measure:
-            found |= {"measure": table.measure, "per": table.per, "bounds": list(plan.measure.bounds)}
-        return found | ({"edges": plan.edges.tolist()} if plan.bins else {})
+    def _before(self, plan: TablePlan, names: Integers, covers: Integers, now: dict[str, Figures]) -> Before | None:
+        earlier = self._earlier_of(plan)
+        if self.previous is None or not any(_carried_as(plan, name) in earlier for name in now):
+            return None
 
-    def _summary(self, remembered: bool) -> str:
-        product = self.product
-        sentences = ["Each unit's contribution was bounded, and discrete Gaussian noise was added to every total."]
-        if product.sample < 1:
-            sentences.append(f"A sample of {100 * product.sample:g}% of the rows stands for the whole extract.")
-        if product.shrinkage:
-            sentences.append("Small cells lean on cells like them.")
-        if remembered and self.previous:
-            sentences.append(f"The noisy results of {self.previous.period} were used to sharpen these.")
-        if product.min_units:
-            sure = "almost surely has" if product.min_units_rule == "strict" else "is estimated to have"
-            sentences.append(f"Each row {sure} {product.min_units} units or more, and other cells have no row.")
-        return " ".join([*sentences, "The 90% intervals allow for noise, sampling and bounding."])
+        def figures(statistic: str) -> Figures | None:
+            stored = earlier.get(_carried_as(plan, statistic))
+            return None if stored is None else _figures(aligned(stored, earlier["names"], names), now[statistic])
+
+        name = str(self.previous.period) + f" (revision {self.previous.revision})" * (self.previous.revision > 1)
+        return Before(name, figures, is_broken(earlier.get("coverage"), earlier["names"], names, covers))
+
+
+def _figures(stored: Floats, later: Figures | None = None) -> Figures:
+    """Format 1 had four lines. Its intervals are widened, and in a change are no narrower than the `later` ones."""
+    if len(stored) > 4:
+        return Figures(*stored)
+    value, low, high, _ = stored
+    found = Figures(value, low, high, value, 0 * value, 0 * value)
+    if later is None:
+        return found
+    below = np.maximum(_FORMAT_1_WIDENING * (value - low), later.direct - later.low)
+    above = np.maximum(_FORMAT_1_WIDENING * (high - value), later.high - later.direct)
+    return replace(found, low=value - below, high=value + above)
 
 
 def _under(arrays: Arrays, prefix: str) -> Arrays:

@@ -1,33 +1,51 @@
-"""A table's columns, with their names and descriptions."""
+"""A table's columns, with their names, flags and descriptions."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from veilpress.arrays import Floats, Integers
+from veilpress.formats.flags import FLAGS
+from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.figures import Figures
+from veilpress.products.tables.manifest import described
 from veilpress.products.tables.plan import TablePlan
 from veilpress.publish.result import Table
-from veilpress.spec.periods import Period
+
+ROUGH = 0.25
+"""A figure is `rough` if half its interval is more than this share of it: a coefficient of variation of 15%."""
+MODELLED = 0.5
+"""A figure is `modelled` if more than this share of it is borrowed."""
 
 _ENDS = ("", "_low", "_high")
+_FLAG_TEXTS = [" ".join(flag for bit, flag in enumerate(FLAGS) if number >> bit & 1) or None for number in range(16)]
+_FLAG_MEANINGS = " ".join(f"{name}: {flag.meaning}" for name, flag in FLAGS.items())
+
+
+@dataclass(frozen=True)
+class Before:
+    """The release that changes are against."""
+
+    name: str
+    figures: Callable[[str], Figures | None]
+    """A statistic's figures then, for today's rows, with NaN where it had none."""
+    broken: Mask
 
 
 def column_names(plan: TablePlan) -> list[str]:
     """Every column that a release of the table may have."""
     keys = [column for name, codes in plan.cube.dimensions.items() for column in (name, *codes.parents)]
-    return keys + [name + change + end for name, _, _ in _shown(plan) for change in ("", "_change") for end in _ENDS]
+    ends = [change + end for change in ("", "_change") for end in _ENDS]
+    return keys + [name + end for name, _, _ in _shown(plan) for end in (*ends, "_flag")]
 
 
 def lay_out(
-    plan: TablePlan,
-    rows: Integers,
-    figures: Mapping[str, Figures],
-    changes: Mapping[str, Figures],
-    since: Period | None,
+    plan: TablePlan, rows: Integers, figures: Mapping[str, Figures], before: Before | None, unchecked: bool
 ) -> Table:
+    """Figures that are `unchecked` are all flagged. Flags come last, for programs that count columns."""
     columns, descriptions = {}, {}
     for name, (texts, position) in plan.cube.keys(rows).items():
         columns[name] = pa.array(texts, pa.string()).take(pa.array(position, mask=position < 0))
@@ -35,25 +53,44 @@ def lay_out(
         descriptions[name] = f"{title or name}. Empty where the row is a total over it."
     keys = tuple(columns)
 
-    for suffix, of_statistic in (("", figures), ("_change", changes)):
-        for shown, statistic, divisor in _shown(plan):
-            if (each := of_statistic.get(statistic)) is None:
-                continue
-            name = shown + suffix
-            for end, values in zip(_ENDS, (each.value, each.low, each.high), strict=True):
-                columns[name + end] = _rounded(plan, statistic, values, divisor)
-            if suffix:
-                descriptions[name] = f"The change in {shown} since {since}. Empty where the row was not published then."
-            else:
-                descriptions[name] = (
-                    _described(plan, statistic) if shown == statistic else f"{statistic} / {divisor:g}."
-                )
-            descriptions[f"{name}_low"] = f"The low end of the 90% interval of {name}."
-            descriptions[f"{name}_high"] = f"The high end of the 90% interval of {name}."
+    def add(name: str, statistic: str, each: Figures, divisor: float, empty: Mask, description: str) -> None:
+        for end, values in zip(_ENDS, (each.value, each.low, each.high), strict=True):
+            columns[name + end] = _rounded(plan, statistic, np.where(empty, np.nan, values), divisor, end)
+        descriptions[name] = description
+        descriptions[f"{name}_low"] = f"The low end of the 90% interval of {name}."
+        descriptions[f"{name}_high"] = f"The high end of the 90% interval of {name}."
+
+    limit = plan.table.max_error or math.inf
+    for shown, statistic, divisor in _shown(plan):
+        description = described(plan, statistic) if shown == statistic else f"{statistic} / {divisor:g}."
+        add(shown, statistic, figures[statistic], divisor, relative_error(figures[statistic]) > limit, description)
+    for shown, statistic, divisor in _shown(plan) if before else ():
+        if before and (then := before.figures(statistic)):
+            empty = before.broken | (relative_error(figures[statistic]) > limit) | (relative_error(then) > limit)
+            description = f"The change in {shown} since {before.name}. Empty where the two cannot be compared."
+            add(f"{shown}_change", statistic, figures[statistic].since(then), divisor, empty, description)
+    for shown, statistic, _ in _shown(plan):
+        each = figures[statistic]
+        error, broken = relative_error(each), before.broken if before else False
+        flags = (
+            (error > min(ROUGH, limit)) | unchecked,
+            (each.borrowed > MODELLED) | unchecked,
+            np.isinf(each.high),
+            broken,
+        )
+        number = sum(np.asarray(flag, np.int64) << bit for bit, flag in enumerate(flags))
+        columns[f"{shown}_flag"] = pa.array(_FLAG_TEXTS, pa.string()).take(number)
+        descriptions[f"{shown}_flag"] = f"Empty, or cautions about {shown}. {_FLAG_MEANINGS}"
 
     dimensions = plan.cube.dimensions.items()
     labels = {name: dict(zip(codes.codes, codes.labels, strict=True)) for name, codes in dimensions if codes.labels}
     return Table(plan.name, pa.table(columns), keys, plan.table.title or "", descriptions, labels)
+
+
+def relative_error(figures: Figures) -> Floats:
+    """Half the interval as a share of the figure. An interval with no upper end goes by its lower half."""
+    half = np.where(np.isinf(figures.high), figures.value - figures.low, (figures.high - figures.low) / 2)
+    return np.asarray(half / np.maximum(np.abs(figures.value), 1e-200))
 
 
 def _shown(plan: TablePlan) -> Iterator[tuple[str, str, float]]:
@@ -63,26 +100,14 @@ def _shown(plan: TablePlan) -> Iterator[tuple[str, str, float]]:
         yield from ((f"{name}_{scale}", name, divisor) for name in plan.table.amounts)
 
 
-def _rounded(plan: TablePlan, statistic: str, values: Floats, divisor: float) -> pa.Array:
-    missing = np.isnan(values)
+def _rounded(plan: TablePlan, statistic: str, values: Floats, divisor: float, end: str) -> pa.Array:
+    """The ends of an amount's interval are rounded outwards."""
+    missing = ~np.isfinite(values)
+    values = np.where(missing, 0, values)
     if statistic not in plan.table.amounts:
-        return pa.array(np.rint(np.where(missing, 0, values).clip(-(2**62), 2**62)).astype(np.int64), mask=missing)
+        return pa.array(np.rint(values.clip(-(2**62), 2**62)).astype(np.int64), mask=missing)
     low, high = plan.measure.bounds
     finest = min((high - low) / 1e5, low / 1e3 if plan.measure.scale == "log" else math.inf) / divisor
-    return pa.array(np.round(values / divisor, min(max(2, -math.floor(math.log10(finest))), 100)) + 0.0, mask=missing)
-
-
-def _described(plan: TablePlan, statistic: str) -> str:
-    table, unit = plan.table, plan.spec.unit_name
-    if statistic == "units":
-        return f"The number of units ({unit}). A total counts a unit once for each of its finest cells."
-    if statistic == "rows":
-        return "The number of rows."
-    measure = plan.measure.title or table.measure
-    votes = "rows" if table.per == "row" else f"votes (each unit's median in each of the finest cells, by {unit})"
-    if statistic in plan.bins:
-        low, high = plan.bins[statistic]
-        reach = "to" if statistic == f"histogram_{len(plan.bins)}" else "to under"
-        return f"The number of {votes} with {measure} from {low:.12g} {reach} {high:.12g}."
-    name = f"Percentile {int(statistic[1:])}" if statistic in table.quantiles else f"The {statistic}"
-    return f"{name} of {measure} over {votes}."
+    decimals = min(max(2, -math.floor(math.log10(finest))), 100)
+    outwards = {"": 0, "_low": -0.499, "_high": 0.499}[end] * 10.0**-decimals
+    return pa.array(np.round(values / divisor + outwards, decimals) + 0.0, mask=missing)

@@ -9,8 +9,16 @@ import numpy as np
 from veilpress.arrays import Floats
 
 _LADDER = (2.0 ** np.arange(-7, 2, 1.25)) ** 2
+"""The variances, on a scale where 1 is a large deviation. The scheme is Stephens's adaptive shrinkage (2017)."""
 _PSEUDO_COUNT = 0.3
+"""Deviations that each step of the ladder has before any is seen, so that none is ruled out."""
 _BEYOND_DOUBT = 5.0
+"""A deviation of more standard deviations than this of the widest step is hardly shrunk."""
+_GAIN_DOUBT = 0.3
+"""What an estimated gain adds to a posterior variance, as a share of the squared deviation. Tuned on payroll."""
+_STEPS_ALONE = 25
+_LEAST_SHARE = 0.1
+"""A count is never taken for less than this share of its guess, or of its standard deviation if that is less."""
 
 
 class Mixture:
@@ -18,11 +26,6 @@ class Mixture:
 
     def __init__(self, rows: int = 1) -> None:
         self._shares = np.full((rows, len(_LADDER), 1), 1 / len(_LADDER))
-
-    @property
-    def variance(self) -> Floats:
-        """Rows × 1: the variance of a deviation that was not observed, with rare large ones counted for less."""
-        return np.asarray((self._shares[:, :, 0] @ _LADDER**0.75)[:, None] ** (4 / 3))
 
     def fit(self, observed: Floats, noise: Floats, steps: int = 4) -> Floats:
         """For each deviation, the variance of the one normal prior that shrinks it as the mixture does."""
@@ -40,12 +43,12 @@ class Mixture:
 
 def unsure(gain: Floats, deviation: Floats, noise: Floats | float) -> Floats:
     """A posterior variance, which allows for the gain being an estimate too."""
-    return gain * (noise + 0.3 * (1 - gain) * deviation**2)
+    return gain * (noise + _GAIN_DOUBT * (1 - gain) * deviation**2)
 
 
 def shrunk(observed: Floats, noise: Floats | float, centre: Floats | float, scale: Floats) -> tuple[Floats, Floats]:
     """The posterior means and variances of values that lie around `centre`, by up to a few times `scale`."""
-    prior = scale**2 * Mixture().fit(((observed - centre) / scale)[None], (noise / scale**2)[None], steps=25)[0]
+    prior = scale**2 * Mixture().fit(((observed - centre) / scale)[None], (noise / scale**2)[None], _STEPS_ALONE)[0]
     gain = prior / (prior + noise)
     return centre + gain * (observed - centre), unsure(gain, observed - centre, noise)
 
@@ -58,4 +61,4 @@ def settled(counts: Floats, noise: Floats | float, guess: Floats) -> tuple[Float
         factor = max(counts @ weight, np.sqrt(np.sum(noise * weight**2))) / (guess @ weight)
     expected = factor * guess
     mean, variance = shrunk(counts, noise, expected, np.sqrt(expected * (expected + factor)))
-    return np.maximum(mean, np.minimum(expected, np.sqrt(variance)) / 10), variance
+    return np.maximum(mean, _LEAST_SHARE * np.minimum(expected, np.sqrt(variance))), variance

@@ -1,142 +1,146 @@
-"""Measuring quantiles: a few bins for each piece, placed where earlier rounds expect the quantiles to be."""
+"""Measuring quantiles: a few bins for each group, placed where earlier rounds expect the quantiles to be."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from veilpress.arrays import Floats, Integers
-from veilpress.mechanisms.tallies import Bins
-from veilpress.products.tables.clipping import Clip, Losses, Profile, measure_losses
-from veilpress.products.tables.curves import VAGUE, Curves, Reading, density
-from veilpress.products.tables.figures import Figures
+from veilpress.mechanisms.weighted import Binning
+from veilpress.products.tables.budget import Reading, SubBudget
+from veilpress.products.tables.curves import VAGUE, Curves, density
+from veilpress.products.tables.errors import Errors
+from veilpress.products.tables.grid import Grid
+from veilpress.products.tables.inversion import crossing, rising
+from veilpress.products.tables.losses import Losses
 from veilpress.products.tables.mixture import settled
 from veilpress.products.tables.parts import in_parts
 from veilpress.products.tables.pooling import Belief, Pooling
-from veilpress.products.tables.purse import Purse
-from veilpress.products.tables.readout import HARM, Readout, band, crossing
-from veilpress.products.tables.ruler import Ruler
 from veilpress.products.tables.setting import Setting
+from veilpress.products.tables.strategy import best_code, whole_code
+from veilpress.products.tables.weights import Weights
 
-_FIRST_SHARE = 0.18
-_FIRST_EDGES = 5
-_STEPS = 3
-_COUNT_WEIGHT = 0.15
-_MOST_EDGES = 15
+# Tuned on payroll and on the calibration benchmark.
+_ROUNDS = ((0, (0.18, 1.0)), (60, (0.1, 0.25, 1.0)), (300, (0.04, 0.1, 0.25, 1.0)))
+"""From each signal-to-noise ratio of a fairly large group on: each round's share of what is left."""
+_FIRST_EDGES, _FIRST_WIDTH = 5, 1.2
+"""The first round looks at the whole distribution, with its edges this much further apart in z than even ones."""
+_SAVED_BY_HISTORY = 0.4
+"""Of that round's share, where every group has a history. It still ignores the history, which may no longer hold."""
+_FEWEST_EDGES, _MOST_EDGES, _MOST_LEVELS = 3, 15, 19
 _DRAWS = 10_000
-_ENTRIES = 1e6
-"""A round has more than the fewest edges only within about so many draws of noise, and so many numbers from units."""
+"""A round has more than the fewest edges only within about so many draws of noise."""
+_BRACKET = 1.2
+"""A round with edges to spare also cuts this many standard deviations to each side of a quantile."""
+_COUNT_WEIGHT = 0.15
+"""How much a group's count is wanted beside its shares."""
+_FIRST_STEPS, _STEPS = 4, 2
+_COUNTED_TWICE = 3
+"""The fit reads the counts again from the same rounds, so their prior variance is taken this many times over."""
 
 _QUARTILES = ndtri([0.25, 0.5, 0.75])
-_LOSS_CODE = np.array([[0.45, -0.82, 0.35], [0.45, -0.3, -0.35], [0.45, 0.3, -0.35], [0.45, 0.82, 0.35]])
-"""For each quarter of a distribution: a count, a score for location and one for scale."""
+_LOSS_CODE = np.array([[-0.92, 0.39], [-0.34, -0.39], [0.34, -0.39], [0.92, 0.39]])
+"""For each quarter of a distribution, a score for location and one for scale: its mean z and z², scaled to length 1."""
 
 
-def quantiles(purse: Purse, setting: Setting, ruler: Ruler, shares: Floats) -> list[Figures]:
-    """Spend the purse on the quantiles that have these rising shares of votes below them."""
-    pieces = setting.pieces
-    slots, weight, size = pieces.slots(setting.ballot), pieces.weight, pieces.size[pieces.measured]
-    profile = Profile.measure(purse, Bins(slots, np.zeros((len(size), 0)), np.eye(1)), pieces.units, setting.power)
-    each = profile.each if setting.ballot.per_row else 1
-    clip = profile.balance(0.7 * purse.sd(), pieces.sized, each, HARM * 0.5, 0.15)
-    # The noise of the correction is in every cell, so the fewer the units, the more it is worth.
-    for_losses = purse.part(np.clip(min(clip.lost / 3, 3500 * purse.sd() / pieces.units), 0.01, 0.18))
+@dataclass(frozen=True)
+class Fitted:
+    """The curves of the kept contributions."""
 
+    curves: Curves
+    pooling: Pooling
+    floor: Floats
+    """For each group, the variance of the noise at the last round's best measured edge."""
+
+
+def measure_curves(
+    budget: SubBudget, setting: Setting, weights: Weights, grid: Grid, shares: Floats, counted: Belief | None
+) -> Fitted:
+    """Spend the budget on the quantiles that have these rising shares of contributions below them."""
+    size, weight = weights.size * (1 - weights.lost), weights.weight
     pooling = Pooling(setting, "quantiles", len(VAGUE))
-    curves = Curves(ruler.scores, pooling.start(Belief(0 * VAGUE * size, VAGUE + 0 * size)), size)
-    clarity = float(np.quantile(size * each * weight, 0.75)) / (purse.sd() * clip.length)
-    room = min(_DRAWS / len(size), _ENTRIES / size.sum())
-    edges = int(np.clip(max(room, min(np.sqrt(clarity), 3 * room)), 3, _MOST_EDGES)) if room > 3 or clarity > 60 else 3
-    for share in _rounds(clarity, edges):
-        levels, marks = _place(curves, shares, edges)
-        code = _code(levels)
-        answer = purse.ask(Bins(slots, ruler.cuts[marks], code), clip.length, share)
-        curves.readings.append(Reading(marks, code, answer.values / weight[:, None], answer.sd / weight))
-        _fit(curves, pooling, size, clip)
-    losses = _losses(for_losses, setting, ruler, curves, clip)
-    return Readout(setting, ruler, curves, pooling, clip, losses).figures(shares)
+    curves = Curves(grid.scores, weight, Belief(0 * VAGUE * size, VAGUE + 0 * size), Belief(size, size**2))
+    if counted is not None:
+        covariance = np.median(counted.variance * weight**2).reshape(1, 1)
+        curves.add(np.zeros((len(size), 0), np.int64), Reading(counted.mean[:, None], covariance))
+    signal = float(np.quantile(size * weight, 0.75)) / (budget.sd() * weights.clip)
+    edges = int(np.clip(min(np.sqrt(signal) * 2, _DRAWS / len(size)), _FEWEST_EDGES, _MOST_EDGES))
+    for number, share in enumerate(next(rounds for least, rounds in reversed(_ROUNDS) if signal >= least)):
+        levels, knots = _place(curves, grid, shares, edges) if number else _place_first(len(size), grid, edges)
+        share *= 1 - _SAVED_BY_HISTORY * pooling.remembered * (number == 0)
+        reading = budget.weigh(weights.weighting, Binning(grid.cuts[knots], _code(levels)), share)
+        curves.add(knots, reading)
+        counts = curves.counted()
+        count, variance = settled(counts.mean, counts.variance, size)
+        chance = 1 / np.maximum(count / weights.weighting.typical, 1)
+        curves.expect(Belief(count, _COUNTED_TWICE * variance + (count / 20) ** 2), chance)
+        curves.fit(curves.prior, _STEPS if number else _FIRST_STEPS)
+        for _ in range(2):
+            curves.fit(pooling.prior(*curves.evidence(), curves.by_chance(), sweeps=3), _STEPS)
+    pooling.conclude(curves.posterior)
+    contrasts = _contrasts(levels)
+    return Fitted(curves, pooling, (contrasts @ reading.covariance * contrasts).sum(axis=1).min() / weight**2)
 
 
-def _rounds(clarity: float, edges: int) -> list[float]:
-    """Each round's share of what is left. `clarity` is the signal to noise of a fairly large piece."""
-    if clarity < (25 if edges > 8 else 100):
-        return [_FIRST_SHARE, 1.0]
-    return [_FIRST_SHARE, 0.4, 1.0] if clarity < 300 else [_FIRST_SHARE, 0.3, 0.5, 1.0]
+def measure_shifts(
+    budget: SubBudget, weights: Weights, grid: Grid, curves: Curves, losses: Losses
+) -> list[tuple[Floats, Errors]]:
+    """Spend the budget on how far the lost contributions move each group's location, and its log scale."""
+    knots = np.vstack(
+        list(in_parts(lambda part: _knots(curves.read(part, False)[0], ndtr(_QUARTILES)), len(weights.weight)))
+    )
+    # A knot is seldom just at a quartile, and at a heap it is far off, so the code is centred on what was kept.
+    kept = np.vstack(
+        list(in_parts(lambda part: np.take_along_axis(curves.read(part, False)[0], knots[part], 1), len(knots)))
+    )
+    location, scale = np.diff(_LOSS_CODE, axis=0).T * density(_QUARTILES)
+    expected = np.diff(kept.clip(0, 1), prepend=0, append=1) @ _LOSS_CODE
+    usual = np.average(expected, axis=0, weights=weights.weight * curves.count.mean * losses.growth + 1e-100)
+    code = _LOSS_CODE - usual
+    length = np.linalg.norm(code, axis=1).max()
+    response = np.array([location.sum(), scale @ _QUARTILES]) / length
+    return losses.unlike(budget, weights, Binning(grid.cuts[knots], whole_code(code / length)), response)
 
 
-def _place(curves: Curves, shares: Floats, edges: int) -> tuple[Floats, Integers]:
-    """The share of votes that each edge is meant to have below it, and its mark in each piece.
+def _place_first(groups: int, grid: Grid, edges: int) -> tuple[Floats, Integers]:
+    """The share that each edge is meant to have below it, and its knot in each group."""
+    edges = max(edges, _FIRST_EDGES)
+    levels = ndtr(_FIRST_WIDTH * ndtri(np.arange(1, edges + 1) / (edges + 1)))
+    return levels, _knots(ndtr(grid.scores)[None], levels).repeat(groups, axis=0)
 
-    The first round looks at the whole distribution. Later ones cut at each quantile and, if they have edges to spare,
-    at both ends of the range where it may still be.
-    """
-    if not curves.readings:
-        edges = max(edges, _FIRST_EDGES)
-        levels = ndtr(1.2 * ndtri(np.arange(1, edges + 1) / (edges + 1)))
-    else:
-        levels = shares if len(shares) <= 19 else np.linspace(shares[0], shares[-1], 19)
-    bracket = bool(curves.readings) and edges >= 2.5 * len(levels)
+
+def _place(curves: Curves, grid: Grid, shares: Floats, edges: int) -> tuple[Floats, Integers]:
+    """The same for a later round, which cuts at each quantile and, with edges to spare, to each side of it."""
+    levels = shares if len(shares) <= _MOST_LEVELS else np.linspace(shares[0], shares[-1], _MOST_LEVELS)
+    bracket = edges >= 3 * len(levels)
 
     def of_part(part: slice) -> Integers:
-        z, variance = curves.z_and_variance(part) if bracket else (curves.z(part), np.zeros(0))
-        found = _marks(z, ndtri(levels))
-        if bracket:
-            least, most = (_marks(each, ndtri(levels)) for each in band(z, np.sqrt(variance)))
-            found = np.sort(np.hstack([np.minimum(most, found - 1), found, np.maximum(least, found + 1)]), axis=1)
-        return found.clip(1, z.shape[1] - 2)
+        best, direct = curves.read(part, bracket)
+        found = _knots(best, levels)
+        if direct is not None:
+            reach = _BRACKET * np.sqrt(direct.noise) / curves.count.mean[part, None]
+            least = _knots(np.minimum.accumulate((best + reach)[:, ::-1], axis=1)[:, ::-1], levels)
+            most = _knots(np.maximum.accumulate(best - reach, axis=1), levels)
+            found = np.sort(np.hstack([np.minimum(least, found - 1), found, np.maximum(most, found + 1)]), axis=1)
+        return found.clip(1, len(grid.scores) - 2)
 
-    marks = np.vstack(list(in_parts(of_part, len(curves.votes.mean))))
-    if bracket:
-        levels = np.sort(ndtr(ndtri(levels)[:, None] + [-0.1, 0, 0.1]).ravel())
-    return levels, marks
-
-
-def _marks(z: Floats, levels: Floats) -> Integers:
-    return np.rint(np.column_stack([crossing(z, level) for level in levels])).astype(np.int64)
+    knots = np.vstack(list(in_parts(of_part, len(curves.count.mean))))
+    return (np.sort(ndtr(ndtri(levels)[:, None] + [-0.1, 0, 0.1]).ravel()) if bracket else levels), knots
 
 
-def _code(levels: Floats) -> Floats:
-    """A vector of length 1 for each bin, such that the shares below the edges can be read with little noise.
-
-    Neighbouring bins get similar vectors. That is the square-root strategy of the matrix mechanism, and it leaves a
-    third less variance than plain counts do with four bins, and still less with more.
-    """
-    wanted = np.tri(len(levels), len(levels) + 1) - levels[:, None]
-    wanted /= np.sqrt(density(ndtri(levels)))[:, None]
-    wanted = np.vstack([wanted, wanted.sum(axis=0) / np.sqrt(len(levels)), np.full(len(levels) + 1, _COUNT_WEIGHT)])
-    values, vectors = np.linalg.eigh(wanted.T @ wanted)
-    code = (vectors * values.clip(1e-4) ** 0.25) @ vectors.T
-    return np.asarray(code / np.linalg.norm(code, axis=1, keepdims=True))
+def _knots(below: Floats, levels: Floats) -> Integers:
+    below = rising(below)
+    found = np.rint(np.column_stack([crossing(below, level) for level in levels]))
+    return found.astype(np.int64).clip(1, below.shape[1] - 2)
 
 
-def _fit(curves: Curves, pooling: Pooling, size: Floats, clip: Clip) -> None:
-    """Fit each piece to its bins and the prior to all pieces, in turn."""
-    total, precision = np.zeros((2, len(size)))
-    for reading in curves.readings:
-        counter = np.linalg.inv(reading.code).sum(axis=1)
-        weight = 1 / (reading.sd**2 * (counter @ counter))
-        total, precision = total + weight * (reading.values @ counter), precision + weight
-    votes, variance = settled(total / precision, 1 / precision, size)
-    # The fit reads these counts again from the same bins, so it is told to trust them less.
-    curves.votes = expected = Belief(votes, 3 * variance + (0.05 * votes) ** 2)
-    chance = (1 - clip.lost) * (1 + 0.75 * clip.lost) / np.maximum(votes, 1)
-    curves.fit(curves.prior, expected, chance, _STEPS + 2 * (len(curves.readings) == 1))
-    for _ in range(2):
-        curves.fit(pooling.prior(*curves.evidence(), curves.by_chance(chance), sweeps=4), expected, chance, _STEPS)
+def _contrasts(levels: Floats) -> Floats:
+    """Edges × bins: the count below an edge, less its level's share of the whole count."""
+    return np.tri(len(levels), len(levels) + 1) - levels[:, None]
 
 
-def _losses(purse: Purse, setting: Setting, ruler: Ruler, curves: Curves, clip: Clip) -> Losses:
-    """With shifts that are what to add to z, and what to add in proportion to z."""
-    pieces = setting.pieces
-
-    def quartiles(part: slice) -> tuple[Integers, Floats]:
-        z = curves.z(part)
-        marks = _marks(z, _QUARTILES).clip(1, z.shape[1] - 2)
-        return marks, np.take_along_axis(z, marks, axis=1)
-
-    marks, z = map(np.vstack, zip(*in_parts(quartiles, len(pieces.measured)), strict=True))
-    kept = (curves.votes.mean * pieces.weight)[:, None] * (np.diff(ndtr(z), prepend=0, append=1) @ _LOSS_CODE)
-    tally = Bins(pieces.slots(setting.ballot), ruler.cuts[marks], _LOSS_CODE)
-    losses = measure_losses(purse, tally, clip, kept, np.array([1 / _LOSS_CODE[0, 0], 0, 0]), pieces.units, 0.1)
-    location, scale = -np.diff(_LOSS_CODE[:, 1:], axis=0).T * density(_QUARTILES)
-    response = np.array([location.sum(), scale @ _QUARTILES])
-    shift, shift_sd = losses.shift[:, 1:] / response, losses.shift_sd[:, 1:] / np.abs(response)
-    return Losses(losses.growth, losses.growth_sd, shift, shift_sd)
+def _code(levels: Floats) -> Integers:
+    """Neighbouring bins get similar rows, which leaves a third less variance than plain counts do with four bins."""
+    wanted = _contrasts(levels) / np.sqrt(density(ndtri(levels)))[:, None]
+    location = wanted.sum(axis=0) / np.sqrt(len(levels))
+    return best_code(np.vstack([wanted, location, np.full(len(levels) + 1, _COUNT_WEIGHT)]))

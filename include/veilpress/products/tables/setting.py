@@ -2,31 +2,30 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from veilpress.arrays import Floats
 from veilpress.mechanisms.tallies import Grouping
+from veilpress.products.tables.groups import Groups
 from veilpress.products.tables.history import History
-from veilpress.products.tables.pieces import Pieces
+from veilpress.products.tables.population import Population
 
 
 @dataclass(frozen=True)
 class Setting:
-    pieces: Pieces
-    ballot: Grouping
+    population: Population
+    groups: Groups
+    grouping: Grouping
+    """With one contribution from each unit in each of its cells."""
     sample: float
+    min_units: int
+    max_rows: int | None
     shrinkage: bool
     history: History
 
     @property
-    def power(self) -> float:
-        """See `Profile.power`."""
-        return 1.1 if self.ballot.per_row else 1.7
+    def has_giants(self) -> bool:
+        """Whether a unit that the noise hides could have a good part of a cell's rows."""
+        return self.max_rows is None and self.population.giant > 0
 
-    def scatter(self, votes: Floats, lost: Floats, lump: float) -> Floats:
-        """The variance that sampling and clipping give the average of a measured piece, for votes of variance 1."""
-        pieces = self.pieces
-        together = np.where(pieces.measured < pieces.cube.cells, 1.0, 2.0)  # A unit may have several votes in a rest.
-        if self.ballot.per_row:
-            together = np.maximum(together, 0.2 * lump / pieces.weight)
-        return np.asarray((1 / self.sample - 1) / votes + 0.48 * lost * np.minimum(together / votes, 0.4))
+    @property
+    def odds(self) -> float:
+        """The variance that sampling gives a count, for each 1 that is counted."""
+        return 1 / self.sample - 1

@@ -15,17 +15,33 @@ from scipy.special import ndtri
 
 from veilpress.arrays import Integers
 from veilpress.mechanisms.protocol import Noisy
-from veilpress.mechanisms.tallies import EstimatedCounts, Grouping, Presence
-from veilpress.products.tables.clipping import LENGTHS, Profile, Sized
-from veilpress.products.tables.counts import count
+from veilpress.mechanisms.tallies import EstimatedCounts, Grouping, Presence, Tally
+from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.cube import Cube, Mask
-from veilpress.products.tables.purse import Purse
+from veilpress.products.tables.mixture import settled
+from veilpress.products.tables.profile import LENGTHS, Profile
 from veilpress.products.tables.survey import Survey
 
 RISK = 0.99e-4
 """The chance that a release holds any node with too few units. Its tables share it."""
 
 _SURVEY_RISK, _ROUND_RISKS = 0.1, (0.1, 0.8)
+"""The shares of a table's risk that the survey and the two later rounds take."""
+
+# The rest only steers the spending. It is tuned on the payroll benchmark, and the guarantee does not depend on it.
+_STRICT_SIGNAL, _STRICT_SHARES = 60, (0.12, 0.45)
+"""The signal-to-noise ratio that is wanted at the minimum, and the least and the most that it may take of the cost."""
+_ESTIMATED_SIGNAL, _ESTIMATED_SHARES = 40, (0.08, 0.3)
+_FEW_IN_DOUBT, _DOUBT_WEIGHT = 0.15, 3
+"""That share is cut to the first plus the second times the share of the nodes that are in doubt."""
+_FIRST_ROUND, _SECOND_ROUND = 0.2, 0.85
+_NEAR_ENOUGH = 0.9
+"""A node is asked about again if it may be this near the threshold."""
+_PROFILE_SHARE, _NODES = 0.02, 1000
+_UNEVEN_LOSS = 0.5
+"""How far what a clip takes from one node may be from what it takes on average, as a share of that."""
+_CLEARLY_ABOVE = 0.01
+"""The risk at which `estimated` takes the survey's word for a node."""
 
 
 def threshold(answer: Noisy, min_units: int, risk: float) -> int:
@@ -41,13 +57,13 @@ def threshold(answer: Noisy, min_units: int, risk: float) -> int:
 @dataclass(frozen=True)
 class Suppression:
     cube: Cube
-    ballot: Grouping
+    grouping: Grouping
     survey: Survey
     min_units: int
     wanted: Mask
     """The nodes that could have a row."""
 
-    def strict(self, purse: Purse, risk: float) -> Mask:
+    def strict(self, budget: SubBudget, risk: float) -> Mask:
         """Later rounds ask only about nodes in doubt, so each unit has more of its bound for them."""
         passed = np.zeros(self.cube.nodes, np.bool_)
 
@@ -58,48 +74,55 @@ class Suppression:
         for nodes, answer in self.survey.rounds:
             test(nodes, answer, _SURVEY_RISK / len(self.survey.rounds))
 
-        z = -float(ndtri(risk / 1000))  # Only to plan by.
-        most = purse.share_for(self.min_units / 60, 0.12, 0.45)
-        hopeful = self.survey.ceiling(self.cube) > self.min_units + z * purse.sd(most)
+        z = -float(ndtri(risk / _NODES))  # Only to plan by.
+        most = budget.share_for(self.min_units / _STRICT_SIGNAL, *_STRICT_SHARES)
+        hopeful = self.survey.ceiling(self.cube) > self.min_units + z * budget.sd(most)
         nodes = np.flatnonzero(self.wanted & hopeful & ~passed)
         if not len(nodes):
             return passed
-        most *= min(1, 0.15 + 3 * len(nodes) / (len(nodes) + passed.sum()))
+        most *= min(1, _FEW_IN_DOUBT + _DOUBT_WEIGHT * len(nodes) / (len(nodes) + passed.sum()))
 
-        tally = Presence(self.cube.slots(self.ballot, nodes))
-        clip, kept = self._clip(purse, tally, 3 * purse.sd(most / 5))
-        answer = purse.ask(tally, clip, most / 5)
+        tally = Presence(self.cube.groups(self.grouping, nodes, reused=True))
+        clip, kept = self._clip(budget, tally, 3 * budget.sd(most * _FIRST_ROUND))
+        answer = budget.ask(tally, clip, most * _FIRST_ROUND)
         test(nodes, answer, _ROUND_RISKS[0])
 
-        bar = self.min_units + z * purse.sd(most) * clip
+        bar = self.min_units + z * budget.sd(most) * clip
         size = np.zeros(self.cube.nodes)
         size[nodes] = answer.values[:, 0] / np.sqrt(kept)
-        hopeful = size + answer.sd > 0.9 * bar
+        hopeful = size + answer.sd > _NEAR_ENOUGH * bar
         nodes = np.flatnonzero(hopeful & ~passed & ~self.cube.above(size - answer.sd > bar))
         if len(nodes):
-            tally = Presence(self.cube.slots(self.ballot, nodes))
-            clip, _ = self._clip(purse, tally, z * purse.sd(most))
-            test(nodes, purse.ask(tally, clip, 0.85 * most), _ROUND_RISKS[1])
+            tally = Presence(self.cube.groups(self.grouping, nodes, reused=True))
+            clip, _ = self._clip(budget, tally, z * budget.sd(most))
+            test(nodes, budget.ask(tally, clip, _SECOND_ROUND * most), _ROUND_RISKS[1])
         return passed
 
-    def estimated(self, purse: Purse, sample: float) -> Mask:
+    def estimated(self, budget: SubBudget, sample: float) -> Mask:
         size = self.cube.roll(self.survey.size)
         passed = np.zeros(self.cube.nodes, np.bool_)
         for nodes, answer in self.survey.rounds:
-            passed[nodes[answer.integers[:, 0] >= threshold(answer, self.min_units, 0.01)]] = True
+            passed[nodes[answer.integers[:, 0] >= threshold(answer, self.min_units, _CLEARLY_ABOVE)]] = True
         passed |= self.cube.above(passed)
         hopeful = self.survey.ceiling(self.cube) / sample > self.min_units
         nodes = np.flatnonzero(self.wanted & hopeful & ~passed & ~self.cube.above(size > self.min_units))
         if len(nodes):
-            tally = EstimatedCounts(self.cube.slots(self.ballot, nodes), "distinct", sample)
-            share = purse.share_for(self.min_units / 40, 0.08, 0.3)
-            slots = Sized(size[nodes], tally.groups.weight, np.ones(len(nodes)))
-            counted = count(purse.part(share), tally, slots, self.survey.units, shrinkage=True)
-            passed[nodes[counted.value >= self.min_units - 0.5]] = True
+            tally = EstimatedCounts(self.cube.groups(self.grouping, nodes, reused=True), "distinct", sample)
+            share = budget.share_for(self.min_units / _ESTIMATED_SIGNAL, *_ESTIMATED_SHARES)
+            profile = Profile.measure(budget, tally, _PROFILE_SHARE)
+            keeps = profile.kept(2)
+            clip = profile.best(
+                np.hypot(budget.sd(share) * LENGTHS / keeps, self.min_units * (1 - keeps) * _UNEVEN_LOSS)
+            )
+            kept = np.interp(clip, LENGTHS, keeps)
+            answer = budget.ask(tally, clip, share)
+            counts, _ = settled(answer.values[:, 0], answer.sd**2, size[nodes])
+            passed[nodes[counts / kept >= self.min_units - 0.5]] = True
         return passed | self.cube.above(passed)
 
-    def _clip(self, purse: Purse, tally: Presence, margin: float) -> tuple[float, float]:
+    def _clip(self, budget: SubBudget, tally: Tally, margin: float) -> tuple[float, float]:
         """The clip that lets the smallest nodes pass a margin that grows with it, and the share that it keeps."""
-        profile = Profile.measure(purse, tally, self.survey.units, 2.0, most=0.03)
-        clip = profile.best((self.min_units + margin * LENGTHS) / profile.kept)
-        return clip.length, 1 - clip.lost
+        profile = Profile.measure(budget, tally, _PROFILE_SHARE)
+        kept = profile.kept(2)
+        clip = profile.best((self.min_units + margin * LENGTHS) / kept)
+        return clip, float(np.interp(clip, LENGTHS, kept))

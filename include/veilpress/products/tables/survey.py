@@ -1,4 +1,4 @@
-"""The first rounds: roughly how many units there are, and where. Every cell of the domain gets its own noise here."""
+"""A table's first rounds: roughly where the units are. Every cell of the domain gets its own noise here."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,17 @@ import numpy as np
 from veilpress.arrays import Floats, Integers
 from veilpress.mechanisms.protocol import Noisy
 from veilpress.mechanisms.tallies import Grouping, Presence
+from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.cube import Cube
 from veilpress.products.tables.mixture import settled
-from veilpress.products.tables.purse import Purse
+
+_SIGNAL_TO_NOISE, _SHARES = 8, (0.005, 0.06)
+"""What is wanted in an average cell, and the least and the most that it may take of the table's cost."""
+_SPARSE, _MARGINS_SHARE = 3, 0.04
+"""The signal-to-noise ratio below which margins are measured first, and what they take."""
+_UNDERCOUNT, _UNDERCOUNT_BY_CELLS, _LARGE_UNDERCOUNT, _LARGE = 2.5, 1.8, 3, 8
+"""A size runs low by at most the first, or the second times the mean length of a unit. In a node that is `_LARGE`
+standard deviations above the noise it may be the third times more. Tuned on payroll: they only steer the spending."""
 
 
 @dataclass(frozen=True)
@@ -24,34 +32,34 @@ class Survey:
     def ceiling(self, cube: Cube) -> Floats:
         """The most units that each node may well have. The more cells a unit is in, the lower sizes run."""
         size, sd = cube.roll(self.size), np.sqrt(cube.roll(self.sd**2))
-        undercount = max(2.5, 1.8 * self.size.sum() / self.units)
-        return np.asarray(undercount * np.maximum(size + sd, 3 * (size - 8 * sd)))
+        undercount = max(_UNDERCOUNT, _UNDERCOUNT_BY_CELLS * self.size.sum() / self.units)
+        return np.asarray(undercount * np.maximum(size + sd, _LARGE_UNDERCOUNT * (size - _LARGE * sd)))
 
 
-def survey(purse: Purse, cube: Cube, ballot: Grouping) -> Survey:
+def survey(budget: SubBudget, cube: Cube, grouping: Grouping, units: float, needed: bool) -> Survey:
+    """If nothing will be chosen by the sizes, they are not `needed`, and get the least share."""
     rounds = []
 
     def ask(nodes: Integers, clip: float, share: float) -> tuple[Floats, float]:
-        answer = purse.ask(Presence(cube.slots(ballot, nodes)), clip, share)
+        answer = budget.ask(Presence(cube.groups(grouping, nodes)), clip, share)
         rounds.append((nodes, answer))
         return answer.values[:, 0], answer.sd
 
-    total, sd = ask(np.array([cube.nodes - 1]), 1.0, purse.share_for(40, 0.001, 0.02))
-    units = max(float(total[0]), sd)
-    share = purse.share_for(units / cube.cells / 8, 0.005, 0.06)
-
+    share = budget.share_for(units / cube.cells / _SIGNAL_TO_NOISE, *_SHARES) if needed else _SHARES[0]
     # The cells of a sparse table drown in noise, and their margins say far better which of them are empty.
     guess = np.full(cube.cells, units / cube.cells)
-    margins = np.flatnonzero(((cube.levels == 0).sum(axis=1) == 1) & ((cube.levels % cube.heights).sum(axis=1) == 0))
-    if len(margins) > 1 and units / cube.cells < 3 * purse.sd(share):
-        nodes = np.flatnonzero(np.isin(cube.level_of, margins))
-        counts, sd = ask(nodes, len(margins) ** 0.5, 0.04)
-        for level in margins:
-            own = cube.level_of[nodes] == level
-            size = np.zeros(cube.nodes)
-            size[nodes[own]] = np.where(counts[own] > 2 * sd, counts[own], sd / 3)
-            guess *= size[cube.ancestors[level]] / size[nodes[own]].mean()
+    if needed and len(cube.margins) > 1 and units / cube.cells < _SPARSE * budget.sd(share):
+        nodes = np.flatnonzero(np.isin(cube.level_of, cube.margins))
+        counts, sd = ask(nodes, len(cube.margins) ** 0.5, _MARGINS_SHARE)
+        size = np.zeros(cube.nodes)
+        size[nodes] = steadied(counts, sd)
+        guess = cube.independent(size, units)
 
     counts, sd = ask(np.arange(cube.cells), 1.0, share)
     size, variance = settled(counts, sd**2, guess)
     return Survey(units, size, np.sqrt(variance), rounds)
+
+
+def steadied(counts: Floats, sd: Floats | float) -> Floats:
+    """Positive counts, where one within two standard deviations of 0 is taken for a third of one."""
+    return np.where(counts > 2 * sd, counts, sd / 3)

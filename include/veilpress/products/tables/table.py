@@ -1,82 +1,193 @@
-"""One table, from its part of the charge to its figures."""
+"""One table, from its part of the charge to its estimates."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from veilpress.mechanisms.tallies import EstimatedCounts, Grouping
-from veilpress.products.tables.averages import histogram, means
-from veilpress.products.tables.counts import Census, census
+from veilpress.arrays import Floats
+from veilpress.mechanisms.tallies import Grouping
+from veilpress.products.tables import counts
+from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.counts import Additive
 from veilpress.products.tables.cube import Mask
+from veilpress.products.tables.errors import Errors
 from veilpress.products.tables.figures import Figures
+from veilpress.products.tables.grid import Grid
+from veilpress.products.tables.groups import Groups
 from veilpress.products.tables.history import History
-from veilpress.products.tables.marks import below
-from veilpress.products.tables.pieces import Pieces
+from veilpress.products.tables.inversion import Inversion
+from veilpress.products.tables.knots import below
+from veilpress.products.tables.limits import knots_for
+from veilpress.products.tables.losses import Losses, LossRounds
+from veilpress.products.tables.means import Means, measure_moments, noise_of_mean
 from veilpress.products.tables.plan import TablePlan
-from veilpress.products.tables.purse import Purse
-from veilpress.products.tables.quantiles import quantiles
-from veilpress.products.tables.ruler import Ruler
+from veilpress.products.tables.pooling import Belief
+from veilpress.products.tables.population import Population
+from veilpress.products.tables.quantiles import measure_curves, measure_shifts
 from veilpress.products.tables.setting import Setting
 from veilpress.products.tables.suppression import RISK, Suppression
 from veilpress.products.tables.survey import Survey, survey
+from veilpress.products.tables.weights import Counted, Use, choose_weights
+
+_SHIFT_SHARES = (0.01, 0.12)
+"""What a statistic spends on how the lost contributions differ, as the loss grows. Tuned on payroll."""
+_COUNT_NOISE, _QUANTILE_NOISE, _COUNT_DRIFT, _VALUE_DRIFT = 1.2, 1.9, 0.2, 0.15
+"""See `Use`. The noises allow for the rounds on the loss, and the drifts are tuned on the calibration benchmark."""
+_KNOTS_FOR_MEANS = 32
 
 
-def measure_table(plan: TablePlan, purse: Purse, history: History) -> tuple[Pieces, dict[str, Figures]]:
-    """Spend all of the purse."""
-    table, product, needs = plan.table, plan.product, plan.needs
-    ballot = Grouping(table.by, table.measure)
-    sizes = survey(purse, plan.cube, ballot)
-    published = _published(plan, purse, ballot, sizes)
-    pieces = Pieces.choose(plan.cube, sizes, published, purse.sd(1 / len(needs)), product.min_units)
-    setting = Setting(pieces, replace(ballot, per_row=plan.votes == "rows"), product.sample, product.shrinkage, history)
-    if needs.keys() & {"means", "quantiles"}:
-        # Time grows with the number of curves times the number of marks on each.
-        marks = int(np.clip(6000 / max(len(pieces.measured), len(pieces.rows) / 4) ** 0.5, 48, 500))
-        ruler = Ruler.survey(purse, setting.ballot, plan.measure, sizes.units, marks)
+@dataclass
+class Estimates:
+    """A table's statistics, before they are made to agree with other tables'."""
 
-    appetites = np.array(list(needs.values()))
-    shares = appetites / np.cumsum(appetites[::-1])[::-1]
-    purses = {name: purse.part(share) for name, share in zip(needs, shares, strict=True)}
-    counted = _counted(plan, purses, pieces, ballot)
-    found = {name: each.figures(pieces, product.min_units) for name, each in counted.items()}
-    if "means" in needs:
-        averages = means(purses["means"], setting, ruler)
-        found["mean"] = averages.mean(pieces, counted.get(plan.votes))
-        if "sum" in table.statistics:
-            found["sum"] = averages.sum(pieces, counted[plan.votes])
-    if "histogram" in needs:
-        cuts = below(plan.measure, plan.edges[1:-1])
-        found |= zip(plan.bins, histogram(purses["histogram"], setting, cuts, counted[plan.votes]), strict=True)
-    if "quantiles" in needs:
-        levels = sorted(set(table.quantiles.values()))
-        figures = quantiles(purses["quantiles"], setting, ruler, np.array(levels))
-        found |= {name: figures[levels.index(level)] for name, level in table.quantiles.items()}
-    return pieces, {name: found[name] for name in plan.statistics}
+    plan: TablePlan
+    groups: Groups
+    rho_for_min_units: float
+    counts: dict[str, Additive] = field(default_factory=dict)
+    """`units`, `rows` and the bins, as far as they are asked for."""
+    means: Means | None = None
+    contributions: Floats | None = None
+    """Each cell's, as the means' own round counted them."""
+    quantiles: dict[str, Figures] = field(default_factory=dict)
+    limits: dict[str, Floats] = field(default_factory=dict)
+    """For the manifest: the most that a unit counts for, and the range of values that are taken as they are."""
 
 
-def _published(plan: TablePlan, purse: Purse, ballot: Grouping, sizes: Survey) -> Mask:
+def measure_table(plan: TablePlan, budget: SubBudget, population: Population, history: History) -> Estimates:
+    """Spend all of the budget."""
+    product, needs = plan.product, plan.needs
+    grouping = Grouping(plan.table.by, plan.table.measure, per_row=population.sizes is None)
+    # Counts of equal units with no minimum are all measured, and alike, whatever the cells' sizes.
+    needed = bool(product.min_units or needs.keys() - {"units", "rows", "histogram"} or population.sizes)
+    sizes = survey(budget, plan.cube, grouping, population.units, needed)
+    before = budget.rho
+    published = _published(plan, budget, grouping, sizes)
+    groups = Groups.choose(plan.cube, sizes, published, budget.sd(1 / len(needs)), plan.adds_up)
+    setting = Setting(
+        population, groups, grouping, product.sample, product.min_units, plan.max_rows, product.shrinkage, history
+    )
+
+    found, by_counted = Estimates(plan, groups, float(before - budget.rho)), dict[Counted, dict[str, float]]()
+    for need, claim in needs.items():
+        by_counted.setdefault(need if need in ("units", "rows") else plan.contributions, {})[need] = claim
+    parts = budget.divide({of: sum(claims.values()) for of, claims in by_counted.items()})
+    for of, claims in by_counted.items():
+        _Rounds(found, setting, parts[of], of, claims).run()
+    return found
+
+
+class _Rounds:
+    """The statistics that count the same thing, units or rows, and so share their weights and losses."""
+
+    def __init__(self, found: Estimates, setting: Setting, budget: SubBudget, of: Counted, claims: dict[str, float]):
+        plan, self._found, self._setting, self._of = found.plan, found, setting, of
+        of_values = claims.keys() - {"units", "rows"}
+        grouping = replace(setting.grouping, per_row=setting.grouping.per_row or (of == "rows" and bool(of_values)))
+        if claims.keys() & {"means", "quantiles"}:
+            knots = (
+                knots_for(len(setting.groups), len(setting.groups.rows)) if "quantiles" in claims else _KNOTS_FOR_MEANS
+            )
+            self._grid = Grid.survey(budget, grouping, plan.measure, setting.population.units, knots)
+
+        uses = self._uses(plan, claims)
+        adding = sum(use.share for use in uses if use.drift == _COUNT_DRIFT)
+        self._weights = weights = choose_weights(budget, setting, grouping, of, uses)
+        self._loss_rounds = LossRounds.measure(budget, setting, weights, adding) if weights.profile else None
+        self._budgets = budget.divide(claims)
+        self._counted: Belief | None = None
+        self._settled: tuple[Belief, Floats, Losses] | None = None
+
+    def _uses(self, plan: TablePlan, claims: dict[str, float]) -> list[Use]:
+        shares = {need: claim / sum(claims.values()) for need, claim in claims.items()}
+        found = [Use(shares[need], _COUNT_NOISE, _COUNT_DRIFT) for need in shares if need in ("units", "rows")]
+        if "histogram" in shares:
+            found.append(Use(shares["histogram"], _COUNT_NOISE * len(plan.bins), _COUNT_DRIFT, len(plan.bins)))
+        if "quantiles" in shares:
+            found.append(Use(shares["quantiles"], _QUANTILE_NOISE, _VALUE_DRIFT))
+        if "means" in shares:
+            asked = [name for name in ("mean", "sum") if name in plan.table.statistics]
+            of_mean, of_sum = noise_of_mean(self._grid)
+            share, spread = shares["means"] / len(asked), of_sum / of_mean
+            uses = {"mean": Use(share, of_mean, _VALUE_DRIFT), "sum": Use(share, of_sum, _COUNT_DRIFT, 1 + spread**2)}
+            found += [uses[name] for name in asked]
+        return found
+
+    def run(self) -> None:
+        found, budgets, of = self._found, self._budgets, self._of
+        if of in budgets:
+            self._counted = counts.count(budgets[of], self._weights)
+        if "histogram" in budgets:
+            cuts, shifts = below(found.plan.measure, found.plan.edges[1:-1]), self._for_shifts("histogram")
+            bins, self._counted = counts.count_bins(budgets["histogram"], self._weights, cuts, self._counted)
+            kept, _, losses = self._settle(self._counted)
+            by_bin = counts.histogram(shifts, self._setting, self._weights, cuts, bins, kept.mean, losses)
+            found.counts |= zip(found.plan.bins, by_bin, strict=True)
+        if "means" in budgets:
+            self._means()
+        if of in budgets:
+            assert self._counted is not None
+            found.counts[of] = counts.total(self._setting, self._weights, self._counted, *self._settle(self._counted))
+        if "quantiles" in budgets:
+            self._quantiles()
+        assert self._settled is not None
+        weights = self._weights
+        if weights.profile:
+            in_groups = weights.clip / weights.weight[[weights.weight.argmax(), weights.weight.argmin()]]
+            found.limits[of] = np.append(in_groups, (weights.clip + self._settled[2].high_clip) / weights.weight.min())
+
+    def _means(self) -> None:
+        found, setting, weights, shifts = self._found, self._setting, self._weights, self._for_shifts("means")
+        moments = measure_moments(
+            self._budgets["means"],
+            setting,
+            weights,
+            self._grid,
+            "sum" in found.plan.table.statistics and self._counted is None,
+        )
+        if self._counted is not None:
+            moments = moments.given(moments.count.combined(self._counted))
+        self._counted, self._settled = moments.count, None
+        kept, _, losses = self._settle(moments.count)
+        found.means = Means.estimate(shifts, setting, weights, moments, kept, losses)
+        found.contributions = setting.groups.counts_by_cell(kept.mean * (1 + losses.growth)) + 1e-9
+        found.limits["values"] = np.array([moments.window.low.min(), moments.window.high.max()])
+
+    def _quantiles(self) -> None:
+        plan, setting, weights, grid = self._found.plan, self._setting, self._weights, self._grid
+        for_shifts, levels = self._for_shifts("quantiles"), sorted(set(plan.table.quantiles.values()))
+        fitted = measure_curves(self._budgets["quantiles"], setting, weights, grid, np.array(levels), self._counted)
+        losses = self._losses(fitted.curves.count.mean)
+        self._settled = self._settled or (fitted.curves.count, 0 * losses.growth, losses)
+        shifts = [(0 * losses.growth, Errors.of_noise(0 * losses.growth))] * 2
+        if for_shifts:
+            shifts = measure_shifts(for_shifts, weights, grid, fitted.curves, losses)
+        by_medians = not weights.weighting.counts.groups.grouping.per_row
+        inversion = Inversion(setting, grid, fitted.curves, fitted.pooling, fitted.floor, losses, shifts, by_medians)
+        figures = inversion.figures(np.array(levels))
+        self._found.quantiles = {name: figures[levels.index(level)] for name, level in plan.table.quantiles.items()}
+
+    def _for_shifts(self, need: str) -> SubBudget | None:
+        return self._loss_rounds and self._budgets[need].part(np.clip(self._weights.lost / 2, *_SHIFT_SHARES))
+
+    def _settle(self, counted: Belief) -> tuple[Belief, Floats, Losses]:
+        """The best estimate of what each group kept, the share of it that is borrowed, and what was lost."""
+        if self._settled is None:
+            kept, borrowed = counts.shrink(self._setting, counted)
+            self._settled = kept, borrowed, self._losses(np.maximum(kept.mean, np.sqrt(kept.variance) / 2))
+        return self._settled
+
+    def _losses(self, kept: Floats) -> Losses:
+        if self._settled:
+            return self._settled[2]
+        return self._loss_rounds.given(kept) if self._loss_rounds else Losses.none(len(kept))
+
+
+def _published(plan: TablePlan, budget: SubBudget, grouping: Grouping, sizes: Survey) -> Mask:
     product = plan.product
     wanted: Mask = (plan.cube.level_of == 0) | plan.table.roll_ups
     if not product.min_units:
         return wanted
-    suppression = Suppression(plan.cube, ballot, sizes, product.min_units, wanted)
+    suppression = Suppression(plan.cube, grouping, sizes, product.min_units, wanted)
     if product.min_units_rule == "strict":
-        return wanted & suppression.strict(purse, RISK / len(product.tables))
-    return wanted & suppression.estimated(purse, product.sample)
-
-
-def _counted(plan: TablePlan, purses: dict[str, Purse], pieces: Pieces, ballot: Grouping) -> dict[str, Census]:
-    product, found = plan.product, dict[str, Census]()
-    for of in ("units", "rows"):
-        if of in purses:
-            tally = EstimatedCounts(pieces.slots(ballot), of, product.sample)
-            found[of] = census(purses[of], pieces, tally, product.shrinkage, product.min_units)
-    if len(found) == 2:
-        # Where noise gives a cell more units than rows, the two meet halfway.
-        units, rows = found["units"], found["rows"]
-        middle = np.ceil((units.cells + rows.cells) / 2)
-        found["units"] = replace(units, cells=np.minimum(units.cells, middle))
-        found["rows"] = replace(rows, cells=np.where(units.cells > rows.cells, middle, rows.cells))
-    elif found and plan.spec.unit == "row":
-        found["rows"] = found["units"]
-    return found
+        return wanted & suppression.strict(budget, RISK / len(product.tables))
+    return wanted & suppression.estimated(budget, product.sample)

@@ -23,7 +23,7 @@ class TableSpec(Section):
     measure: str | None = None
     """The column that the statistics describe. `units` and `rows` need none."""
     per: Literal["unit", "row"] = "unit"
-    """`unit` gives a unit one vote in a cell, the median of its rows there. `row` describes rows."""
+    """`unit` counts a unit once in a cell, with the median of its rows there. `row` describes rows."""
     statistics: tuple[str, ...] = Field(min_length=1)
     """Any of `units`, `rows`, `sum`, `mean`, `histogram`, and `p1` to `p99`."""
     edges: tuple[float, ...] | None = Field(default=None, min_length=1, max_length=101)
@@ -32,6 +32,8 @@ class TableSpec(Section):
     """Further scales for the measure, at no cost, each with its divisor: `{monthly: 12}` adds `p50_monthly`."""
     roll_ups: bool = True
     """Add a row for each parent and each total."""
+    max_error: float | None = Field(default=None, gt=0, le=100)
+    """Leave a figure empty if half its interval is more than this share of it: 0.2 for 20%."""
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -53,7 +55,7 @@ class TableSpec(Section):
 
     @property
     def quantiles(self) -> dict[str, float]:
-        """The share of votes that lies below each quantile."""
+        """The share of the values that lies below each quantile."""
         return {name: int(name[1:]) / 100 for name in self.statistics if _QUANTILE.fullmatch(name)}
 
     @property
@@ -70,7 +72,7 @@ class TablesSpec(SuppressedSpec):
     history: bool = True
     """Sharpen quantiles and means with the noisy results of the release before, at no cost."""
     shrinkage: bool = True
-    """Let a small cell lean on cells like it, as far as its own measurement is uncertain."""
+    """Shrink a cell's value towards those of cells like it, within the interval of its own measurement."""
 
     def reads(self) -> Mapping[str, tuple[str, ...]]:
         tables = self.tables.values()

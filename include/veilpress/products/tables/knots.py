@@ -1,4 +1,4 @@
-"""Round numbers on a measure's scale, and cuts just beside them, since votes heap on round numbers."""
+"""Round numbers on a measure's scale, and cuts just beside them, since values heap on round numbers."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def roundest(low: Floats, high: Floats) -> Floats:
 
 
 def _hair(measure: Measure, values: Floats) -> Floats:
-    """More than rounding moves a vote."""
+    """More than rounding moves a contribution."""
     low, high = measure.bounds
     return np.asarray(
         2e-7 * np.abs(values - origin_of(low, high)) + 4 * np.spacing(np.abs(values)) + 1e-30 * (high - low)

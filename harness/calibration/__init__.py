@@ -1,0 +1,1 @@
+"""Repeating releases with simulated noise, and scoring their intervals and errors against the truth."""

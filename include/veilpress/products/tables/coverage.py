@@ -1,0 +1,55 @@
+"""What each row of a table covers, as a number that changes when the spec changes the meaning of the row's codes."""
+
+import hashlib
+import json
+
+import numpy as np
+
+from veilpress.arrays import Integers
+from veilpress.products.tables.plan import TablePlan
+from veilpress.spec.columns import OTHER, Dimension
+
+
+def coverage(plan: TablePlan, nodes: Integers) -> Integers:
+    """A code's number is the sum of one for each text that it stands for, and a parent's is the sum of its codes'.
+
+    So merging two codes changes the one that stays, and not their parent. A total over a dimension covers all of it.
+    """
+    cube, spec = plan.cube, plan.spec
+    measure = plan.table.measure and plan.measure.model_dump(
+        mode="json", include={"derive", "recode"}, exclude_defaults=True
+    )
+    where = spec.source.model_dump(mode="json", include={"where"})
+    found = np.full(len(nodes), _number([where, measure, plan.max_rows]))
+    for name, (step, code) in cube.places(nodes).items():
+        of_code = _of_codes(plan, name)
+        for height, group in enumerate(cube.parents[name][:-1]):
+            of_group = np.zeros(group.max() + 1, np.uint64)
+            np.add.at(of_group, group, of_code)
+            found[step == height] += of_group[group[code[step == height]]]
+    return found.view(np.int64)
+
+
+def _of_codes(plan: TablePlan, name: str) -> np.typing.NDArray[np.uint64]:
+    column, codes = plan.spec.columns[name], plan.cube.dimensions[name].codes
+    assert isinstance(column, Dimension)
+    texts: dict[str, list[object]] = {code: [code] * (code not in column.recode) for code in codes}
+    for text, code in column.recode.items():
+        texts.setdefault(code, []).append(text)
+    derive, rule = column.derive, None
+    if derive is not None:
+        rule = derive.model_dump(mode="json", exclude={"bands", "ranges"}, exclude_defaults=True)
+        for code, start, end in zip(codes, derive.bands or (), (*(derive.bands or ())[1:], None), strict=False):
+            texts[code].append([start, end])
+        for each in derive.code_ranges(name, column.encoding) if derive.ranges else ():
+            texts.setdefault(each.code, []).append([each.start, each.end])
+    found = np.array(
+        [sum(int(_number([name, rule, text])) for text in texts[code]) % 2**64 for code in codes], np.uint64
+    )
+    if column.unknown == "other":  # It covers whatever the other codes do not.
+        found[codes.index(OTHER)] = ~np.delete(found, codes.index(OTHER)).sum(dtype=np.uint64)
+    return found
+
+
+def _number(value: object) -> np.uint64:
+    return np.uint64(int.from_bytes(hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()[:8]))

@@ -1,0 +1,94 @@
+"""What the manifest says of a product of tables: its method, and just what each figure estimates."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from veilpress.arrays import Arrays
+from veilpress.products.tables.plan import TablePlan
+from veilpress.spec.products.tables import TablesSpec
+
+UNCHECKED = (
+    "Veilpress 0.1.0 measured this release. Its rates, means and totals can be further off than their intervals say, "
+    "so every figure is flagged."
+)
+
+
+def described(plan: TablePlan, statistic: str) -> str:
+    table, unit = plan.table, plan.spec.unit_name
+    capped = f", with each {unit} counted for at most {plan.max_rows:,} rows" if plan.max_rows else ""
+    if statistic == "units":
+        return f"The number of units ({unit}). A total counts a unit once for each of its finest cells."
+    if statistic == "rows":
+        return f"The number of rows{capped}."
+    measure = plan.measure.title or table.measure
+    each = (
+        f"rows{capped}" if table.per == "row" else f"units' medians (one for each {unit} in each of the finest cells)"
+    )
+    if statistic in plan.bins:
+        low, high = plan.bins[statistic]
+        reach = "to" if statistic == f"histogram_{len(plan.bins)}" else "to under"
+        return f"The number of {each} with {measure} from {low:.12g} {reach} {high:.12g}."
+    name = f"Percentile {int(statistic[1:])}" if statistic in table.quantiles else f"The {statistic}"
+    return f"{name} of {measure} over {each}."
+
+
+def table_method(plan: TablePlan, own: Arrays, limits: Arrays) -> dict[str, Any]:
+    """`limits` are those of `Estimates`."""
+    table = plan.table
+    found: dict[str, Any] = {"rho": float(own["rho"]), "cells": plan.cube.cells, "history": bool(own["remembered"])}
+    if "rho_for_min_units" in own:
+        found["rho_for_min_units"] = float(own["rho_for_min_units"])
+    if table.measure:
+        found |= {"measure": table.measure, "per": table.per, "bounds": list(plan.measure.bounds)}
+    if plan.bins:
+        found["edges"] = plan.edges.tolist()
+    if table.max_error:
+        found["max_error"] = table.max_error
+    return found | {"estimates": {name: _estimate(plan, name, limits) for name in plan.statistics}}
+
+
+def summary(product: TablesSpec, history_from: str | None) -> str:
+    sentences = ["Each unit's contribution was bounded, and discrete Gaussian noise was added to every total."]
+    if product.sample < 1:
+        sentences.append(f"A sample of {100 * product.sample:g}% of the rows stands for the whole extract.")
+    if product.shrinkage:
+        sentences.append("Small cells lean on cells like them, within their own intervals.")
+    if history_from:
+        sentences.append(f"The noisy results of {history_from} were used to sharpen these.")
+    if product.min_units:
+        sure = "almost surely has" if product.min_units_rule == "strict" else "is estimated to have"
+        sentences.append(f"Each row {sure} {product.min_units} units or more, and other cells have no row.")
+    sentences.append(
+        "Each 90% interval comes from its row's own noisy totals, and allows for noise, sampling and bounding. "
+        "Privacy hides any single unit, so one that is far larger than all others can be missed."
+    )
+    return " ".join(sentences)
+
+
+def _estimate(plan: TablePlan, statistic: str, limits: Arrays) -> Mapping[str, Any]:
+    """What a statistic estimates, and the most that one unit counts for in it."""
+    table, counted = plan.table, statistic if statistic in ("units", "rows") else plan.contributions
+    text = f"{described(plan, statistic)} It is of all the period's rows"
+    text += f" that have {' and '.join(sorted(plan.columns))}." if plan.columns else "."
+    if statistic not in ("units", "rows"):
+        text += " A value outside {:.12g} to {:.12g} counts as that bound.".format(*plan.measure.bounds)
+    found: dict[str, Any] = {}
+    if plan.spec.unit == "row":
+        found["unit_counts_up_to"] = 1
+    elif counted in limits:
+        least, most, in_all = (_two_digits(min(each, plan.max_rows or math.inf)) for each in limits[counted])
+        things = "rows" if counted == "rows" else "times"
+        text += (
+            f" In a cell's own totals a unit counts up to {most:,g} {things} (up to {least:,g} in the smallest cells). "
+            f"What that leaves out is added back from totals in which a unit counts up to {in_all:,g}, and what is "
+            "beyond those is a guess."
+        )
+        found |= {"unit_counts_up_to": in_all, "unit_counts_in_a_cell_up_to": most}
+    if statistic in ("sum", "mean") and "values" in limits and tuple(limits["values"]) != plan.measure.bounds:
+        text += f" Far values of {table.measure} were clamped, and what that took was estimated for all cells together."
+    return {"of": text} | found
+
+
+def _two_digits(value: float) -> float:
+    return float(f"{value:.2g}") if value % 1 else float(value)

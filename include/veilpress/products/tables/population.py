@@ -1,0 +1,61 @@
+"""A product's first rounds: how many units there are, how uneven they are, and which columns have gaps."""
+
+import math
+from dataclasses import dataclass
+
+from veilpress.mechanisms.tallies import Gaps, UnitRows
+from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.profile import Profile
+
+_COUNT_SD, _COUNT_SHARES = 40, (0.001, 0.02)
+"""The noise that is wanted in the number of units, and the least and the most that it may take of the cost."""
+_PROFILE_UNITS, _PROFILE_SHARES = 2000, (0.005, 0.03)
+"""The same for a class of sizes, as one in so many of all the units."""
+_GAP_SHARE, _GAP_SURE = 0.01, 4.0
+"""What looking for gaps takes, and the standard deviations from which a column is believed to have some."""
+_UNEVEN, _SEVERAL_ROWS, _LARGE = 2.2, 1.9, 64
+"""Sizes have a heavy tail if they are this uneven, and units have so many rows on average or are seen to have so many.
+Tuned on hospital stays, which have about 1.6 and 1.5, against employers' staff, who have over 3 and over 2.3."""
+
+
+@dataclass(frozen=True)
+class Population:
+    units: float
+    sizes: Profile | None
+    """The units by their sampled rows. There is none where each row is a unit."""
+    gaps: frozenset[str]
+    """The columns that some rows were seen to lack."""
+
+    @classmethod
+    def survey(cls, budget: SubBudget, row_is_unit: bool, columns: tuple[str, ...]) -> "Population":
+        """`columns` are those that some tables use and others do not."""
+        answer = budget.ask(UnitRows(), 1.0, budget.share_for(_COUNT_SD, *_COUNT_SHARES))
+        units, sizes, gaps = max(float(answer.values[0, 0]), answer.sd), None, frozenset[str]()
+        if not row_is_unit:
+            sizes = Profile.measure(budget, UnitRows(), budget.share_for(units / _PROFILE_UNITS, *_PROFILE_SHARES))
+        if columns:
+            answer = budget.ask(Gaps(columns), 1.0, _GAP_SHARE)
+            found = answer.values[0] > _GAP_SURE * answer.sd
+            gaps = frozenset(name for name, lacking in zip(columns, found, strict=True) if lacking)
+        return cls(units, sizes, gaps)
+
+    @property
+    def unevenness(self) -> float:
+        return self.sizes.unevenness if self.sizes else 1.0
+
+    @property
+    def mean_rows(self) -> float:
+        return self.sizes.moment(1) / self.sizes.moment(0) if self.sizes else 1.0
+
+    @property
+    def giant(self) -> float:
+        """The sampled rows of the largest unit to be expected, if the sizes have a heavy tail, and otherwise 0.
+
+        Sizes that the noise hides altogether may be anything.
+        """
+        if self.sizes is None:
+            return 0.0
+        if not self.sizes.seen:
+            return math.inf
+        heavy = self.unevenness >= _UNEVEN and (self.mean_rows >= _SEVERAL_ROWS or self.sizes.seen >= _LARGE)
+        return self.sizes.largest if heavy else 0.0

@@ -1,0 +1,114 @@
+"""How many units have each length, from a noisy histogram whose tail is continued where the noise hides it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from veilpress.arrays import Floats
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.tallies import Lengths, Tally
+from veilpress.products.tables.budget import SubBudget
+
+LENGTHS = 2.0 ** (np.arange(-16, 45) / 2)
+"""The upper ends of the classes. Two classes make an octave."""
+TYPICAL = LENGTHS * 2**-0.125
+"""A length for each class: between its middle, and its upper end, where whole numbers often are."""
+
+_SURE = 4.5
+"""Standard deviations from which a class is believed. Noise gets there in 1 histogram in 2,500."""
+_LIKELY, _NEXT_OCTAVE = 1.5, 2.5
+"""The same for a class below one that is believed, or next to it, and for the octave after the last of them."""
+_FALLS = np.geomspace(1e-4, 0.6, 60)
+"""What an octave of the tail may have for each unit of the one before. At 0.5 each octave has as many rows."""
+_STEEPENING, _FALL_SD, _ANY_FALL = 0.85, 0.35, 0.1
+"""The prior of that fall: near the last visible fall times the first, give or take the second in its logarithm, and
+with the third chance anywhere. Tuned on the calibration benchmark."""
+_UNSEEN_FALL = 0.4
+"""Assumed where no class can be seen. It is about that of employers' sizes."""
+_OCTAVES = 10
+_LAST_UNIT = 0.5
+"""The tail ends where fewer units than this are expected beyond it."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    units: Floats
+    """For each of `LENGTHS`."""
+    seen: float
+    """The greatest length that stood out from the noise, or 0 if none did."""
+
+    @classmethod
+    def measure(cls, budget: SubBudget, tally: Tally, share: float, usual: float = 1.0) -> "Profile":
+        """If the noise hides everything, the tail starts from the `usual` length."""
+        edges = LENGTHS[:-1] * (1 + 1e-6)  # A length that is meant to be on an edge stays below it.
+        answer = budget.measurer.ask(Lengths(tally=tally, edges=edges, spend=Spend(budget.take(share))))
+        return cls.denoised(answer.values, answer.sd, usual)
+
+    @classmethod
+    def denoised(cls, counts: Floats, sd: float, usual: float = 1.0) -> "Profile":
+        nearby = np.convolve(counts, np.ones(3), "same") / np.sqrt(3)
+        sure = np.flatnonzero((counts > _SURE * sd) | (nearby > _SURE * sd) & (counts > _LIKELY * sd))
+        units = np.zeros(len(LENGTHS))
+        if not len(sure):
+            top = int(np.searchsorted(LENGTHS[:-1], usual * (1 - 1e-6)))
+            units[top] = sd
+            return cls(_continued(units, top, sd * _UNSEEN_FALL ** np.arange(1, _OCTAVES + 1)), 0.0)
+        top = sure[-1] + sure[-1] % 2  # Whole octaves, since whole numbers fill only some of the first classes.
+        while top + 3 < len(counts) and counts[top + 1 : top + 3].sum() > _NEXT_OCTAVE * np.sqrt(2) * sd:
+            top += 2
+        believed = np.flatnonzero(nearby[: top + 1] > _LIKELY * sd)
+        units[believed], units[sure] = counts[believed].clip(0), counts[sure]
+        units[sure[-1] : top + 1] = counts[sure[-1] : top + 1].clip(0)
+        return cls(_continued(units, top, _tail(counts, top, sd)), float(LENGTHS[top]))
+
+    def excess(self, power: int = 1) -> Floats:
+        """For each of `LENGTHS` as a clip: the sum over the units of what is beyond it, to this power."""
+        return np.asarray((TYPICAL - LENGTHS[:, None]).clip(0) ** power @ self.units)
+
+    def excess_at(self, clip: float, power: int = 1) -> float:
+        return float((TYPICAL - clip).clip(0) ** power @ self.units)
+
+    def kept(self, power: float) -> Floats:
+        """For each of `LENGTHS` as a clip: the share that it keeps, if units contribute this power of their lengths."""
+        mass = self.units * LENGTHS**power
+        return np.asarray(np.minimum(1, LENGTHS[:, None] / TYPICAL) @ mass / mass.sum())
+
+    def moment(self, power: float) -> float:
+        """The sum over the units of their lengths to this power."""
+        return float(LENGTHS**power @ self.units)
+
+    @cached_property
+    def largest(self) -> float:
+        """The length of the largest unit that is to be expected."""
+        return float(LENGTHS[np.flatnonzero(self.units)[-1]])
+
+    @property
+    def unevenness(self) -> float:
+        """1 + the squared coefficient of variation of the lengths."""
+        return self.moment(2) * self.moment(0) / self.moment(1) ** 2
+
+    def best(self, error: Floats) -> float:
+        """The clip with the least error, given that of each of `LENGTHS`, within the lengths that units have."""
+        used = np.flatnonzero(self.units)
+        return float(LENGTHS[used[0] + int(error[used[0] : used[-1] + 1].argmin())])
+
+
+def _tail(counts: Floats, top: int, sd: float) -> Floats:
+    """The octaves after the class `top`, at the posterior median of the factor by which they fall."""
+    padded = np.concatenate([np.zeros(4), counts, np.zeros(2 * _OCTAVES)])
+    octaves = padded[top + 1 : top + 5 + 2 * _OCTAVES].reshape(-1, 2).sum(axis=1)
+    before, last = np.maximum(octaves[:2], sd)
+    fall = _STEEPENING * min(last / before, _FALLS[-1])
+    prior = np.exp(-((np.log(_FALLS / fall) / _FALL_SD) ** 2) / 2)
+    prior = (1 - _ANY_FALL) * prior / max(prior.sum(), 1e-100) + _ANY_FALL * _FALLS / _FALLS.sum()
+    expected = last * np.cumprod(_FALLS[:, None] * _STEEPENING ** (np.arange(_OCTAVES) / 2), axis=1)
+    misfit = ((expected - octaves[2:]) ** 2).sum(axis=1) / (4 * sd**2)
+    posterior = prior * np.exp(misfit.min() - misfit)
+    return np.asarray(expected[np.searchsorted(np.cumsum(posterior), posterior.sum() / 2)])
+
+
+def _continued(units: Floats, top: int, octaves: Floats) -> Floats:
+    tail = np.repeat(octaves / 2, 2)[: len(units) - top - 1]
+    units[top + 1 : top + 1 + len(tail)] = np.where(np.cumsum(tail[::-1])[::-1] < _LAST_UNIT, 0, tail)
+    return units

@@ -1,0 +1,146 @@
+"""How much of each unit counts in a table: a weight for each group, and one clip for each unit's whole vector."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from veilpress.arrays import Floats
+from veilpress.mechanisms.calibration import BOUND
+from veilpress.mechanisms.tallies import EstimatedCounts, Grouping
+from veilpress.mechanisms.weighted import Scoring, Weighting
+from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.mixture import settled, shrunk
+from veilpress.products.tables.profile import LENGTHS, Profile
+from veilpress.products.tables.setting import Setting
+from veilpress.products.tables.strategy import whole_code
+
+Counted = Literal["units", "rows"]
+
+# All of these trade noise against bias, and are tuned on the calibration benchmark. Intervals allow for both.
+_FULL_PRIORITY, _LEAST_FULL = 20.0, 5.0
+"""A group of up to this many standard deviations of the noise, or units, has priority 1. Larger ones need less."""
+_FALL, _FULL_FALL_FROM = 0.5, 3.0
+"""Priority falls as this power of the size, once units are this uneven. Equal units gain nothing by a fall."""
+_ASIDE = 0.6
+"""The priority of a group that has no row of its own, beside that of one that has."""
+_SEVERAL_ROWS, _TYPICAL_SHARE = 3.0, 0.05
+"""From this many rows for each unit, it is worth this share of the cost to learn how many it has in each group."""
+_PROFILE_UNITS, _PROFILE_SHARES = 1000, (0.005, 0.04)
+"""The noise that is wanted in a class of lengths, as one in so many units, and the least and most that it may take."""
+_POWERS = {"units": 1.8, "rows": 1.2}
+"""A unit's count grows as this power of its length: 2 if each is in a group of its own, and 1 if all are in one."""
+_UNCORRECTED = 0.4
+"""The bias for each share that is lost, where the round that would correct it has more noise than that."""
+_MANY_GROUPS = 2000
+"""With fewer groups a unit is in few of them, and the fall is gentler."""
+_LEAST_STEPS = 64
+"""Of a whole contribution, so that cutting a fraction of one to whole steps loses little."""
+_MOST_COMPARED = 500
+
+
+@dataclass(frozen=True)
+class Use:
+    """What one kind of statistic needs of the weights. Its errors are relative, or in standard deviations."""
+
+    share: float
+    """Of the cost."""
+    noise: float
+    """Its error for each 1 of noise in a count."""
+    drift: float
+    """Its bias for each share that is lost, once that is corrected."""
+    scatter: float = 1.0
+    """The variance that each lost contribution leaves in it."""
+
+
+@dataclass(frozen=True)
+class Weights:
+    weighting: Weighting
+    profile: Profile | None
+    """The units by their lengths. There is none where each row is a unit, since no clip then takes anything."""
+    size: Floats
+    """Roughly, each group's count."""
+    lost: float
+    """Roughly, the share of all counts that the clip takes."""
+
+    @property
+    def weight(self) -> Floats:
+        return self.weighting.counts.groups.weight
+
+    @property
+    def clip(self) -> float:
+        return self.weighting.clip
+
+
+def choose_weights(
+    budget: SubBudget, setting: Setting, grouping: Grouping, of: Counted, uses: Sequence[Use]
+) -> Weights:
+    groups, population, sample = setting.groups, setting.population, setting.sample
+    priority, typical = _priorities(setting, budget.sd(max(use.share for use in uses))), np.ones(len(groups))
+    if of == "rows" and population.mean_rows >= _SEVERAL_ROWS:
+        typical = _typical_rows(budget, setting)
+
+    def counts(weight: Floats) -> EstimatedCounts:
+        return EstimatedCounts(groups.request(grouping, weight * sample), of, sample, setting.max_rows)
+
+    profile, clip, lost, size = None, 1.0, 0.0, groups.size * priority
+    if population.sizes is not None:
+        share = budget.share_for(population.units / _PROFILE_UNITS, *_PROFILE_SHARES)
+        profile = Profile.measure(budget, counts(priority / typical), share)
+        size = size * max(1, profile.moment(_POWERS[of]) / size.sum())
+        kept = profile.kept(_POWERS[of])
+        wanted = np.isin(groups.nodes, groups.rows[groups.measured])
+        error = sum(use.share * np.log(_error(profile, kept, size, wanted, budget.sd(use.share), use)) for use in uses)
+        clip = profile.best(np.asarray(error))
+        lost = 1 - float(np.interp(clip, LENGTHS, kept))
+    # A whole contribution is a whole number of steps, so one that the clip leaves alone is counted exactly.
+    weight = np.maximum(np.floor(priority / typical * BOUND / clip), _LEAST_STEPS) * clip / BOUND
+    # A large unit has much in a residual cell, so it is cut there by the part of its bound that this takes.
+    typical[len(groups.cells) :] /= priority[len(groups.cells) :]
+    return Weights(Weighting(counts(weight), typical / sample, clip), profile, size / (weight * sample), lost)
+
+
+def _priorities(setting: Setting, noise: float) -> Floats:
+    """A unit with one contribution has a length of at most 1, in however many residual cells it is."""
+    groups, cube = setting.groups, setting.groups.cube
+    uneven = min(1, np.log(setting.population.unevenness) / np.log(_FULL_FALL_FROM))
+    uneven *= min(1, np.log(len(groups)) / np.log(_MANY_GROUPS)) ** 2
+    full = max(_FULL_PRIORITY * noise, setting.min_units / 2, _LEAST_FULL)
+    found = np.minimum(1, full / cube.roll(groups.cell_size)[groups.nodes]) ** _FALL
+    found *= np.where((groups.nodes < cube.cells) & (groups.row_of[groups.nodes] >= 0), 1, _ASIDE)
+    found /= found.max()
+    cells = len(groups.cells)
+    found[:cells] **= uneven
+    if cells < len(groups):
+        layers = groups.request(setting.grouping, found).of_cell[1:, groups.pooled]
+        length, longest = np.sqrt((np.append(found, 0)[layers] ** 2).sum(axis=0)), np.zeros(len(found) + 1)
+        for layer in layers:
+            np.maximum.at(longest, layer, length)
+        found[cells:] /= np.maximum(longest[cells:-1], uneven)
+    return np.asarray(found)
+
+
+def _typical_rows(budget: SubBudget, setting: Setting) -> Floats:
+    """For each group, the geometric mean of the sampled rows that a unit has in one of its cells."""
+    groups, sizes = setting.groups, setting.population.sizes
+    assert sizes is not None
+    ones, top = np.ones(len(groups)), float(np.log2(setting.population.mean_rows)) + 2
+    weighting = Weighting(EstimatedCounts(groups.request(setting.grouping, ones), "units", 1.0), ones, 1.0)
+    reading = budget.weigh(weighting, Scoring("log_rows", 0 * ones, top * ones, whole_code(np.eye(2))), _TYPICAL_SHARE)
+    noise = reading.covariance[0, 0]
+    units, _ = settled(reading.counts.sum(axis=1), 2 * noise, groups.size)
+    overall = float(np.clip(reading.counts[:, 1] @ units / max(reading.counts.sum(axis=1) @ units, noise), 0, 1))
+    found, _ = shrunk(overall + reading.counts @ [-overall, 1 - overall] / units, noise / units**2, overall, ones / 2)
+    return np.asarray(2 ** (top * found.clip(0, 1))).clip(1, setting.max_rows)
+
+
+def _error(profile: Profile, kept: Floats, size: Floats, wanted: Floats, sd: float, use: Use) -> Floats:
+    """For each of `LENGTHS` as the clip: the mean relative error of the wanted groups, whose sizes are weighted."""
+    compared = size[wanted] if wanted.any() else size
+    compared = compared[:: len(compared) // _MOST_COMPARED + 1, None]
+    variance = (use.noise * sd * LENGTHS / (compared * kept)) ** 2 + (use.drift * (1 - kept)) ** 2
+    correction = use.noise * sd * profile.largest / size.sum()
+    variance += np.minimum(correction, _UNCORRECTED * (1 - kept)) ** 2
+    variance += use.scatter * np.minimum(profile.excess(2) / (size.sum() * compared), (1 - kept) ** 2)
+    return np.asarray(np.sqrt(variance / (use.noise**2 + variance)).mean(axis=0))
