@@ -80,8 +80,8 @@ def test_no_report_or_profile_quotes_a_column_that_the_spec_does_not_declare(hom
 
 
 def test_a_file_without_a_header_is_not_quoted(home, tmp_path, veilpress):
-    path = extract(tmp_path)
-    path.write_text(path.read_text().partition("\n")[2])
+    path = tmp_path / "extract.csv"
+    path.write_text(f"Acme,{NAME},baker,unpaid\n" * 9)
     assert veilpress("check", write_spec(tmp_path), "--period", "2024Q1", "--input", path).code == 3
     assert (len(home.private.keys("reports/")), holding(home, NAME)) == (1, [])
 

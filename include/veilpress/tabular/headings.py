@@ -132,7 +132,8 @@ def _signs(name: str) -> set[str]:
 
 
 def _quoted(header: Sequence[str], wanted: Sequence[str]) -> str:
-    is_row = not count_matches(header, wanted) and any(map(is_value, header))
+    """A line that names none of the spec's columns may be a row, whatever it looks like."""
+    is_row = not count_matches(header, wanted)
     return f"Taken for the header: {[masked(name) if is_row else name for name in header]}"
 
 
