@@ -77,14 +77,15 @@ def compare(spec: Spec, releases: int) -> Iterator[tuple[tuple[str, str], list[f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--releases", type=int, default=40)
+    parser.add_argument("--releases", type=int, default=20)
     options = parser.parse_args()
-    lines, errors = [], []
+    errors = []
+    print(markdown(["Case", "Table", "Statistic", "Real", "Stand-in", "Easy", "Middling", "Hard"], []))
     for file in sorted(options.folder.glob("*/spec.yaml")):
-        for (table, name), found in compare(load_spec(file), options.releases):
+        for key, found in compare(load_spec(file), options.releases):
             errors.append(found)
-            lines.append([file.parent.name, table, name, *("none" if np.isnan(e) else f"{e:.1%}" for e in found)])
-    print(markdown(["Case", "Table", "Statistic", "Real", "Stand-in", "Easy", "Middling", "Hard"], lines), end="\n\n")
+            shown = ("none" if np.isnan(error) else f"{error:.1%}" for error in found)
+            print("|", " | ".join([file.parent.name, *key, *shown]), "|", flush=True)
 
     # A statistic of which nothing is published counts as infinitely wrong, and two such agree.
     real, stand_in, *scenarios = np.nan_to_num(errors, nan=np.finfo(np.float32).max).T
