@@ -99,7 +99,8 @@ class DagRun:
         return self
 
     def answer(self, task, option, client=None, until=None):
-        """By default until the task has ended."""
+        """By default until the task has ended. Airflow drops an answer that overtakes its own note that the task is
+        waiting, and retries the task, which asks again."""
 
         def has_counted():
             state = self.states()[task]

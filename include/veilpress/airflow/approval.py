@@ -10,7 +10,6 @@ from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.sdk import Context
 from airflow.sdk.configuration import conf
 from airflow.sdk.execution_time.context import NEVER_EXPIRE
-from airflow.sdk.execution_time.hitl import get_hitl_detail_content_detail
 
 from veilpress.airflow import markdown
 from veilpress.airflow.links import release_page
@@ -36,9 +35,6 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
         self.approvers = self.dataset.spec.products[self.product].approvers
 
     def execute(self, context: Context) -> None:
-        """An earlier try may have been answered and never have resumed, as when the spec was broken just then."""
-        if context["task_state_store"].get(_ASKED_ABOUT):
-            self.attempt(context, lambda run: self._count_kept_answer(run, context))
         if not self.attempt(context, self._is_approved):
             self._ask(context)
 
@@ -49,12 +45,6 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
         self.attempt(context, lambda run: self._count(run, *answer, context))
         if not self.attempt(context, self._is_approved):
             self._ask(context)
-
-    def _count_kept_answer(self, run: "Run", context: Context) -> None:
-        if run.home.ledger.decision(run.release(self.product)) is None:
-            kept = get_hitl_detail_content_detail(context["ti"].id)
-            if kept.responded_by_user and kept.chosen_options:
-                self._count(run, kept.responded_by_user.name, kept.chosen_options, context)
 
     def _count(self, run: "Run", answerer: str, chosen: list[str], context: Context) -> None:
         release, approved = run.release(self.product), chosen == [self.APPROVE]
@@ -93,6 +83,8 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
         if conf.get("core", "auth_manager").endswith(".SimpleAuthManager"):
             self.assigned_users = [{"id": name, "name": name} for name in self.approvers]
         text = f"{' or '.join(self.approvers)} can answer under Required Actions in Airflow."
+        if context["task_state_store"].get(_ASKED_ABOUT):  # A task cannot read an answer that did not resume it.
+            text = f"This is asked again, and no earlier answer has counted. {text}"
 
         def once_asked(context: Context) -> None:
             context["task_state_store"].set(_ASKED_ABOUT, str(release), retention=NEVER_EXPIRE)

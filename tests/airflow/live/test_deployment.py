@@ -121,6 +121,7 @@ def test_only_a_named_approver_decides_and_a_rejected_release_stays_private(depl
     run.answer(APPROVE, "Approve", until=lambda: "admin is not an approver" in run.log(APPROVE))
     run.reaches(APPROVE, "awaiting_input")
     assert deployment.home.ledger.decision(release) is None
+    assert "no earlier answer has counted" in deployment.notices(REVIEWED, "approval")[-1]
 
     run.answer(APPROVE, "Reject", approver)
     assert run.ended() == "failed"
@@ -194,7 +195,7 @@ def test_in_a_browser_a_release_is_triggered_approved_and_read(deployment, admin
     assert not alerts
 
 
-def test_an_answer_given_while_the_spec_is_broken_counts_once_it_is_mended(deployment, admin, approver):
+def test_an_answer_given_while_the_spec_is_broken_is_refused_and_can_be_given_again(deployment, admin, approver):
     run, spec = admin.trigger(REVIEWED, period="2024Q3"), deployment.folder / "specs" / "reviewed.yaml"
     run.reaches(APPROVE, "awaiting_input")
     whole = spec.read_text()
@@ -202,17 +203,15 @@ def test_an_answer_given_while_the_spec_is_broken_counts_once_it_is_mended(deplo
         spec.write_text(whole + "nmae: slip\n")
         admin.parse_again(REVIEWED)
         eventually(lambda: admin.call("GET", f"dags/{REVIEWED}")["is_stale"], "the DAG to go")
-        path, as_browser = (
-            f"/api/v2/{run.path}/taskInstances/{APPROVE}/-1/hitlDetails",
-            {"Origin": deployment.airflow.url},
-        )
-        said = approver.http.patch(path, json={"chosen_options": ["Approve"]}, headers=as_browser)
-        assert "kept, but has not counted yet" in said.json()["detail"]
+        path = f"/api/v2/{run.path}/taskInstances/{APPROVE}/-1/hitlDetails"
+        said = approver.http.patch(path, json={"chosen_options": ["Approve"]})
+        assert "Your answer was not taken" in said.json()["detail"]
     finally:
         spec.write_text(whole)
         admin.parse_again(WAGES)
     eventually(lambda: not admin.call("GET", f"dags/{REVIEWED}")["is_stale"], "the DAG to come back")
-    run.clear(APPROVE).succeeds()  # Clearing loses the event that would have resumed the task, as a failure does.
+    run.answer(APPROVE, "Approve", approver)
+    run.succeeds()
     assert deployment.charges()["reviewed/pay/2024Q3/r1"].decision.by == "approver"
 
 

@@ -16,6 +16,7 @@ from veilpress.airflow.form import OVERRIDE, frequency_of
 from veilpress.airflow.run_parameters import RunOrigin, caption_of, period_before, run_id_for, span
 from veilpress.airflow.wording import APPROVING, overruled, release_in
 from veilpress.spec.periods import Period
+from veilpress.spec.release_id import ReleaseId
 
 
 def backfill_fault(body: Mapping[str, Any]) -> str | None:
@@ -52,25 +53,28 @@ def run_id(dag_id: str, body: Mapping[str, Any]) -> str | None:
     return run_id_for(words, datetime.now(UTC).isoformat(timespec="milliseconds").removesuffix("+00:00"))
 
 
+def is_unanswerable(task: Mapping[str, str]) -> bool:
+    """Whether a request for approval belongs to a broken DAG. Its task could not resume, and would lose the answer."""
+    with create_session() as session:
+        is_stale = session.scalar(select(DagModel.is_stale).where(DagModel.dag_id == task["dag_id"]))
+    return bool(is_stale and _asked_about(task))
+
+
 def answer_fault(task: Mapping[str, str], body: Mapping[str, Any], answerer: str) -> str | None:
-    """Why an answer to a request for approval does not count, or not yet."""
+    """Why an answer to a request for approval does not count: the release was decided the other way."""
+    release = _asked_about(task)
+    standing = airflow_home().ledger.decision(release) if release else None
+    if release and standing and standing.approved != (body["chosen_options"] == ["Approve"]):
+        return overruled(release, standing, answerer)
+    return None
+
+
+def _asked_about(task: Mapping[str, str]) -> ReleaseId | None:
     asked = (
-        select(HITLDetail.subject, DagModel.is_stale)
+        select(HITLDetail.subject)
         .join(TaskInstance, TaskInstance.id == HITLDetail.ti_id)
-        .join(DagModel, DagModel.dag_id == TaskInstance.dag_id)
         .where(TaskInstance.operator.in_(APPROVING), TaskInstance.map_index == int(task["map_index"]))
         .where(*(getattr(TaskInstance, name) == task[name] for name in ("dag_id", "run_id", "task_id")))
     )
     with create_session() as session:
-        found = session.execute(asked).first()
-    if found is None or (release := release_in(found.subject)) is None:
-        return None
-    standing = airflow_home().ledger.decision(release)
-    if standing and standing.approved != (body["chosen_options"] == ["Approve"]):
-        return overruled(release, standing, answerer)
-    if found.is_stale and not standing:
-        return (
-            "Your answer is kept, but has not counted yet: this DAG or its spec is broken. See Dag Import Errors. "
-            "It counts once that is mended; if the task has failed by then, clear it."
-        )
-    return None
+        return release_in(session.scalar(asked) or "")

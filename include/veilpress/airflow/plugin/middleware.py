@@ -1,6 +1,7 @@
 """Middleware for the API server, which stands between three forms of Airflow's UI and its REST API.
 
-Only a browser's requests carry an `Origin`. A script's pass untouched, and so do those about any other DAG.
+Only a browser's requests carry an `Origin`. A script's backfills and triggers pass untouched, and so does anything
+about another DAG.
 """
 
 import json
@@ -24,6 +25,10 @@ _ANSWER = re.compile(
     r"PATCH .*/api/v2/dags/(?P<dag_id>[^/]+)/dagRuns/(?P<run_id>[^/]+)/taskInstances/(?P<task_id>[^/]+)"
     r"/(?P<map_index>-?\d+)/hitlDetails"
 )
+_BROKEN = (
+    "Your answer was not taken, because this DAG or its spec is broken: see Dag Import Errors. The request stays open. "
+    "Answer again once that is mended."
+)
 
 
 class FormMiddleware:
@@ -33,7 +38,8 @@ class FormMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         line = f"{scope['method']} {scope['path']}" if scope["type"] == "http" else ""
         route = next(filter(None, (each.fullmatch(line) for each in (_BACKFILL, _TRIGGER, _ANSWER))), None)
-        if route is None or "origin" not in Headers(scope=scope) or not (user := await _user(Request(scope))):
+        concerns_us = route and (route.re is _ANSWER or "origin" in Headers(scope=scope))
+        if not (route and concerns_us and (user := await _user(Request(scope)))):
             await self.app(scope, receive, send)
             return
 
@@ -57,6 +63,11 @@ class FormMiddleware:
             if run_id := await _if_possible(lambda: forms.run_id(route["dag_id"], body)):
                 content = json.dumps(body | {"dag_run_id": run_id}).encode()
                 MutableHeaders(scope=scope)["content-length"] = str(len(content))
+        elif await _if_possible(
+            lambda: may_read_dag(user, route["dag_id"]) and forms.is_unanswerable(route.groupdict())
+        ):
+            await JSONResponse({"detail": _BROKEN}, 409)(scope, receive, send)
+            return
         elif fault := await _if_possible(lambda: forms.answer_fault(route.groupdict(), body, user.get_name())):
             # Airflow still takes the answer, which closes the request. Only its "successful" is replaced.
             send = _replacing_success(JSONResponse({"detail": fault}, 409), scope, receive, send)
