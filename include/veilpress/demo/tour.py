@@ -119,7 +119,7 @@ def _show(home: Home, spec_file: Path, table: str, columns: list[str]) -> None:
     text = cells.to_string(index=False, na_rep="-", float_format=lambda x: f"{x:,.{0 if abs(x) >= 100 else 2}f}")
     _say("\n" + textwrap.indent(text, "   "))
     _say(f"   ... {len(frame)} rows for {frame.attrs['veilpress']['period']}; _low and _high are a 90% interval")
-    for name in sorted({flag for cell in finest[flags].stack().dropna() for flag in flags_in(cell)}):
+    for name in sorted({flag for cell in finest[flags].stack().dropna() for flag in flags_in(str(cell))}):
         _say(f"   {name}: {FLAGS[name].meaning}")
 
 

@@ -152,7 +152,7 @@ def _scores(random: np.random.Generator, unit: Integers, dimensions: Sequence[In
     """A normal score for each row, alike within a unit and within a code."""
 
     def effects(groups: Integers, variance: float) -> Floats:
-        return random.normal(0, math.sqrt(variance), groups.max() + 1)[groups]
+        return np.asarray(random.normal(0, math.sqrt(variance), groups.max() + 1)[groups])
 
     scores = effects(unit, _VARIANCE_SHARES["units"]) + effects(np.arange(len(unit)), _VARIANCE_SHARES["rows"])
     for codes in dimensions:
