@@ -25,6 +25,8 @@ _ANSWER = re.compile(
     r"PATCH .*/api/v2/dags/(?P<dag_id>[^/]+)/dagRuns/(?P<run_id>[^/]+)/taskInstances/(?P<task_id>[^/]+)"
     r"/(?P<map_index>-?\d+)/hitlDetails"
 )
+_UNNAMED_STATUS = 460
+"""Beside a request for approval, the UI shows only the name of a status that it knows, and the body of any other."""
 _BROKEN = (
     "Your answer was not taken, because this DAG or its spec is broken: see Dag Import Errors. The request stays open. "
     "Answer again once that is mended."
@@ -66,12 +68,16 @@ class FormMiddleware:
         elif await _if_possible(
             lambda: may_read_dag(user, route["dag_id"]) and forms.is_unanswerable(route.groupdict())
         ):
-            await JSONResponse({"detail": _BROKEN}, 409)(scope, receive, send)
+            await _conflict(_BROKEN, scope)(scope, receive, send)
             return
         elif fault := await _if_possible(lambda: forms.answer_fault(route.groupdict(), body, user.get_name())):
             # Airflow still takes the answer, which closes the request. Only its "successful" is replaced.
-            send = _replacing_success(JSONResponse({"detail": fault}, 409), scope, receive, send)
+            send = _replacing_success(_conflict(fault, scope), scope, receive, send)
         await self.app(scope, _replaying(content, receive), send)
+
+
+def _conflict(reason: str, scope: Scope) -> JSONResponse:
+    return JSONResponse({"detail": reason}, _UNNAMED_STATUS if "origin" in Headers(scope=scope) else 409)
 
 
 async def _user(request: Request) -> Any:
