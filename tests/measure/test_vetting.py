@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +20,17 @@ from veilpress.measure.sampling import SamplingKey
 from veilpress.measure.vetting import vet
 from veilpress.mechanisms.calibration import Spend
 from veilpress.mechanisms.marginals import Grid, Marginals, Misfits
-from veilpress.mechanisms.model.requests import Descent, ExampleSelection, Schedule
+from veilpress.mechanisms.model.requests import Descent, ExampleSelection, Schedule, UnitSizes
 from veilpress.mechanisms.model.scores import Feature, Network, Scale
 from veilpress.mechanisms.query.expressions import Call, Code, Constant, Field, Lookup
-from veilpress.mechanisms.query.relation import ListedCells, Relation
+from veilpress.mechanisms.query.relation import ListedCells, Relation, _Axis
 from veilpress.mechanisms.query.requests import JoinCounts
 from veilpress.mechanisms.tallies import (
     Bins,
     Categories,
     Clipped,
     Count,
+    EstimatedCounts,
     Grouping,
     Presence,
     QueryGroups,
@@ -36,11 +38,13 @@ from veilpress.mechanisms.tallies import (
     Top,
     Total,
 )
+from veilpress.mechanisms.weighted import Binning, Weighted, Weighting
 
 ONE = Fraction(1)
 GROUPS = TableGroups(Grouping(("job",), "pay"), np.array([[0, 1]], np.int32), np.ones(2))
 PAY, JOB, ALL = Field(0, "pay"), Field(0, "job"), ListedCells((), ())
 GRID = Grid({"job": 2}, {}, 1)
+SELECTION = ExampleSelection((Feature("job", 2),), "pay", Scale(0, 100, False), 0)
 
 
 def clipped(tally=None, **groups):
@@ -109,6 +113,19 @@ MALFORMED = {
     "an expectation that would overflow": lambda: altered(
         Misfits(rho=ONE, grid=GRID, cliques=(("job",),), expected=np.ones(2)), expected=np.array([np.nan, 1])
     ),
+    "a whole number that would fail only without any row": lambda: clipped(EstimatedCounts(GROUPS, "rows", 1, 2**70)),
+    "a whole number that would fail only on a joined row": lambda: clipped(
+        Count(replace(selected(PAY, tables=2), cells=ListedCells((), (_Axis(JOB, (), (("a",),), (-(2**70), 0)),))))
+    ),
+    "an expression that would fill the stack only on a joined row": lambda: clipped(
+        Count(selected(reduce(lambda inner, _: Lookup(inner, (0.0, 1.0)), range(400), JOB), tables=2))
+    ),
+    "joins that would fill the stack only with a row": lambda: clipped(
+        Count(replace(selected(PAY), relation=altered(Relation((0,), ()), datasets=(0,) * 500)))
+    ),
+    "edges that wrap round, so that one unit's bin would steer the next one's": lambda: altered(
+        UnitSizes(selection=SELECTION, doublings=1, spend=Spend(ONE), clip=1), doublings=124
+    ),
 }
 
 
@@ -162,11 +179,22 @@ def test_a_request_that_does_not_fit_the_columns_fails_without_any_row(faulty):
         evaluate(vet(faulty).request, engine(()), Noise())
 
 
+def test_whether_a_request_fails_does_not_depend_on_what_a_shard_had_room_to_keep():
+    def weighted(of_cell):
+        counts = EstimatedCounts(replace(GROUPS, of_cell=of_cell), "rows", 1)
+        coding = Binning(np.empty((2, 0)), np.ones((1, 1), np.int64))
+        return Weighted(weighting=Weighting(counts, np.ones(2), 1), coding=coding, rho=ONE)
+
+    rows = next(engine().shards())
+    exact_totals(weighted(GROUPS.of_cell), rows)
+    with pytest.raises(ValueError, match="malformed"):
+        exact_totals(weighted(GROUPS.of_cell.reshape(2, 1)), rows)
+
+
 def test_a_secret_sample_amplifies_one_round_only():
     network = Network(0, 1, np.zeros(1, int), np.zeros((2, 1), int), np.ones((2, 1)), 1, np.zeros(6))
-    selection = ExampleSelection((Feature("job", 2),), "pay", Scale(0, 100, False), 0)
     schedule = Schedule(1, 0.5, ONE, True)
-    request = Descent(selection=selection, start=network, schedule=schedule, width=1, clip=1, rate=1, decay=0)
+    request = Descent(selection=SELECTION, start=network, schedule=schedule, width=1, clip=1, rate=1, decay=0)
     measurer = TrustedMeasurer(request.cost + request.cost, engine, UnkeptRounds(), Noise())
     measurer.ask(request)
     with pytest.raises(LedgerError, match="second time"):

@@ -3,6 +3,9 @@
 Each value must have exactly the type that its field declares: a subclass could override a method, and an array of
 objects could hold anything. The copy shares nothing that can change, and has no attribute but its fields. Types are
 compared with `is`, since a metaclass can answer `==`.
+
+Whole numbers and nesting are limited here for all requests. NumPy takes a longer integer in some arrays and not in
+others, and a join evaluates expressions further down the stack once it has a row. Either would fail on some rows only.
 """
 
 import hashlib
@@ -21,6 +24,7 @@ from numpy.typing import NDArray
 from veilpress.arrays import Floats, Integers
 from veilpress.measure.evaluators.table import EVALUATORS
 from veilpress.measure.evaluators.tallies import TALLIES
+from veilpress.mechanisms.checks import MOST_LEVELS, require
 from veilpress.mechanisms.protocol import Request
 
 _ARRAYS: Mapping[Any, str] = {Floats: "<f8", Integers: "<i8", NDArray[np.int32]: "<i4", NDArray[np.bool_]: "?"}
@@ -60,19 +64,24 @@ class _Copier:
         self.exact: list[object] = []
         self.scalars: list[float] = []
         self.arrays: list[Floats] = []
+        self._level = 0
 
     def copy(self, value: Any, declared: Any) -> Any:
         hint = self._choose(value, declared)
+        if hint is int:
+            _check_whole([value])
         if hint in _SCALARS:
             return self._scalar(value, hint)
         if hint in _ARRAYS:
             return self._array(value, _ARRAYS[hint])
         if hint is Fraction:
-            return Fraction(self.copy(value.numerator, int), self.copy(value.denominator, int))
+            return Fraction(*(self._scalar(part, self._choose(part, int)) for part in value.as_integer_ratio()))
         if isinstance(hint, type) and is_dataclass(hint):
-            parts = {}
+            parts, self._level = {}, self._level + 1
+            require(self._level <= MOST_LEVELS, "its parts are not nested too deeply")
             for name, part in _declared(hint):
                 parts[name] = self.copy(getattr(value, name), part)
+            self._level -= 1
             return hint(**parts)
         origin, inner = get_origin(hint), get_args(hint)
         if origin is Literal:
@@ -82,6 +91,7 @@ class _Copier:
         if origin is Mapping:
             return {self.copy(key, inner[0]): self.copy(item, inner[1]) for key, item in items}
         if inner[0] is int and inner[-1] is ... and all(type(item) is int for item in items):
+            _check_whole(items)
             self.exact.append(items)  # A feature's levels may be many.
             return items
         hints = inner[:1] * len(items) if inner[-1] is ... else inner
@@ -109,6 +119,10 @@ class _Copier:
         else:
             self.exact.append(hashlib.sha256(copy.tobytes()).hexdigest())
         return copy
+
+
+def _check_whole(numbers: Iterable[int]) -> None:
+    require(all(-(2**63) <= each < 2**63 for each in numbers), "a whole number fits into 64 bits")
 
 
 @cache

@@ -7,6 +7,9 @@ from veilpress.arrays import Floats
 _LEAST_CLIP, _MOST_CLIP = 1e-50, 1e50
 """Far inside what a double can square."""
 
+MOST_LEVELS = 320
+"""Of a request's parts within one another. A level takes two of the 1,000 frames that Python allows."""
+
 
 def require(holds: object, rule: str) -> None:
     if not holds:

@@ -61,8 +61,8 @@ class TableGroups:
         return len(self.weight)
 
     @cached_property
-    def digest(self) -> bytes:
-        return hashlib.sha256(self.of_cell.tobytes()).digest()
+    def digest(self) -> tuple[object, ...]:
+        return self.of_cell.shape, hashlib.sha256(self.of_cell.tobytes()).digest()
 
 
 @dataclass(frozen=True, eq=False)

@@ -110,6 +110,13 @@ def test_what_repeats_its_operand_is_answered_when_shallow_and_refused_when_it_w
         query(f"SELECT COUNT(*) FROM t WHERE {nested(form, 25)} > 0")
 
 
+def test_long_cases_within_one_another_are_refused_before_they_fill_the_stack():
+    case = "CASE " + " ".join(f"WHEN pay > {limit} THEN 1" for limit in range(49)) + " ELSE {} END"
+    assert query(f"SELECT SUM({nested(case, 2)}) FROM t").measured.columns == ("pay",)
+    with pytest.raises(UsageError, match="nested too deeply"):
+        query(f"SELECT SUM({nested(case, 8)}) FROM t")
+
+
 def test_nested_comparisons_and_long_lists_are_understood():
     assert query(f"SELECT COUNT(*) FROM t WHERE {nested('({} = 1)', 27)}").measured.columns == ("pay",)
     assert query(f"SELECT COUNT(*) FROM t WHERE pay IN ({'1,' * 6000}2)").measured.columns == ("pay",)

@@ -22,7 +22,7 @@ def reported_bits(request: ReportedBits, rows: Rows) -> Contributions:
     sound = cohort < request.cohorts
     unit, cohort = rows.unit[sound], cohort[sound]
     texts = pc.struct_field(parts, "b").filter(sound).to_numpy(zero_copy_only=False).astype(f"S{request.bits + 1}")
-    # Each text is padded with a zero byte, which is not "0" and so counts the report itrequest.
+    # Each text is padded with a zero byte, which is not "0" and so counts the report itself.
     report, bit = np.nonzero(texts.view(np.uint8).reshape(-1, request.bits + 1) != ord("0"))
     return Contributions(unit[report], cohort[report] * (request.bits + 1) + bit, 1 / np.bincount(unit)[unit][report])
 

@@ -39,6 +39,10 @@ class UnitSizes(BoundedSum):
     selection: ExampleSelection
     doublings: int
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(0 <= self.doublings < 64, "edges rise, so the last fits into 64 bits")
+
     @property
     def shape(self) -> tuple[int, ...]:
         return (self.doublings + 1,)

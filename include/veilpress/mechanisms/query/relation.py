@@ -16,6 +16,8 @@ from veilpress.mechanisms.query.expressions import Code, Field, Frame, Number, T
 DATASET = "query.dataset"
 """In a snapshot that holds several datasets, the dimension that says which one a row is from."""
 
+MOST_TABLES = 4
+
 Key = tuple[str | None, ...]
 
 
@@ -30,7 +32,8 @@ class Relation:
     """For each join, an earlier table's key and the new table's. There are none if all joins are on the unit."""
 
     def __post_init__(self) -> None:
-        require(self.datasets and len(self.keys) in (0, len(self.datasets) - 1), "each join has keys, or none has")
+        require(0 < len(self.datasets) <= MOST_TABLES, "a query has a table, and few joins")
+        require(len(self.keys) in (0, len(self.datasets) - 1), "each join has keys, or none has")
         for table, (theirs, own) in enumerate(self.keys, 1):
             earlier = tables_of(theirs)
             require(len(earlier) == 1 and min(earlier) < table and tables_of(own) == {table}, "a key joins two tables")

@@ -10,13 +10,11 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from veilpress.mechanisms.query.expressions import Call, Code, Compare, Number, Text, tables_of
-from veilpress.mechanisms.query.relation import Relation
+from veilpress.mechanisms.query.relation import MOST_TABLES, Relation
 from veilpress.products.query.binding import Binder, conjuncts, presence
 from veilpress.products.query.scope import Dataset, Scope, Unit, Value, choices, list_values
 from veilpress.products.query.syntax import refusal
 from veilpress.spec.code_lists import CodeList
-
-_MOST_TABLES = 4
 
 
 class FromClause:
@@ -56,8 +54,8 @@ class FromClause:
         dataset = self._datasets[names.index(name)]
         if dataset.has_unit != self._datasets[0].has_unit:
             raise refusal(f'Each row is a unit in only one of "{name}" and "{names[0]}", so they cannot be joined.')
-        if len(self._used) == _MOST_TABLES:
-            raise refusal(f"A query joins at most {_MOST_TABLES} tables, besides code lists.")
+        if len(self._used) == MOST_TABLES:
+            raise refusal(f"A query joins at most {MOST_TABLES} tables, besides code lists.")
         self.scope.add(table.alias_or_name, dataset.values(len(self._used)))
         self._used.append(names.index(name))
 

@@ -7,9 +7,13 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from veilpress.errors import UsageError
+from veilpress.mechanisms.checks import MOST_LEVELS
 
 _LONGEST = 20_000
 _DEEPEST = 60
+_MOST_BRANCHES = MOST_LEVELS - 3 * _DEEPEST - 20
+"""Of CASEs within one another. Once bound, each WHEN is a level and any other node at most three. The rest is for the
+request that holds them."""
 _NODES_PER_CHARACTER = 10
 """The parser backtracks in nested calls and runs of JOINs. A query that it reads once needs at most one node each."""
 _MOST_TERMS = 10_000
@@ -79,6 +83,8 @@ def parse(sql: str) -> exp.Select:
         raise _not_allowed(_name(select))
     for node in select.walk():
         _check(node, select)
+    if _branches(select) > _MOST_BRANCHES:
+        raise refusal(f"The query is nested too deeply: CASEs within one another have over {_MOST_BRANCHES} branches.")
     # A long list after IN repeats one column, which doubles the query and no more.
     if _terms(select) > max(_MOST_TERMS, 2 * sum(1 for _ in select.walk())):
         raise refusal(
@@ -86,6 +92,12 @@ def parse(sql: str) -> exp.Select:
             f"than {_MOST_TERMS:,} terms. Nest them less deeply, or test the inner value once with CASE WHEN."
         )
     return select
+
+
+def _branches(node: exp.Expr) -> int:
+    """The most WHENs of any chain of CASEs within one another."""
+    own = len(node.args["ifs"]) if isinstance(node, exp.Case) else 0
+    return own + max(map(_branches, node.iter_expressions()), default=0)
 
 
 def _terms(node: exp.Expr) -> int:
