@@ -48,6 +48,11 @@ class PreparedQuery:
     """Which of the question's answers it is, from 1."""
     next_revision: int
 
+    @property
+    def joins_rows(self) -> bool:
+        """Whether it joins a dataset to another or to itself, and not only to code lists."""
+        return len(_query(self.run).measured.relation.datasets) > 1
+
 
 @dataclass(frozen=True)
 class Answer:

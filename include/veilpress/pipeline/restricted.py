@@ -27,6 +27,8 @@ _STDOUT, _STDERR = 1, 2
 def answer(home: Home, asked: Asked) -> Answer:
     _check_period(home, asked)
     prepared = query.prepare(home, asked)
+    if prepared.joins_rows:  # One matching row can set off billions of joined ones, and the analyst has a clock.
+        raise UsageError("In the restricted mode only code lists can be joined. Nothing was charged.")
     with _silenced(), suppress(Exception):
         return query.answer(prepared)
     raise ExtractError(_NOT_ANSWERED)

@@ -60,6 +60,17 @@ def test_what_follows_from_public_values_is_refused_in_full_words(ask):
     assert "12-month cap" in ask(rho="5")[2]
 
 
+def test_a_join_of_rows_is_refused_since_its_time_would_tell_whether_a_row_matches(ask, home):
+    code, out, err = ask("SELECT COUNT(*) FROM wages a JOIN wages b USING (employer) WHERE a.pay = 123456")
+    assert (code, out) == (2, "")
+    assert "only code lists" in err
+    assert not home.ledger.charges("wages", "query")
+
+
+def test_a_code_list_can_be_joined(ask):
+    assert ask("SELECT COUNT(*) FROM wages JOIN job_codes USING (job)")[0] == 0
+
+
 def test_every_failure_that_may_follow_from_rows_looks_the_same(ask, home, monkeypatch):
     assert ask()[0] == 0
     outcomes = {ask(period="2024Q2")}
