@@ -11,8 +11,15 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+def as_fault(error: Exception) -> VeilpressError:
+    """All that may be shown of an unexpected exception: its type, and in a note where it happened."""
+    fault = VeilpressError(f"a fault in Veilpress ({type(error).__name__}). Please report it.")
+    fault.add_note("".join(traceback.format_tb(error.__traceback__)))
+    return fault
+
+
 def without_row_values(work: Callable[P, T]) -> Callable[P, T]:
-    """The function, raising only a VeilpressError. A fault's note shows where it happened and not what it said."""
+    """The function, raising only a VeilpressError."""
 
     @wraps(work)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -27,8 +34,7 @@ def without_row_values(work: Callable[P, T]) -> Callable[P, T]:
         except Exception as error:
             if isinstance(error, TypeError) and error.__traceback__ and not error.__traceback__.tb_next:
                 raise  # The call had the wrong arguments, and no work began.
-            failure = VeilpressError(f"a fault in Veilpress ({type(error).__name__}). Please report it.")
-            failure.add_note("".join(traceback.format_tb(error.__traceback__)))
+            failure = as_fault(error)
         raise failure  # Out here it is not chained to the first exception.
 
     return guarded

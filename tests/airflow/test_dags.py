@@ -112,7 +112,7 @@ def test_parsing_fifty_specs_touches_no_data_and_no_ledger(tmp_path):
         (UnavailableError("The store is down."), "AirflowException", "The store is down."),
         (OSError(28, "No space left on device"), "AirflowException", "No space left on device"),
         (OSError("bad page near 86753.09"), "AirflowException", "OSError"),
-        (KeyError("86753.09"), "AirflowException", "A fault in Veilpress (KeyError)"),
+        (KeyError("86753.09"), "AirflowException", "a fault in Veilpress (KeyError)"),
     ],
 )
 def test_a_refusal_is_final_a_fault_is_retried_and_neither_lets_a_value_out(inside, error, becomes, says):

@@ -1,7 +1,6 @@
 """What a task may say. Airflow keeps logs and shows them to people who may not see rows."""
 
 import logging
-import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from airflow.sdk.exceptions import AirflowException, AirflowFailException, Airfl
 
 from veilpress.airflow.wording import in_the_forms_words
 from veilpress.errors import RefusedError, VeilpressError
+from veilpress.faults import as_fault
 from veilpress.progress import log
 
 T = TypeVar("T")
@@ -28,11 +28,12 @@ def redacted(work: Callable[[], T]) -> T:
         failure = AirflowFailException(in_the_forms_words(str(refusal)))
     except VeilpressError as error:
         failure = AirflowException(in_the_forms_words(str(error)))
-    except OSError as error:
+    except OSError as error:  # Unlike the command line, without the file's name, which may be a unit's.
         failure = AirflowException(f"{error.strerror or type(error).__name__}. Mend that on the worker.")
     except Exception as error:
-        log.error("The fault was here:\n%s", "".join(traceback.format_tb(error.__traceback__)))
-        failure = AirflowException(f"A fault in Veilpress ({type(error).__name__}). Please report it, with this log.")
+        fault = as_fault(error)
+        log.error("The fault was here:\n%s", *fault.__notes__)
+        failure = AirflowException(f"The task met {fault}")
     # Raised out here, it has no link to the first exception, whose message, cause or variables may hold a row.
     raise failure
 
