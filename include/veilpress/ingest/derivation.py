@@ -11,7 +11,7 @@ from veilpress.arrays import Floats
 from veilpress.ingest.codes import Renaming
 from veilpress.ingest.dates import Dates, month_numbers
 from veilpress.spec.code_lists import CodeRange
-from veilpress.spec.derived import AnnualPay, Grouping
+from veilpress.spec.derived import AnnualPay, Derivation
 from veilpress.tabular.headings import fold_header
 from veilpress.text.spelling import USUAL_MISSING, Spelt, among, fold, rewrite, strings
 
@@ -66,7 +66,7 @@ def date_parts(read: Callable[[int], Dates], part: str) -> Spelt:
     return Spelt.of(pa.DictionaryArray.from_arrays(coded.indices, strings(names)))
 
 
-def shortened(texts: pa.Array, derive: Grouping, ranges: Sequence[CodeRange] | None) -> pa.Array:
+def shortened(texts: pa.Array, derive: Derivation, ranges: Sequence[CodeRange] | None) -> pa.Array:
     """Codes with their zeros back, then cut to a prefix or put into their range."""
     padded = _padded(texts, derive.digits) if derive.digits else texts
     if derive.prefix:

@@ -10,7 +10,7 @@ from veilpress.spec import code_lists
 from veilpress.spec.code_lists import Code, CodeList
 from veilpress.spec.conditions import Markers
 from veilpress.spec.date_formats import DateFormat
-from veilpress.spec.derived import Calculation, Grouping
+from veilpress.spec.derived import Calculation, Derivation
 from veilpress.spec.periods import Period
 from veilpress.spec.section import Encoding, Location, Section
 from veilpress.text import Spelling
@@ -89,7 +89,7 @@ class Dimension(_Column):
     """Of its CSV files of codes, hierarchy or ranges, if they are not in UTF-8 and have no byte-order mark."""
     unknown: Literal["bad", "other"] = "bad"
     """A code outside the list makes a bad row, or counts under the added code `other`."""
-    derive: Grouping | None = None
+    derive: Derivation | None = None
     """How the code is worked out from the row."""
     changes: dict[Code, Change] = Field(default_factory=dict)
     """Periods from which the codes are different. Earlier periods are not affected."""

@@ -78,7 +78,7 @@ class Calculation(Section):
         return [name for name in names if name]
 
 
-class Grouping(Calculation):
+class Derivation(Calculation):
     """A calculation or the column's own cell, then at most one way to turn it into a code."""
 
     bands: tuple[float, ...] | None = Field(default=None, min_length=1)
