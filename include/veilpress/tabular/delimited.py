@@ -20,7 +20,7 @@ from veilpress.tabular.csv_header import CsvHeader
 from veilpress.tabular.grid import PADDING, Grid
 from veilpress.tabular.headings import count_matches
 from veilpress.tabular.malformed import ADVICE, Malformed
-from veilpress.tabular.quoting import BREAK, Grammar, stray_quote
+from veilpress.tabular.quoting import BREAK, Grammar, stray_quote, unopened_quote
 from veilpress.tabular.refusal import SET_ENCODING, Refusal, masked
 from veilpress.tabular.request import Request
 
@@ -49,7 +49,7 @@ def read(path: Path, name: str, request: Request, malformed: Malformed, scratch:
     try:
         for whole in _parsed(body, len(names), delimiter, is_quoted, ragged):
             breaks = _breaks(whole) if is_quoted else None
-            if is_unchecked and (breaks is not None or ends_open):
+            if is_unchecked and (breaks is not None or ends_open or _has_closing_mark(whole)):
                 _refuse_stray_quotes(body, grammar, found, name, request.public)
                 is_unchecked = False
             batch = grid.batch(whole, lines.take(len(whole), breaks), point_is_usual=delimiter == ",")
@@ -96,13 +96,23 @@ def _breaks(whole: pa.RecordBatch) -> NDArray[np.int64] | None:
     return np.sum(counts, axis=0, dtype=np.int64) if counts else None
 
 
+def _has_closing_mark(whole: pa.RecordBatch) -> bool:
+    return any(pc.ends_with(column, '"').true_count for column in whole.columns)
+
+
 def _refuse_stray_quotes(body: Body, grammar: Grammar, found: CsvHeader, name: str, is_public: bool) -> None:
-    """A pass over the whole file, which is needed only once a quoted cell has reached the end of a line."""
+    """A pass over the whole file, needed only once a cell has reached the end of a line or ends with a quote."""
+    cells = len(found.header.names)
     with body.mapped() as text:
-        for start, end in grammar.rows_over_lines(text, body.start):
-            if end is None or (not is_public and grammar.holds_row(text, start, end, len(found.header.names))):
-                line = found.number + sum(1 for _ in BREAK.finditer(text, body.start, start))
-                raise stray_quote(name, line, text[start : start + _LONGEST_EXAMPLE].decode(errors="replace"))
+        for start, end in grammar.doubtful_rows(text, body.start):
+            if end is None or (not is_public and grammar.holds_row(text, start, end, cells)):
+                refusal = stray_quote
+            elif not is_public and grammar.is_closing_line(text, start, cells):
+                refusal = unopened_quote
+            else:
+                continue
+            line = found.number + sum(1 for _ in BREAK.finditer(text, body.start, start))
+            raise refusal(name, line, text[start : start + _LONGEST_EXAMPLE].decode(errors="replace"))
 
 
 class _Lines:

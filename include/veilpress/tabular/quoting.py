@@ -2,6 +2,10 @@
 
 A row starts on a line of its own. One row can change how another is read only by leaving a quotation mark open, so
 that the other's first line falls within its cell. So a file is refused if a row could start within a quoted cell.
+
+The last line of a quoted address, such as `Leeds, LS1",A,100`, could be a row too, with a stray quotation mark. Only
+one of the two readings may be allowed. Such a *closing line* is never a row: where it stands as one, the file is
+refused. The exception is a mark that reads as inches, as in `12"`. That line is a row, and may close no cell.
 """
 
 import re
@@ -14,6 +18,7 @@ Bytes = bytes | mmap
 
 BREAK = re.compile(rb"\r\n|\r|\n")
 _END = rb"(?![^\r\n])"
+_NOT_INCHES = rb"(?<!\W\d)(?<!\W\d\d)"
 _QUOTED_IN_REPORT = 1000
 
 
@@ -27,6 +32,7 @@ class Grammar:
         self._closed = rb'(?>%b|"(?:[^"]++|"")*+" *+)' % self._on_one_line
         self._any = rb'(?>(?:"(?:[^"]++|"")*+"?)?%b)' % plain if is_quoted else plain
         self._trailing = rb"(?:%b *+)*+" % self._delimiter if may_trail else b""
+        self._closing = rb'[^"\r\n]++(?<!%b)%b"(?:%b|%b)' % (self._delimiter, _NOT_INCHES, self._delimiter, _END)
         self._closed_row = re.compile(self._row(self._closed) + _END)
 
     def row_end(self, text: Bytes, start: int) -> int | None:
@@ -36,12 +42,16 @@ class Grammar:
 
     def holds_row(self, text: Bytes, start: int, end: int, cells: int) -> bool:
         """Whether a row of so many cells could start on a later line of this one."""
-        row = re.compile(self._row(self._closed, cells) + self._trailing + _END)
+        row = re.compile(rb"(?!%b)%b" % (self._closing, self._whole_row(cells)))
         return any(row.match(text, each.end()) for each in BREAK.finditer(text, start, end))
 
-    def rows_over_lines(self, text: Bytes, start: int) -> Iterator[tuple[int, int | None]]:
-        """The start and end of each row that does not end on its own line, up to the first that has no end."""
-        simple = re.compile(rb"(?:%b(?:[\r\n]++|\Z))*+" % self._row(self._on_one_line))
+    def is_closing_line(self, text: Bytes, start: int, cells: int) -> bool:
+        """Whether a row of so many cells starts here, and could as well be the end of a quoted cell."""
+        return bool(re.compile(rb"(?=%b)%b" % (self._closing, self._whole_row(cells))).match(text, start))
+
+    def doubtful_rows(self, text: Bytes, start: int) -> Iterator[tuple[int, int | None]]:
+        """The start and end of each row that runs over lines or is a closing line, up to the first that has no end."""
+        simple = re.compile(rb"(?:(?!%b)%b(?:[\r\n]++|\Z))*+" % (self._closing, self._row(self._on_one_line)))
         position: int | None = start
         while position is not None and (skipped := simple.match(text, position)) and skipped.end() < len(text):
             position = self.row_end(text, skipped.end())
@@ -53,9 +63,20 @@ class Grammar:
         rows = re.compile(rb"(?:%b|(%b))(\r\n|\r|\n|\Z)" % (fitting, self._row(self._any)))
         return (b"".join(row.groups(b"")) for row in rows.finditer(text, start))
 
+    def _whole_row(self, cells: int) -> bytes:
+        return self._row(self._closed, cells) + self._trailing + _END
+
     def _row(self, cell: bytes, cells: int | None = None) -> bytes:
         times = b"*+" if cells is None else b"{%d}" % (cells - 1)
         return b"%b(?:%b%b)%b" % (cell, self._delimiter, cell, times)
+
+
+def unopened_quote(name: str, line: int, text: str) -> Refusal:
+    return Refusal(
+        f"In {name}, a cell ends with a quotation mark that was never opened. Mend the row.",
+        f"Line {line}: {masked(text[:_QUOTED_IN_REPORT])}",
+        "Or set source.quotes to trusted if the mark belongs to the cell.",
+    )
 
 
 def stray_quote(name: str, line: int, text: str) -> Refusal:
