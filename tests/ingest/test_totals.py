@@ -88,3 +88,17 @@ def test_rows_that_would_be_passed_over_and_are_no_sums_are_refused_until_the_sp
 def test_a_lone_text_is_no_note_where_texts_are_read(extract_folder):
     columns = {"said": {"role": "text"}, "pay": PAY}
     assert len(extract_folder.read("said,pay\nIt was all over by the time we came,\nfine,5\n", columns).rows) == 2
+
+
+def test_a_total_under_a_long_table_is_refused(extract_folder):
+    paid = [100 + number % 977 for number in range(300_000)]  # More than one batch.
+    rows = "".join(f"{number},01,{pay},some text\n" for number, pay in enumerate(paid))
+    content = f"employer,job,pay,post\n{rows}Samtals,01,{sum(paid)},\nSource: the payroll\n"
+    assert "totals rows" in extract_folder.refusal(content)
+    assert extract_folder.read(source={"totals": ["Samtals"]}).profile["kept"] == len(paid)
+
+
+@pytest.mark.parametrize("footer", ["Average,,,38.7", "Total,,,232\nMittelwert,,,38.67"])
+def test_an_average_under_the_table_is_refused_and_a_row_that_only_has_its_label_stays(extract_folder, footer):
+    assert "totals rows" in extract_folder.refusal(table(last=footer), PAY_ALONE)
+    assert extract_folder.read(table(last="Average,Clerk,01,50"), PAY_ALONE)["pay"] == [*PAID, 50]

@@ -3,6 +3,7 @@
 It compares rows with each other, so it must never change how one is read.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,9 +16,15 @@ from veilpress.text.spelling import Mask
 
 _TOLERANCE = 1e-4
 """Relative. A total of exact figures differs a little from the sum of the rounded ones that were exported."""
+_ROUNDING = 5e-3
+"""Relative. An average may be written with as few as three digits."""
 _TERMS_IF_LABELLED, _TERMS_IF_ODD, _TERMS_IF_LAST = 2, 3, 10
 """How many figures a row must be the sum of. The less else marks it, the more it takes to rule out chance."""
 _LINES_NAMED = 5
+LAST_ROWS = 5
+"""How many rows at the end of a batch may be a footer."""
+_TERMS_IN_FOOTER = 100
+"""For a row that nothing marks, and that need not be the very last."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,19 +49,52 @@ class Sample:
     unknown_codes: Sequence[Mask]
 
 
+class RunningSums:
+    """The sums of a file's rows so far. They show a total or an average at its end, however long it is."""
+
+    def __init__(self) -> None:
+        self._sums: defaultdict[str, float] = defaultdict(float)
+        self._counts: defaultdict[str, int] = defaultdict(int)
+
+    def add(self, column: str, numbers: Floats, lines: NDArray[np.int64], says_average: Mask) -> None:
+        """For the kept rows of a batch. `says_average` is for the last of them, which are checked."""
+        split = len(numbers) - len(says_average)
+        self._count(column, numbers[:split])
+        for row, is_labelled in enumerate(says_average, split):
+            total, count, number = self._sums[column], self._counts[column], float(numbers[row])
+            is_sum = count >= _TERMS_IN_FOOTER and _is_near(total, number)
+            is_mean = is_labelled and count >= _TERMS_IF_ODD and _is_near(total / count, number, _ROUNDING)
+            if is_sum or (is_mean and number != numbers[row - 1]):
+                raise _counted_as_people(lines[row : row + 1])
+            self._count(column, numbers[row : row + 1])
+
+    def _count(self, column: str, numbers: Floats) -> None:
+        with np.errstate(all="ignore"):
+            self._sums[column] += float(np.nansum(numbers))
+        self._counts[column] += int(np.count_nonzero(~np.isnan(numbers)))
+
+
+def _is_near(exact: float, written: float, tolerance: float = _TOLERANCE) -> bool:
+    return abs(exact - written) < tolerance * abs(written)
+
+
+def _counted_as_people(lines: NDArray[np.int64]) -> Refusal:
+    return Refusal(
+        "The extract seems to have totals rows, which would count as people. Remove them.",
+        _lines(lines),
+        'Or list their labels under source.totals, as in [Total, "* Total"], or set it to none if they are real.',
+    )
+
+
 def refuse_doubtful(sample: Sample) -> None:
     kept = ~sample.passed_over & ~sample.lacks_unit
     gaps = [blank for blank in sample.blanks if _is_minority(blank, kept)]
     for rows in _kept_totals(sample, kept, gaps):
-        raise Refusal(
-            "The extract seems to have totals rows, which would count as people. Remove them.",
-            _lines(sample, rows),
-            'Or list their labels under source.totals, as in [Total, "* Total"], or set it to none if they are real.',
-        )
+        raise _counted_as_people(sample.lines[rows])
     if (rows := _real_rows_passed_over(sample, kept, gaps)).any():
         raise Refusal(
             "The extract has rows with a label such as Total that may be totals rows or real ones.",
-            _lines(sample, rows),
+            _lines(sample.lines[rows]),
             "If they are real, set source.totals to none. If not, list their labels there.",
         )
 
@@ -111,6 +151,5 @@ def _is_minority(rows: Mask, among: Mask) -> bool:
     return bool(2 * np.count_nonzero(rows & among) <= np.count_nonzero(among))
 
 
-def _lines(sample: Sample, rows: Mask) -> str:
-    lines = sample.lines[rows][:_LINES_NAMED]
-    return f"For example, on these lines: {', '.join(map(str, lines))}"
+def _lines(lines: NDArray[np.int64]) -> str:
+    return f"For example, on these lines: {', '.join(map(str, lines[:_LINES_NAMED]))}"

@@ -38,6 +38,7 @@ class Totals:
         self._numeric = [name for name, form in read if form == "number"]
         self._has_markers = any(each.missing for each in (spec.source, *spec.columns.values()))
         self._reads_text = any(column.role == "text" for column in spec.columns.values())
+        self._sums = subtotals.RunningSums()
 
     def find(self, cells: Cells) -> Mask:
         batch, listed = cells.batch, self._spec.source.totals
@@ -60,7 +61,21 @@ class Totals:
         if batch.is_first and len(cells) and listed != "none":
             size = min(len(cells), max(_SAMPLE_CELLS // batch.whole.num_columns, 1))
             subtotals.refuse_doubtful(self._sample(self._taken(batch, np.arange(size)), found[:size], len(cells)))
+        if listed != "none" and self._numeric:
+            self._refuse_footer(batch, np.flatnonzero(~found), lead)
         return found
+
+    def _refuse_footer(self, batch: Batch, kept: NDArray[np.intp], lead: pa.Array) -> None:
+        if batch.is_first:
+            self._sums = subtotals.RunningSums()
+        last = kept[-subtotals.LAST_ROWS :]
+        is_nobody = self._lacks_unit(self._taken(batch, last))  # Such a row is set aside later.
+        kept, last = np.concatenate([kept[: -subtotals.LAST_ROWS], last[~is_nobody]]), last[~is_nobody]
+        says_average = _matching([_words(lead.take(last))], labels.AVERAGE, len(last))
+        apart = Cells(batch, self._spec, CleaningCounts())
+        assert batch.lines is not None
+        for name in self._numeric:
+            self._sums.add(name, apart.numbers(name)[kept], batch.lines[kept], says_average)
 
     def _is_note(self, cells: Cells) -> Mask:
         whole = _whole(cells)

@@ -10,6 +10,7 @@ _TOTAL = (
     "|ogółem|celkem|spolu|skupaj|ukupno|összesen|toplam|jumlah|tổng cộng|итого|всего|усього|σύνολο|المجموع"
     "|合計|合计|計|합계|계"
 )
+_AVERAGE = "average|avg|mean|mittelwert|durchschnitt|moyenne|promedio|m[eé]dia|gemiddelde|średnia|среднее|平均|평균"
 _ALSO_ORDINARY = "all|alle|overall|average|mean|count|ensemble|summa|suma|soma|somma|ergebnis|итог|集計|요약"
 
 SUMMARY = rf"^(?:{_SUMMARY}) ?:?$"
@@ -18,6 +19,7 @@ TOTAL = rf"^[-*=( ]*(?:{_TOTAL})[-*=:.) ]*$"
 """A label that may also be a firm's name or a code."""
 TOTAL_AMONG_WORDS = rf"^[-*=( ]*(?:{_TOTAL}|{_ALSO_ORDINARY})(?:[-*=:.) ]|$)|[ (](?:{_TOTAL}|{_ALSO_ORDINARY})[:) ]*$"
 """`Total North` and `North Total`, but also `Total Quality Ltd`."""
+AVERAGE = rf"^[-*=( ]*(?:{_AVERAGE})(?:[-*=:.) ]|$)"
 
 WORDED_NOTE = (
     r"^(?:sources?|notes?|quelle|hinweis|anmerkung(?:en)?|stand|fuente|fonte|notas?|bron|källa|出典|資料|注|자료|주)"
