@@ -25,6 +25,7 @@ def flag(folder, cells, wanted, column=None, **source):
         (["B", "C"], ["B", "D"], dimension("B", "C"), "not in the code list"),
         (["B", "C"], {"starts_with": "D"}, dimension("B", "C"), "not in the code list"),
         (["B", "C"], "A", dimension("B", "C", recode={"A": "B"}), "not in the code list"),
+        (["I21", "C50"], "I20-I25", None, "range of codes"),
         (["E110", "I10"], "E11*", None, "starts_with"),
         (["E110", "I10"], {"starts_with": "E10, E11"}, None, "brackets"),
         (["04.01.2024"], "2024-01-04", None, "min and max"),
@@ -117,3 +118,23 @@ def test_zeros_that_only_pad_or_were_lost_are_ignored(extract_folder):
     assert flag(extract_folder, ["01", "02", "10"], 1) == [1, 0, 0]
     assert flag(extract_folder, [42, 250], "042") == [1, 0]
     assert extract_folder.column(["1", "01", "10"], dimension(1, 10)) == ["1", "1", "10"]
+
+
+@pytest.mark.parametrize(("codes", "outsider"), [(["001", "002"], "OTH"), (["CA", "NY"], "ZZ"), (["B", "C"], "-1")])
+def test_not_in_may_guard_against_a_text_that_this_extract_lacks(extract_folder, caplog, codes, outsider):
+    assert flag(extract_folder, codes, {"not_in": [outsider]}, dimension(*codes)) == [1, 1]
+    assert "not in the code list" in caplog.text
+    assert flag(extract_folder, [5, 7], {"not_in": ["withheld"]}, PAY) == [1, 1]
+
+
+@pytest.mark.parametrize("slip", ["03", "O1", "01, 02"])
+def test_not_in_with_what_may_be_meant_for_a_listed_code_is_refused(extract_folder, slip):
+    with pytest.raises(ExtractError, match="not in the code list"):
+        flag(extract_folder, ["01", "02"], {"not_in": [slip]}, dimension("01", "02"))
+
+
+def test_a_code_that_only_some_extracts_have_can_be_left_out_as_missing(extract_folder):
+    columns, where = {"x": dimension("CA", missing=["PR"])}, {"where": {"x": {"missing": False}}}
+    for cells in (["CA"], ["CA", "PR"]):
+        read = extract_folder.read({"x": cells}, columns, where)
+        assert (read["x"], read.profile["bad"]) == (["CA"], 0)

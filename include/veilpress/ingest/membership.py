@@ -4,6 +4,8 @@ SQL refuses to compare a number with text, or an enum with a label that it lacks
 only a condition reads. So a code that looks like a slip is refused unless the extract has a cell of its kind.
 """
 
+import difflib
+import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,6 +20,8 @@ from veilpress.spec.columns import OTHER, Dimension, Measure
 from veilpress.spec.dataset import Spec
 from veilpress.spec.section import may_be_thousands, thousands_or_decimals
 from veilpress.text.spelling import USUAL_MISSING, Mask, among, fold, loosely, strings
+
+log = logging.getLogger(__name__)
 
 
 class Suspicion(NamedTuple):
@@ -40,9 +44,19 @@ def _any_of(*words: str) -> str:
 
 _TRUTHS = (*TRUE, *FALSE, *OTHER_TRUE, *OTHER_FALSE)
 _OWN_WORDS = "If it stands for a truth value, write true or false, or the extract's own word."
+_CORRECT = (
+    "Correct it. To leave out a text that only some extracts have, list it under the column's missing, and write "
+    "{missing: false}."
+)
+_RESIDUAL = _any_of("oth", "others?", "unk", "unknown", "test", "9{2,}", "x{2,}", "z{2,}")
+"""What extracts put in place of a code."""
 _SLIPS = (
     _Slip(r"^(<|>|=|!=|≤|≥)", "A comparison is written with min, max, above, below or not_in, as in {above: 15}."),
     _Slip(r"^\d+ ?(-|–|to|\.\.) ?\d+$|^\d+ ?\+$", "A range is written {min: 18, max: 64}."),
+    _Slip(
+        r"^[a-z]\d[\d.]* ?(-|–|to|\.\.) ?[a-z]\d[\d.]*$",
+        "For a range of codes, list their beginnings under starts_with, or group them with derive.ranges.",
+    ),
     _Slip(r"^\d{4}-\d\d-\d\d$", "Dates are compared with min and max."),
     _Slip(r"[,;|]| or ", "Write several codes in brackets, as in [A, B]."),
     _Slip(r".[*%]$", "For codes that begin alike, use starts_with."),
@@ -55,7 +69,7 @@ _SLIPS = (
 class Membership:
     """`one_of` or `not_in` for one column, made ready for all batches."""
 
-    def __init__(self, spec: Spec, name: str, written: Sequence[str]) -> None:
+    def __init__(self, spec: Spec, name: str, written: Sequence[str], only_excludes: bool) -> None:
         self._name, column, forms = name, spec.columns.get(name), forms_of(spec.source)
         is_made, listed = spec.is_made(name), listed_codes(spec, name)
         self._listed = CodeLookup(listed, forms=forms) if listed else None
@@ -75,6 +89,8 @@ class Membership:
         strays = [code for code in codes if code not in known and code.lower() not in USUAL_MISSING]
         if listed and _has_changes(column) and len(strays) < len(codes):
             strays = []  # They may be in the list of another period.
+        if only_excludes and not is_made and (listed or is_amount):
+            strays = self._without_outsiders(spec, strays, listed)
         if listed:
             self.suspicions = list(self._impossible(strays, "is not in the code list"))
         elif is_amount:
@@ -103,6 +119,29 @@ class Membership:
         truths: Mask = among(loosely(texts), _TRUTHS).to_numpy(zero_copy_only=False)
         return blank | truths
 
+    def _without_outsiders(self, spec: Spec, strays: Sequence[str], listed: Sequence[str]) -> list[str]:
+        """`not_in` may guard against a text that only some extracts have, if that is no slip for a listed code.
+
+        The warning depends on the spec alone, so anybody may see it.
+        """
+        labels = spec.code_lists[self._name].labels if self._name in spec.code_lists else None
+        known = [each.lower() for each in (*listed, *(labels or ()), *spec.columns[self._name].recode)]
+        kinds = set(map(_kind, listed or ["0"]))
+        outsiders = [
+            code
+            for code in strays
+            if (_kind(code) not in kinds or re.search(_RESIDUAL, code.lower()))
+            and not any(re.search(slip.code, code.lower()) for slip in _SLIPS)
+            and not difflib.get_close_matches(code.lower(), known, 1)
+        ]
+        if outsiders and listed:
+            log.warning(
+                'A not_in on "%s" names "%s", which is not in the code list. It leaves out no listed code.',
+                self._name,
+                outsiders[0],
+            )
+        return [code for code in strays if code not in outsiders]
+
     def _impossible(self, strays: Sequence[str], fault: str) -> Iterator[Suspicion]:
         """A condition may name texts that the column does not allow, to drop their rows. Then a row has one."""
         if strays:
@@ -110,7 +149,7 @@ class Membership:
             cure = next((slip.cure for slip in _SLIPS if re.search(slip.code, strays[0].lower())), "")
             yield Suspicion(
                 f'A condition on "{self._name}" names "{strays[0]}", which {fault}, and no row has it. '
-                f"{cure or 'Correct it, or take it out of the condition.'}",
+                f"{cure or _CORRECT}",
                 lambda texts: bool((lookup.find(texts) >= 0).any()),
             )
 
@@ -140,6 +179,11 @@ def unlisted_starts(spec: Spec, name: str, starts: Sequence[str]) -> Iterator[Su
                 "starts. Write several in brackets, as in [E10, E11], and without wildcards.",
                 partial(_has, f"^{re.escape(start)}"),
             )
+
+
+def _kind(code: str) -> tuple[bool, bool]:
+    """Whether a code has digits, and whether it has nothing but letters."""
+    return any(map(str.isdigit, code)), code.replace(" ", "").isalpha()
 
 
 def _has(pattern: str, texts: pa.Array) -> bool:

@@ -32,11 +32,11 @@ class Rules:
                 self.renamings[name] = Renaming(column.recode, spec.written_codes(name), forms)
             if isinstance(column, Dimension) and column.derive and column.derive.ranges:
                 self.ranges[name] = column.derive.code_ranges(name, column.encoding)
+        compared = [each for condition in needs.conditions(spec) for choice in condition for each in choice.items()]
+        asked_for = {(name, comparison.one_of) for name, comparison in compared}
         self.memberships = {
-            (name, codes): Membership(spec, name, codes)
-            for condition in needs.conditions(spec)
-            for choice in condition
-            for name, comparison in choice.items()
+            (name, codes): Membership(spec, name, codes, only_excludes=(name, codes) not in asked_for)
+            for name, comparison in compared
             for codes in (comparison.one_of, comparison.not_in)
             if codes is not None
         }
