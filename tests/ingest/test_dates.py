@@ -117,3 +117,13 @@ def test_a_placeholder_is_no_date_in_arithmetic_and_still_a_late_one_in_a_condit
     ]
     cells, current = {"x": [1, 2], "end": ["9999-12-31", "2020-01-01"]}, {"end": {"min": "2024-01-01"}}
     assert extract_folder.read(cells, {"x": PAY}, {"where": current})["x"] == [1]
+
+
+@pytest.mark.parametrize(("pattern", "cure"), [("%d%M%Y", "minutes"), ("%Y-%M", "minutes"), ("%d%Y", "no month")])
+def test_a_pattern_that_would_put_every_date_in_january_is_refused(extract_folder, pattern, cure):
+    with pytest.raises(UsageError, match=cure):
+        days(extract_folder, ["14032024"], date_format=pattern)
+
+
+def test_the_open_ends_of_other_databases_are_missing(extract_folder):
+    assert days(extract_folder, ["2079-06-06", "2099-01-01", "2024-03-01"]) == [None, None, 1]

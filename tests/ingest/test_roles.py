@@ -21,6 +21,9 @@ FEW = ["alpha", "beta"] * 10
         ("氏名", FEW, "a name"),
         ("Attending physician", ["Ash, Wren", "Dr Finch"], "a name"),
         ("WORKPHONE2", FEW, "a phone number"),
+        ("NHSNumber", FEW, "an official number"),
+        ("Personalnummer", FEW, "an id"),
+        ("Matricule", FEW, "an id"),
         ("EMPLOYER_FEIN", FEW, "an official number"),
     ],
 )

@@ -110,3 +110,8 @@ def test_ranges_that_lost_their_zeros_are_refused(spec_with, ranges, digits):
 def test_ranges_whose_zeros_are_certain_are_read(extract_folder, ranges, digits, code):  # noqa: F811
     extract_folder.write(f"Start;End;Chapter\n{ranges.replace(',', ';')}\n", "list")
     assert extract_folder.column([code], {"role": "dimension", "derive": {"ranges": "list", "digits": digits}}) == ["a"]
+
+
+def test_a_list_with_no_header_is_told_to_have_one(spec_with):
+    with pytest.raises(UsageError, match=r"^The code list .* Give it a header"):
+        _ = spec_with("01\n02\n", codes="list").code_lists

@@ -34,6 +34,8 @@ def refusal(folder, *changes):
         (PATH, "x\n  missing: NULL", 7, "Put quotes round it"),
         (PATH, "x\ndecimal: ','", 7, 'belongs under "source"'),
         (PATH, "x\n  period: year", 7, "belongs further out"),
+        ("{role: unit}", "{role:unit}", 8, 'a space after "role:"'),
+        ("{role: unit}", "{Role: unit}", 8, 'in place of "Role"'),
         ("  path:", "\tpath:", 6, "ordinary spaces"),
         ("  path:", "\u00a0\u00a0path:", 6, "ordinary spaces"),
         ("version: 1", "version:\u00a01", 1, "ordinary space"),

@@ -29,6 +29,7 @@ def test_a_header_that_is_merged_over_two_rows_is_read_once_the_spec_says_so(ext
 
 def test_rows_that_run_on_in_another_sheet_are_refused_until_both_have_the_header_and_are_listed(extract_folder):
     assert "run on" in extract_folder.refusal(workbook(a=SHEET[:3], b=SHEET[3:]))
+    assert "run on" in extract_folder.refusal(workbook(a=SHEET[:3], b=[["Payroll, continued"], *SHEET[3:]]))
     assert "run on" in extract_folder.refusal(workbook(a=SHEET[:3], b=[HEADER, *SHEET[3:]]))
     assert extract_folder.read(source={"sheet": ["a", "b"]}).rows == ROWS
 

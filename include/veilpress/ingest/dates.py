@@ -54,7 +54,9 @@ _SPREADSHEET_DAYS = range(30_000, 55_000)
 """1982 to 2050 in a spreadsheet. Counted from 1960 or 1970, they would be after 2041."""
 _FIRST_DAYS = np.array(["0001-01-01", "1753-01-01", "1800-01-01", "1899-12-30", "1899-12-31", "1900-01-01"], "M8[D]")
 """What databases and spreadsheets show for an empty or zero date."""
-_NEVER = np.datetime64("2099-12-31")
+_LAST_SMALL_DATE = np.datetime64("2079-06-06")
+"""The last day of SQL Server's `smalldatetime`, and so its open end."""
+_NEVER = np.datetime64("2099-01-01")
 """From here on a date stands for an open end, as 2999-12-31, 4712-12-31 and 9999-12-31 do."""
 _TWO_DIGIT_YEAR = "with a year of two digits. Set source.first_year to the earliest year that they can mean"
 
@@ -108,7 +110,7 @@ def is_in_doubt(signs: Signs, is_only_subtracted: bool) -> bool:
 def without_placeholders(read: Callable[[int], Dates], most_months: int) -> Dates:
     """Without the dates that stand for none. `read` gives those that are known to within so many months."""
     days = read(most_months)
-    is_placeholder = days >= _NEVER
+    is_placeholder = (days >= _NEVER) | (days == _LAST_SMALL_DATE)
     if (days <= _FIRST_DAYS[-1]).any():
         is_placeholder |= np.isin(read(0), _FIRST_DAYS)  # The year 1900 alone is a real one.
     return np.where(is_placeholder, np.datetime64("NaT", "D"), days) if is_placeholder.any() else days

@@ -23,7 +23,7 @@ _THINGS = (
     "|dept|division|ward|product|plan|drug|diagnosis|procedure|drg|category|group|class|type|month|day|status"
 )
 """What has a name without being somebody."""
-_ID = r"\b(id|uuid|key|no|nr|number|num)$"
+_ID = r"\b(id|uuid|key|no|nr|number|num)$|(nummer|番号|번호)$|^(matricule|matr[ií]cula|n[uú]m[eé]ro)\b"
 _DIRECT_BY_NAME = {
     "a mail address": r"\be ?mail|email\b|\b(correo|courriel)\b|メール",
     "a phone number": r"phone\b|\b(tele(fon|phone)\w*|tel|mobile?|fax|handy|teléfono|téléphone)\b|電話|전화",
@@ -123,4 +123,6 @@ def _mostly(texts: pa.Array, pattern: str) -> bool:
 
 def _words(name: str) -> str:
     """EMPLOYER_ADDRESS1 and employerAddress1 are both "employer address"."""
-    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    return " ".join(
+        re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name).lower())
+    )

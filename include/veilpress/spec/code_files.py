@@ -37,16 +37,17 @@ def read(
     names: list[str] = []
     rows: list[list[str]] = []
     try:
-        for batch in opening.read(Path(path), f"The code list {path}", request, malformed):
+        for batch in opening.read(Path(path), f"the code list {path}", request, malformed):
             names = batch.cells.schema.names
             cells = zip(*(each.cast("string").fill_null("").to_pylist() for each in batch.cells.columns), strict=True)
             rows += ([_INVISIBLE.sub("", cell) for cell in row] for row in cells)
     except Undecodable as refusal:
         raise UsageError(
-            f"{refusal.fault} Save it in UTF-8, or give its encoding as columns.{column}.encoding."
+            f"{_sentence(refusal.fault)} Save it in UTF-8, or give its encoding as columns.{column}.encoding."
         ) from None
     except Refusal as refusal:
-        raise UsageError(f"{refusal.fault} {refusal.detail}".rstrip()) from None
+        cure = "Give it a header that names its columns." if "has no column" in refusal.fault else ""
+        raise UsageError(" ".join(filter(None, (_sentence(refusal.fault), cure, refusal.detail)))) from None
     if malformed.examples:
         line = malformed.examples[0].partition(":")[0]
         raise UsageError(
@@ -58,6 +59,10 @@ def read(
         raise UsageError(f"The code list {path} needs a header, and then a line for each code.")
     found = zip((_INVISIBLE.sub("", name) for name in names), zip(*rows, strict=True), strict=True)
     return [(name, cells) for name, cells in found if name or any(cells)]
+
+
+def _sentence(fault: str) -> str:
+    return fault[0].upper() + fault[1:]
 
 
 def _is_note(row: Sequence[str]) -> bool:

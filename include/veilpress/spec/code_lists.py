@@ -149,6 +149,7 @@ def _with_zeros(column: str, found: list[CodeRange], digits: int | None, path: s
     if is_uneven or is_in_order_of_size or (digits and shortest < digits and longest in (digits - 1, digits)):
         raise UsageError(
             f'The ranges of "{column}" in {path} seem to have lost their leading zeros, as "{min(ends, key=len)}" has '
-            f"fewer digits than a code. Write each end with all its {max(digits or 0, longest)} digits."
+            f"fewer digits than a code. Write each end with all its {max(digits or 0, longest)} digits. "
+            "To group numbers by size, use bands."
         )
     return found

@@ -29,6 +29,10 @@ def epoch(date_format: str) -> Epoch | None:
 
 
 def _usable(date_format: str) -> str:
+    if "%M" in date_format and not re.search("%[HI]", date_format):
+        raise ValueError("%M stands for minutes. The month is %m")
+    if "%d" in date_format and not re.search("%[mbB]", date_format):
+        raise ValueError("this strptime pattern has a day and no month. The month is %m, or %b for its name")
     with suppress(ValueError, re.error):
         if epoch(date_format) or datetime.strptime(SAMPLE.strftime(date_format), date_format).year == SAMPLE.year:  # noqa: DTZ007
             return date_format

@@ -67,8 +67,13 @@ def _explained(fault: ErrorDetails, root: yaml.Node) -> tuple[tuple[str, ...], s
 def _in_plain_words(fault: ErrorDetails) -> str | None:
     facts = fault.get("ctx", {})
     match fault["type"], fault["input"]:
-        case "union_tag_not_found", _:
-            return f"{facts['discriminator']} is missing".replace("'", '"')
+        case "union_tag_not_found", written:
+            tag = facts["discriminator"].strip("'")
+            keys = [str(key) for key in written] if isinstance(written, dict) else []
+            if any(key.startswith(f"{tag}:") for key in keys):
+                return f'put a space after "{tag}:"'
+            slip = next((key for key in keys if _nearest(key, [tag])), None)
+            return f'"{tag}" is missing' + (f'. Write it in place of "{slip}"' if slip else "")
         case "union_tag_invalid", _:
             words = f"{facts['discriminator']} must be one of {facts['expected_tags']}, not '{facts['tag']}'"
             return words.replace("'", '"')

@@ -100,8 +100,8 @@ def positions(header: Sequence[str], wanted: Sequence[str], file: str, setting: 
     found = {}
     for name, places in fitting.items():
         if len(places) > 1:
-            fault = f'{file} has more than one column "{name}". Rename or remove the others.'
-            raise Refusal(fault, _quoted(header, wanted))
+            fault = f'{file} has more than one column "{name}". Give the whole heading as the column\'s "source".'
+            raise Refusal(fault, _quoted(header, wanted), "If they are spelt alike, rename or remove the others.")
         found[name] = places[0]
     return found
 

@@ -128,9 +128,10 @@ def _is_full(sheet: CalamineSheet) -> bool:
 
 
 def _continues(sheet: CalamineSheet, table: _Table) -> bool:
-    """Whether a sheet starts with no header, and with a row like the table's last ones."""
+    """Whether a sheet has no header, and under any title a row like the table's last ones."""
     named = [place for place, each in enumerate(table.header.names) if each.strip()]
-    first = next(row for row in sheet.iter_rows() if row.count("") < len(row))
+    rows = islice(sheet.iter_rows(), MOST_TITLE_LINES + 1)
+    first = next((row for row in rows if len(row) - row.count("") > 1), [])
     if not len(named) > 1 or len(first) != named[-1] - named[0] + 1:
         return False
     last = deque(_filled_rows(table), _ROWS_COMPARED)
