@@ -102,3 +102,8 @@ def test_a_total_under_a_long_table_is_refused(extract_folder):
 def test_an_average_under_the_table_is_refused_and_a_row_that_only_has_its_label_stays(extract_folder, footer):
     assert "totals rows" in extract_folder.refusal(table(last=footer), PAY_ALONE)
     assert extract_folder.read(table(last="Average,Clerk,01,50"), PAY_ALONE)["pay"] == [*PAID, 50]
+
+
+def test_a_rare_value_that_comes_again_at_the_end_is_no_total(extract_folder):
+    paid = [500, *[0] * 200, 500, 0]
+    assert extract_folder.read("pay\n" + "".join(f"{pay}\n" for pay in paid), PAY_ALONE)["pay"] == paid

@@ -3,7 +3,7 @@
 It compares rows with each other, so it must never change how one is read.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ _LINES_NAMED = 5
 LAST_ROWS = 5
 """How many rows at the end of a batch may be a footer."""
 _TERMS_IN_FOOTER = 100
-"""For a row that nothing marks, and that need not be the very last."""
+"""Other than zeros, for a row that nothing marks, and that need not be the very last."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +54,8 @@ class RunningSums:
 
     def __init__(self) -> None:
         self._sums: defaultdict[str, float] = defaultdict(float)
-        self._counts: defaultdict[str, int] = defaultdict(int)
+        self._counts: Counter[str] = Counter()
+        self._zeros: Counter[str] = Counter()
 
     def add(self, column: str, numbers: Floats, lines: NDArray[np.int64], says_average: Mask) -> None:
         """For the kept rows of a batch. `says_average` is for the last of them, which are checked."""
@@ -62,7 +63,7 @@ class RunningSums:
         self._count(column, numbers[:split])
         for row, is_labelled in enumerate(says_average, split):
             total, count, number = self._sums[column], self._counts[column], float(numbers[row])
-            is_sum = count >= _TERMS_IN_FOOTER and _is_near(total, number)
+            is_sum = count - self._zeros[column] >= _TERMS_IN_FOOTER and _is_near(total, number)
             is_mean = is_labelled and count >= _TERMS_IF_ODD and _is_near(total / count, number, _ROUNDING)
             if is_sum or (is_mean and number != numbers[row - 1]):
                 raise _counted_as_people(lines[row : row + 1])
@@ -72,6 +73,7 @@ class RunningSums:
         with np.errstate(all="ignore"):
             self._sums[column] += float(np.nansum(numbers))
         self._counts[column] += int(np.count_nonzero(~np.isnan(numbers)))
+        self._zeros[column] += int(np.count_nonzero(numbers == 0))
 
 
 def _is_near(exact: float, written: float, tolerance: float = _TOLERANCE) -> bool:
