@@ -24,6 +24,8 @@ _MOST_ROUNDS, _FEWEST_PARTS, _MOST_PARTS = 4, 4, 32
 """Another round is asked only if it can split some bin into the fewest parts."""
 _SPLITS, _HEAP, _CLEAR = 6, 4, 4
 """In standard deviations of the noise: what each part of a split must have, a heap, and a bin that is believed."""
+_NEARBY = 1.2
+"""And what the average around a weaker bin must have. That is 2.5 of the average's own standard deviations."""
 _LEAST_HEAP = 1 / 20
 """Of an average bin."""
 _BY_SHARE, _SHARE_POWER = 0.3, 0.4
@@ -112,4 +114,4 @@ def _denoised(counts: Floats, noise: float) -> Floats:
     window = np.array([1.0, 2, 3, 2, 1])
     total, weight = (np.convolve(each, window)[2:-2] for each in (counts * weak, weak))
     nearby = total / np.maximum(weight, 1)
-    return np.where(weak, np.where(nearby > noise / np.sqrt(2), nearby, _EMPTY * noise), counts)
+    return np.where(weak, np.where(nearby > _NEARBY * noise, nearby, _EMPTY * noise), counts)

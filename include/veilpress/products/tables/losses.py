@@ -134,16 +134,17 @@ class LossRounds:
         far = min(profile.excess_at((1 + _NEAR) * clip) / max(profile.excess_at(clip), 1e-9), 0.9)
         total, noise, bias = self._total(far)
         scale = (total + np.sqrt(noise + bias)) / mass  # The mean growth, or as much as the noise may hide of it.
-        near, errors = self._near(kept, (1 - far) * total / mass, (1 - far) * scale)
+        exposure = weights.exposure / np.average(weights.exposure, weights=weight * kept)
+        near, errors = self._near(kept, (1 - far) * exposure * total / mass, (1 - far) * exposure * scale)
 
         # Where many units lose a little, more of them lose a lot.
         further = near * (near + scale / 4)
         rest = max(total - weight @ (kept * near), 0.0)
         further *= rest / max(weight @ (kept * further), 1e-100)
         growth = (near + further) * min(1, total / max(weight @ (kept * near), 1e-100))
-        share = (growth + scale - total / mass) / (scale * mass)  # A group's growth for each 1 of the total.
+        share = (growth + exposure * (scale - total / mass)) / (scale * mass)  # A group's growth for each 1 of the total.
         lumps = share * profile.excess_at((1 + _NEAR) * clip, 2) / (weight * kept)
-        own = np.minimum(lumps, 4 * (further + far * scale) ** 2 + 1 / kept**2) + (_GUESSED * further / 2) ** 2
+        own = np.minimum(lumps, 4 * (further + far * exposure * scale) ** 2 + 1 / kept**2) + (_GUESSED * further / 2) ** 2
         misplaced = _MISPLACED * np.sqrt(errors.bias)
         errors += Errors(0 * own, share * np.sqrt(noise), own, np.hypot(share * np.sqrt(bias), misplaced))
 
@@ -171,17 +172,17 @@ class LossRounds:
         share = 1 / (noises + biases) / (1 / (noises + biases)).sum()
         return max(float(share @ totals), 0.0), float(share**2 @ noises), float(share @ np.sqrt(biases)) ** 2
 
-    def _near(self, kept: Floats, mean: float, scale: float) -> tuple[Floats, Errors]:
+    def _near(self, kept: Floats, mean: Floats, scale: Floats) -> tuple[Floats, Errors]:
         """Each group's growth by the losses that the round by group sees, shrunk towards that of groups like it."""
         chance = self.weights.clip / (2 * self.weights.weight * kept * scale + self.weights.clip)
         if not np.isfinite(self.near_noise).all():
-            return np.full(len(kept), mean), Errors(0 * kept, 0 * kept, scale**2 * (chance + _GUESSED**2), 0 * kept)
+            return mean, Errors(0 * kept, 0 * kept, scale**2 * (chance + _GUESSED**2), 0 * kept)
         observed, noise = (self.near / kept - mean) / scale, self.near_noise / (kept * scale) ** 2
         prior = Pooling(self.setting, "", 1, related=True).prior(observed[None], noise[None], chance[None])
         gain = prior.variance[0] / (prior.variance[0] + noise)
         near = mean + scale * (prior.mean[0] + gain * (observed - prior.mean[0]))
         errors = Errors(gain**2 * noise, 0 * kept, (1 - gain) ** 2 * prior.variance[0], 0 * kept)
-        return near.clip(0, _NEAR), errors.times(np.full(len(kept), scale))
+        return near.clip(0, _NEAR), errors.times(scale)
 
 
 def _beyond(profile: Profile, clip: float) -> Profile:

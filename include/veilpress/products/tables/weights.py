@@ -25,8 +25,12 @@ _FALL, _FULL_FALL_FROM = 0.5, 3.0
 """Priority falls as this power of the size, once units are this uneven. Equal units gain nothing by a fall."""
 _ASIDE = 0.6
 """The priority of a group that has no row of its own, beside that of one that has."""
-_SEVERAL_ROWS, _TYPICAL_SHARE = 3.0, 0.05
+_SEVERAL_ROWS, _TYPICAL_SHARE = 3.0, 0.08
 """From this many rows for each unit, it is worth this share of the cost to learn how many it has in each group."""
+_MOST_ROOM = 4.0
+"""In an average group, that is the geometric mean times the units' unevenness, up to this."""
+_LEAST_EXPOSURE = 0.3
+"""Before it is measured, a group's loss is taken to go as this plus the base 2 logarithm of those rows."""
 _PROFILE_UNITS, _PROFILE_SHARES = 1000, (0.005, 0.04)
 """The noise that is wanted in a class of lengths, as one in so many units, and the least and most that it may take."""
 _POWERS = {"units": 1.8, "rows": 1.2}
@@ -63,6 +67,8 @@ class Weights:
     """Roughly, each group's count."""
     lost: float
     """Roughly, the share of all counts that the clip takes."""
+    exposure: Floats
+    """How much each group is expected to lose, beside the others."""
 
     @property
     def weight(self) -> Floats:
@@ -96,9 +102,10 @@ def choose_weights(
         lost = 1 - float(np.interp(clip, LENGTHS, kept))
     # A whole contribution is a whole number of steps, so one that the clip leaves alone is counted exactly.
     weight = np.maximum(np.floor(priority / typical * BOUND / clip), _LEAST_STEPS) * clip / BOUND
+    exposure = _LEAST_EXPOSURE + np.log2(typical)
     # A large unit has much in a residual cell, so it is cut there by the part of its bound that this takes.
     typical[len(groups.cells) :] /= priority[len(groups.cells) :]
-    return Weights(Weighting(counts(weight), typical / sample, clip), profile, size / (weight * sample), lost)
+    return Weights(Weighting(counts(weight), typical / sample, clip), profile, size / (weight * sample), lost, exposure)
 
 
 def _priorities(setting: Setting, noise: float) -> Floats:
@@ -122,7 +129,7 @@ def _priorities(setting: Setting, noise: float) -> Floats:
 
 
 def _typical_rows(budget: SubBudget, setting: Setting) -> Floats:
-    """For each group, the geometric mean of the sampled rows that a unit has in one of its cells."""
+    """For each group, the sampled rows that a fairly large unit has in one of its cells."""
     groups, sizes = setting.groups, setting.population.sizes
     assert sizes is not None
     ones, top = np.ones(len(groups)), float(np.log2(setting.population.mean_rows)) + 2
@@ -132,7 +139,9 @@ def _typical_rows(budget: SubBudget, setting: Setting) -> Floats:
     units, _ = settled(reading.counts.sum(axis=1), 2 * noise, groups.size)
     overall = float(np.clip(reading.counts[:, 1] @ units / max(reading.counts.sum(axis=1) @ units, noise), 0, 1))
     found, _ = shrunk(overall + reading.counts @ [-overall, 1 - overall] / units, noise / units**2, overall, ones / 2)
-    return np.asarray(2 ** (top * found.clip(0, 1))).clip(1, setting.max_rows)
+    # Where units have several rows, the large ones have many more, and need room. Where they have one, they need none.
+    room = 1 + np.log2(min(setting.population.unevenness, _MOST_ROOM)) / max(top * overall, 2)
+    return np.asarray(2 ** (room * top * found.clip(0, 1))).clip(1, setting.max_rows)
 
 
 def _error(profile: Profile, kept: Floats, size: Floats, wanted: Floats, sd: float, use: Use) -> Floats:
