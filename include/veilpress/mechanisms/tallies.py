@@ -235,7 +235,7 @@ class Lengths(_Histogram):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Overall(_Histogram):
-    """One fine histogram of all contributions, whatever their cells."""
+    """One fine histogram over all cells, with one contribution from each unit in each of its cells."""
 
     grouping: Grouping
 

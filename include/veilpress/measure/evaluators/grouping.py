@@ -126,7 +126,8 @@ def bins_of(value: Floats, group: Integers, edges: Floats) -> Integers:
     flat, place = padded.ravel(), group << depth
     for level in reversed(range(depth)):
         place += (value > flat[2**level - 1 :].take(place)) * 2**level
-    return place & (2**depth - 1)
+    place &= 2**depth - 1
+    return place
 
 
 def _cells(grouping: Grouping, rows: Rows) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilpress.arrays import Floats, Integers
 from veilpress.measure.bounding import Contributions
@@ -34,6 +35,7 @@ from veilpress.mechanisms.tallies import (
     Deviations,
     EstimatedCounts,
     Gaps,
+    Grouping,
     GroupTally,
     Lengths,
     Overall,
@@ -45,6 +47,9 @@ from veilpress.mechanisms.tallies import (
     origin_of,
 )
 from veilpress.mechanisms.weighted import Lost, Spread
+
+_GOLDEN = np.uint32(0x9E3779B1)
+"""Knuth's multiplier for hashing 32 bits."""
 
 _Entries = Callable[[Floats, Integers], Iterable[tuple[Integers | int, Floats]]]
 """From contributions' values and groups to places in a group's vector, with what each contribution adds there."""
@@ -66,11 +71,24 @@ def lengths(request: Lengths, rows: Rows) -> Contributions:
 
 def overall(request: Overall, rows: Rows) -> Contributions:
     grouping = request.grouping
-    made, origin = contributions_of(grouping, rows), origin_of(*rows.layout.bounds[grouping.measure or ""])
-    unit, offset = rows.derived((grouping, "by value"), lambda: sorted_together(made.unit, made.value - origin))
+    origin = origin_of(*rows.layout.bounds[grouping.measure or ""])
+    unit, offset = rows.derived((grouping, "by value"), lambda: _one_for_each_cell(grouping, rows, origin))
     bins = np.searchsorted(request.edges - origin, offset)
     starts = run_starts(unit * request.shape[0] + bins)
     return Contributions(unit[starts], bins[starts], np.diff(starts, append=len(unit)).astype(np.float64))
+
+
+def _one_for_each_cell(grouping: Grouping, rows: Rows, origin: float) -> tuple[Integers, NDArray[np.float32]]:
+    """A unit's contributions by value. Of several in one cell, one is picked by a hash of the unit's own values."""
+    made = contributions_of(grouping, rows)
+    unit, value = made.unit, made.value - origin
+    if grouping.per_row and not rows.layout.row_is_unit and len(unit):
+        starts = run_starts(unit << 32 | made.cell)
+        bits = value.astype(np.float32).view(np.uint32) + made.cell.astype(np.uint32)
+        hashed = (np.add.reduceat(bits, starts) + np.bincount(unit)[unit[starts]].astype(np.uint32)) * _GOLDEN
+        picked = starts + (hashed.astype(np.uint32) / 2**32 * np.diff(starts, append=len(unit))).astype(np.int64)
+        unit, value = unit[picked], value[picked]
+    return sorted_together(unit, value)
 
 
 def _tallied(tally: Tally, rows: Rows) -> GroupContributions:

@@ -9,6 +9,7 @@ from veilpress.intervals import Z90
 from veilpress.mechanisms.weighted import Binning, Lost
 from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.consistency import Limits, fit
+from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.errors import Errors, lasting, reach
 from veilpress.products.tables.figures import Figures, bounded
 from veilpress.products.tables.losses import Losses
@@ -132,7 +133,7 @@ def count_errors(setting: Setting, weights: Weights, kept: Floats, losses: Losse
     return losses.errors.times(kept) + sampling
 
 
-def is_lower_bound(setting: Setting, weights: Weights, losses: Losses, whole: Floats) -> Floats:
+def is_lower_bound(setting: Setting, weights: Weights, losses: Losses, whole: Floats) -> Mask:
     """The rows whose count of rows a unit that the noise hides could well change by much."""
     groups, giant = setting.groups, setting.population.giant / setting.sample
     if weights.weighting.counts.of != "rows" or not setting.has_giants:

@@ -113,6 +113,11 @@ class Curves:
         self._noise = block_diag(self._noise, np.tri(bins) @ reading.covariance @ np.tri(bins).T)
         self._is_total = np.append(self._is_total, np.arange(bins) == bins - 1)
 
+    @property
+    def knots(self) -> Integers:
+        """Groups × the knots at which each was measured."""
+        return self._knots[:, ~self._is_total]
+
     def counted(self) -> Belief:
         """Each group's count, from all the rounds' totals."""
         precision = 1 / self._noise.diagonal()[self._is_total]

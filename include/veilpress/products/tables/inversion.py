@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from veilpress.arrays import Floats
+from veilpress.arrays import Floats, Integers
 from veilpress.intervals import Z90
 from veilpress.products.tables.curves import Curves, density, smooth
 from veilpress.products.tables.errors import Errors, lasting, reach
@@ -27,6 +27,8 @@ _FLOOR = 0.7
 _BETWEEN_DOUBT, _SHARED_BETWEEN = 1.5, 0.25
 """The variance between measured knots is itself an estimate, so the first multiple of it is added. The second share
 of that error may be in one direction in all groups."""
+_FAR = (0.06, 0.2)
+"""The share of a cell between its median and the nearest measured knot from which that is far, in part and in full."""
 _SAMPLED_MEDIAN = 0.1
 """How far z moves because a unit's median is of its sampled rows, for each share of rows that is left out."""
 _WITHIN_BIN, _HEAP = 0.7, 0.05
@@ -67,7 +69,7 @@ class Inversion:
             row = groups.row_of[groups.nodes[part]]
             own = (row >= 0) & (row < first)
             own[own] = groups.measured[row[own]]
-            found[:, :, row[own]] = self._read(terms[:, own], counts[:, own], shares, 0.0)
+            found[:, :, row[own]] = self._read(terms[:, own], counts[:, own], shares, self.curves.knots[part][own])
             return part, terms, counts
 
         for part, terms, counts in in_parts(of_part, len(groups)):
@@ -78,7 +80,7 @@ class Inversion:
                 total[holders] += summing @ term
 
         def of_roll_ups(part: slice) -> None:
-            found[:, :, rolled[part]] = self._read(by_knot[:, part], by_row[:, part], shares, _SHARED_BETWEEN)
+            found[:, :, rolled[part]] = self._read(by_knot[:, part], by_row[:, part], shares, None)
 
         others = np.flatnonzero(~groups.measured)
         expected = self.pooling.predict(groups.rows[others])
@@ -95,7 +97,7 @@ class Inversion:
         value = within_children(groups, found[0].clip(found[1], found[2]))
         borrowed = self.curves.posterior.variance[0] / self.curves.prior.variance[0]
         borrowed = np.where(groups.measured, groups.total(borrowed) * (groups.rows < groups.cube.cells), 1)
-        return [Figures(*each, borrowed).at(best) for best, *each in zip(value, *found, strict=True)]
+        return [Figures(*(*each, borrowed)).at(best) for best, *each in zip(value, *found, strict=True)]
 
     def _terms(self, part: slice) -> tuple[Floats, Floats]:
         """What each group adds to its rows' sums at each knot, and to their counts."""
@@ -131,8 +133,9 @@ class Inversion:
         terms[_SHARED_BIAS], terms[_BETWEEN] = slope * np.sqrt(shared), growth[:, None] * np.sqrt(direct.between)
         return terms, np.stack([count, growth * direct.count, count_noise, count_bias, growth**2 * self.floor[part]])
 
-    def _read(self, terms: Floats, counts: Floats, shares: Floats, shared_between: float) -> Floats:
-        """(Value, low, high, direct, lasting) × shares × rows."""
+    def _read(self, terms: Floats, counts: Floats, shares: Floats, measured: Integers | None) -> Floats:
+        """(Value, low, high, direct, lasting) × shares × rows. Cells have the knots at which they were `measured`."""
+        shared_between = _SHARED_BETWEEN if measured is None else 0.0
         count, direct_count, count_noise, count_bias, floor = counts[:, :, None]
         best, found = terms[_BEST] / count, np.empty((5, len(shares), terms.shape[1]))
         known, last = (direct_count > Z90 * np.sqrt(count_noise))[:, 0], best.shape[1] - 1
@@ -165,8 +168,22 @@ class Inversion:
             low = np.minimum(low, (middle - within).clip(np.floor(middle)))
             high = np.maximum(high, (middle + within).clip(0, np.ceil(middle)))
             found[:4, column] = self.grid.value(np.stack([position, low, high, middle]))
+            if measured is not None:
+                found[1:3, column] = self._stretched(found[1:4, column], best, measured, share)
             found[4, column] = lasting(np.take_along_axis(noise, at, 1), own * count**2)[:, 0]
         return found
+
+    def _stretched(self, figures: Floats, below: Floats, measured: Integers, share: float) -> Floats:
+        """Low and high. Far from any measured knot the curve is a guess, and may be off by as much again."""
+        low, high, middle = figures
+        gaps, values = np.abs(np.take_along_axis(below, measured, 1) - share), self.grid.knots[measured]
+        nearest = gaps.argmin(axis=1)[:, None]
+        doubt = np.interp(gaps.min(axis=1) / np.sqrt(4 * share * (1 - share)), _FAR, (0, 1))
+        further = doubt * np.abs(middle - np.take_along_axis(values, nearest, 1)[:, 0])
+        least = np.where(values <= low[:, None], values, self.grid.knots[0]).max(axis=1)
+        most = np.where(values >= high[:, None], values, self.grid.knots[-1]).min(axis=1)
+        ends = middle - np.hypot(middle - low, further), middle + np.hypot(high - middle, further)
+        return np.asarray(np.clip(ends, least, most))
 
 
 def rising(values: Floats) -> Floats:

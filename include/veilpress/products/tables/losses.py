@@ -38,7 +38,7 @@ _UNLIKE, _UNLIKE_BY_GROUP, _UNLIKE_SHARED = 0.5, 0.05, 0.025
 group, and neighbouring groups together, may stray from that."""
 _UNEVEN_SHIFT, _UNEVEN_SHARED = 0.12, 0.06
 """The same two, as shares of the distance that was measured."""
-_BETWEEN_UNITS = {"units": 0.45, "rows": 0.4}
+_BETWEEN_UNITS = {"units": 0.35, "rows": 0.4}
 """The share of the contributions' variance that a unit's contributions to a group have in common."""
 _HIDDEN_GIANTS = 4.0
 """Where sizes have a heavy tail, the largest units are larger than its continuation, and the variance this much so."""
@@ -139,12 +139,17 @@ class LossRounds:
 
         # Where many units lose a little, more of them lose a lot.
         further = near * (near + scale / 4)
-        rest = max(total - weight @ (kept * near), 0.0)
-        further *= rest / max(weight @ (kept * further), 1e-100)
-        growth = (near + further) * min(1, total / max(weight @ (kept * near), 1e-100))
-        share = (growth + exposure * (scale - total / mass)) / (scale * mass)  # A group's growth for each 1 of the total.
+        seen = float(weight @ (kept * near))
+        rest = max(total - seen, 0.0)
+        further *= rest / max(float(weight @ (kept * further)), 1e-100)
+        growth = (near + further) * min(1, total / max(seen, 1e-100))
+        share = (growth + exposure * (scale - total / mass)) / (
+            scale * mass
+        )  # A group's growth for each 1 of the total.
         lumps = share * profile.excess_at((1 + _NEAR) * clip, 2) / (weight * kept)
-        own = np.minimum(lumps, 4 * (further + far * exposure * scale) ** 2 + 1 / kept**2) + (_GUESSED * further / 2) ** 2
+        own = (
+            np.minimum(lumps, 4 * (further + far * exposure * scale) ** 2 + 1 / kept**2) + (_GUESSED * further / 2) ** 2
+        )
         misplaced = _MISPLACED * np.sqrt(errors.bias)
         errors += Errors(0 * own, share * np.sqrt(noise), own, np.hypot(share * np.sqrt(bias), misplaced))
 
@@ -166,7 +171,7 @@ class LossRounds:
         weight = self.weights.weight
         found = [(self.total + self.beyond, self.total_sd**2, (_GUESSED * self.beyond) ** 2)]
         if np.isfinite(self.near_noise).all():
-            total, noise = weight @ self.near / (1 - far), weight**2 @ self.near_noise / (1 - far) ** 2
+            total, noise = float(weight @ self.near) / (1 - far), float(weight**2 @ self.near_noise) / (1 - far) ** 2
             found.append((total, noise, far**2 * max(total, self.total) ** 2))
         totals, noises, biases = np.array(found).T
         share = 1 / (noises + biases) / (1 / (noises + biases)).sum()
@@ -189,4 +194,4 @@ def _beyond(profile: Profile, clip: float) -> Profile:
     """The profile of what units have beyond a clip, with one unit at the clip's length so that it is never empty."""
     excess = np.append(TYPICAL - clip, clip)
     units = np.append(profile.units * (clip < TYPICAL), 1)
-    return Profile(np.bincount(np.searchsorted(LENGTHS[:-1], excess), units, len(LENGTHS)), 0.0)
+    return Profile(np.bincount(np.searchsorted(LENGTHS[:-1], excess), units, len(LENGTHS)).astype(np.float64), 0.0)

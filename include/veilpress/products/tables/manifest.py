@@ -68,9 +68,9 @@ def summary(product: TablesSpec, history_from: str | None) -> str:
 
 def _estimate(plan: TablePlan, statistic: str, limits: Arrays) -> Mapping[str, Any]:
     """What a statistic estimates, and the most that one unit counts for in it."""
-    table, counted = plan.table, statistic if statistic in ("units", "rows") else plan.contributions
+    table, counted = plan.table, plan.counted(statistic)
     text = f"{described(plan, statistic)} It is of all the period's rows"
-    text += f" that have {' and '.join(sorted(plan.columns))}." if plan.columns else "."
+    text += f" that have a value for: {', '.join(sorted(plan.columns))}." if plan.columns else "."
     if statistic not in ("units", "rows"):
         text += " A value outside {:.12g} to {:.12g} counts as that bound.".format(*plan.measure.bounds)
     found: dict[str, Any] = {}

@@ -38,12 +38,13 @@ _USUAL_WINDOW, _MARGIN = 5.0, 1.2
 _RAREST = 30.0
 """In choosing a clip, no flag is taken to be rarer than 1 in the square of this."""
 _CENTRES_SHARE = 0.1
+"""What finding each group's centre takes. It is left out if a typical one would be off by a standard deviation."""
 _COUNT_WEIGHT = 0.3
 """How much a group's count is wanted beside its sum, when no other round has it."""
 _LOST_WINDOW = 2.5
 """In standard deviations, for the round on how the lost contributions differ."""
 _UNEVEN_EXCESS = 0.5
-"""How far what clamping takes from a group may be from what is expected, as a share of that. Half is shared."""
+"""How far what clamping takes from a group, or from all, may be from what is expected, as a share of that."""
 _LARGEST_UNIT = 1.0
 """A large deviation in the logit of a mean's place between its bounds, at most."""
 
@@ -115,7 +116,8 @@ def measure_moments(budget: SubBudget, setting: Setting, weights: Weights, grid:
         return Moments.measure(budget, weights, Window.of_bounds(grid, groups), centre, sums)
 
     kept = weights.size * (1 - weights.lost)
-    if groups > 1 and grid.seen[0] < grid.seen[1]:
+    noise = budget.sd(_CENTRES_SHARE) * weights.clip * (first[1] - first[0]) / 2 / np.median(kept * weights.weight)
+    if groups > 1 and noise < grid.sd:
         ends = (np.full(groups, each) for each in first)
         rough = Moments.measure(
             budget, weights, Window(grid, *ends, np.zeros(0), np.zeros(0)), centre, False, _CENTRES_SHARE
@@ -175,8 +177,6 @@ class _Shrunk:
             mean = (expected + gain * (observed - expected)).clip(least, most)
         if topic:
             pooling.conclude(Belief(((logit(place(mean)) - offset) / unit)[None], (gain * noise / slope**2)[None]))
-        clamped = mean - observed + direct
-        mean = np.where(gain > 0.5, window.unclamped(clamped.clip(window.low, window.high)), mean).clip(least, most)
         return cls(mean, 1 - gain, outward(pooling.predict(np.arange(setting.groups.cube.cells))[0]))
 
 
@@ -213,7 +213,7 @@ class Means:
         doubt = np.minimum(np.sqrt(moments.variance_around(found.mean)) / kept.mean, (high - low) / 2) / 2
         sd = window.sd(found.mean.clip(low + doubt, high - doubt))
         clamping = window.excess(found.mean, 2) / count + (_UNEVEN_EXCESS * excess) ** 2
-        errors = Errors(setting.odds * sd**2 / count, 0 * sd, clamping, _UNEVEN_EXCESS / 2 * np.abs(excess))
+        errors = Errors(setting.odds * sd**2 / count, 0 * sd, clamping, _UNEVEN_EXCESS * np.abs(excess))
         shift = 0 * sd
         if budget is not None:
             half = np.maximum(found.mean - window.low, window.high - found.mean)

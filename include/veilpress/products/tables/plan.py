@@ -16,7 +16,7 @@ from veilpress.spec.columns import Measure, UnitColumn
 from veilpress.spec.dataset import Spec
 from veilpress.spec.products.tables import TableSpec, TablesSpec
 
-_ALLOCATION = {"units": 1.0, "rows": 1.0, "histogram": 2.0, "means": 1.5, "quantiles": 3.0}
+_ALLOCATION = {"units": 1.0, "rows": 1.0, "histogram": 2.0, "means": 3.0, "quantiles": 3.0}
 """Each kind of statistic's claim on a table's cost, in the order of measuring: about its noise beside a count's."""
 _BY_CELLS = 0.4
 """A table's claim grows as this power of its cells. A half would be best if all of them were published."""
@@ -118,9 +118,13 @@ class TablePlan:
         """The units that a published row is known to have."""
         return self.product.min_units if self.product.min_units_rule == "strict" else 0
 
+    def counted(self, statistic: str) -> Literal["units", "rows"]:
+        """What a statistic counts, or is taken over."""
+        return "units" if statistic == "units" else "rows" if statistic == "rows" else self.contributions
+
     def estimand(self, statistic: str, gaps: frozenset[str]) -> tuple[object, ...]:
         """The same for two tables' statistics just if their rows with the same codes have the same true value."""
-        counted = statistic if statistic in ("units", "rows") else self.contributions
+        counted = self.counted(statistic)
         cells = frozenset(self.table.by) if counted == "units" and self.spec.unit != "row" else None
         if statistic in ("units", "rows"):
             return counted, cells, self.columns & gaps

@@ -13,7 +13,7 @@ _PROFILE_UNITS, _PROFILE_SHARES = 2000, (0.005, 0.03)
 """The same for a class of sizes, as one in so many of all the units."""
 _GAP_SHARE, _GAP_SURE = 0.01, 4.0
 """What looking for gaps takes, and the standard deviations from which a column is believed to have some."""
-_UNEVEN, _SEVERAL_ROWS, _LARGE = 2.2, 1.9, 64
+_UNEVEN, _SEVERAL_ROWS, _LARGE = 2.2, 2.0, 64
 """Sizes have a heavy tail if they are this uneven, and units have so many rows on average or are seen to have so many.
 Tuned on hospital stays, which have about 1.6 and 1.5, against employers' staff, who have over 3 and over 2.3."""
 

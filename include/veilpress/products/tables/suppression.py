@@ -31,13 +31,18 @@ _SURVEY_RISK, _ROUND_RISKS = 0.1, (0.1, 0.8)
 # The rest only steers the spending. It is tuned on the payroll benchmark, and the guarantee does not depend on it.
 _STRICT_SIGNAL, _STRICT_SHARES = 60, (0.12, 0.45)
 """The signal-to-noise ratio that is wanted at the minimum, and the least and the most that it may take of the cost."""
+_NOISE_DECIDES = ((0.5, 1.5), (0.2, 0.45))
+"""The most that it takes, by the minimum over the noise's margin. Where that is small, more would only let through
+cells whose figures are mostly noise."""
 _ESTIMATED_SIGNAL, _ESTIMATED_SHARES = 40, (0.08, 0.3)
 _FEW_IN_DOUBT, _DOUBT_WEIGHT = 0.15, 3
 """That share is cut to the first plus the second times the share of the nodes that are in doubt."""
 _FIRST_ROUND, _SECOND_ROUND = 0.2, 0.85
 _NEAR_ENOUGH = 0.9
 """A node is asked about again if it may be this near the threshold."""
-_PROFILE_SHARE, _NODES = 0.02, 1000
+_PROFILE_UNITS, _PROFILE_SHARES = 200, (0.003, 0.02)
+"""The noise that is wanted in a class of lengths, as one in so many units, and the least and most that it may take."""
+_NODES = 1000
 _UNEVEN_LOSS = 0.5
 """How far what a clip takes from one node may be from what it takes on average, as a share of that."""
 _CLEARLY_ABOVE = 0.01
@@ -76,6 +81,7 @@ class Suppression:
 
         z = -float(ndtri(risk / _NODES))  # Only to plan by.
         most = budget.share_for(self.min_units / _STRICT_SIGNAL, *_STRICT_SHARES)
+        most = min(most, float(np.interp(self.min_units / (z * budget.sd(most)), *_NOISE_DECIDES)))
         hopeful = self.survey.ceiling(self.cube) > self.min_units + z * budget.sd(most)
         nodes = np.flatnonzero(self.wanted & hopeful & ~passed)
         if not len(nodes):
@@ -109,7 +115,7 @@ class Suppression:
         if len(nodes):
             tally = EstimatedCounts(self.cube.groups(self.grouping, nodes, reused=True), "distinct", sample)
             share = budget.share_for(self.min_units / _ESTIMATED_SIGNAL, *_ESTIMATED_SHARES)
-            profile = Profile.measure(budget, tally, _PROFILE_SHARE)
+            profile = self._profile(budget, tally)
             keeps = profile.kept(2)
             clip = profile.best(
                 np.hypot(budget.sd(share) * LENGTHS / keeps, self.min_units * (1 - keeps) * _UNEVEN_LOSS)
@@ -122,7 +128,10 @@ class Suppression:
 
     def _clip(self, budget: SubBudget, tally: Tally, margin: float) -> tuple[float, float]:
         """The clip that lets the smallest nodes pass a margin that grows with it, and the share that it keeps."""
-        profile = Profile.measure(budget, tally, _PROFILE_SHARE)
+        profile = self._profile(budget, tally)
         kept = profile.kept(2)
         clip = profile.best((self.min_units + margin * LENGTHS) / kept)
         return clip, float(np.interp(clip, LENGTHS, kept))
+
+    def _profile(self, budget: SubBudget, tally: Tally) -> Profile:
+        return Profile.measure(budget, tally, budget.share_for(self.survey.units / _PROFILE_UNITS, *_PROFILE_SHARES))

@@ -69,7 +69,7 @@ def measure_table(plan: TablePlan, budget: SubBudget, population: Population, hi
 
     found, by_counted = Estimates(plan, groups, float(before - budget.rho)), dict[Counted, dict[str, float]]()
     for need, claim in needs.items():
-        by_counted.setdefault(need if need in ("units", "rows") else plan.contributions, {})[need] = claim
+        by_counted.setdefault(plan.counted(need), {})[need] = claim
     parts = budget.divide({of: sum(claims.values()) for of, claims in by_counted.items()})
     for of, claims in by_counted.items():
         _Rounds(found, setting, parts[of], of, claims).run()
@@ -167,7 +167,8 @@ class _Rounds:
         self._found.quantiles = {name: figures[levels.index(level)] for name, level in plan.table.quantiles.items()}
 
     def _for_shifts(self, need: str) -> SubBudget | None:
-        return self._loss_rounds and self._budgets[need].part(np.clip(self._weights.lost / 2, *_SHIFT_SHARES))
+        share = float(np.clip(self._weights.lost / 2, *_SHIFT_SHARES))
+        return self._budgets[need].part(share) if self._loss_rounds else None
 
     def _settle(self, counted: Belief) -> tuple[Belief, Floats, Losses]:
         """The best estimate of what each group kept, the share of it that is borrowed, and what was lost."""

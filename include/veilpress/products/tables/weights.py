@@ -11,6 +11,7 @@ from veilpress.mechanisms.calibration import BOUND
 from veilpress.mechanisms.tallies import EstimatedCounts, Grouping
 from veilpress.mechanisms.weighted import Scoring, Weighting
 from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.mixture import settled, shrunk
 from veilpress.products.tables.profile import LENGTHS, Profile
 from veilpress.products.tables.setting import Setting
@@ -30,7 +31,7 @@ _SEVERAL_ROWS, _TYPICAL_SHARE = 3.0, 0.08
 _MOST_ROOM = 4.0
 """In an average group, that is the geometric mean times the units' unevenness, up to this."""
 _LEAST_EXPOSURE = 0.3
-"""Before it is measured, a group's loss is taken to go as this plus the base 2 logarithm of those rows."""
+"""A group's loss is expected to go as this if those rows are 1, and as 1 more if they are 2 or more."""
 _PROFILE_UNITS, _PROFILE_SHARES = 1000, (0.005, 0.04)
 """The noise that is wanted in a class of lengths, as one in so many units, and the least and most that it may take."""
 _POWERS = {"units": 1.8, "rows": 1.2}
@@ -41,6 +42,8 @@ _MANY_GROUPS = 2000
 """With fewer groups a unit is in few of them, and the fall is gentler."""
 _LEAST_STEPS = 64
 """Of a whole contribution, so that cutting a fraction of one to whole steps loses little."""
+_ROLL_UPS = 0.2
+"""How much all roll-ups matter, beside all cells."""
 _MOST_COMPARED = 500
 
 
@@ -97,12 +100,12 @@ def choose_weights(
         size = size * max(1, profile.moment(_POWERS[of]) / size.sum())
         kept = profile.kept(_POWERS[of])
         wanted = np.isin(groups.nodes, groups.rows[groups.measured])
-        error = sum(use.share * np.log(_error(profile, kept, size, wanted, budget.sd(use.share), use)) for use in uses)
-        clip = profile.best(np.asarray(error))
+        errors = [use.share * _error(profile, kept, size, wanted, budget.sd(use.share), use) for use in uses]
+        clip = profile.best(np.sum(errors, axis=0))
         lost = 1 - float(np.interp(clip, LENGTHS, kept))
     # A whole contribution is a whole number of steps, so one that the clip leaves alone is counted exactly.
     weight = np.maximum(np.floor(priority / typical * BOUND / clip), _LEAST_STEPS) * clip / BOUND
-    exposure = _LEAST_EXPOSURE + np.log2(typical)
+    exposure = _LEAST_EXPOSURE + np.minimum(np.log2(typical), 1)
     # A large unit has much in a residual cell, so it is cut there by the part of its bound that this takes.
     typical[len(groups.cells) :] /= priority[len(groups.cells) :]
     return Weights(Weighting(counts(weight), typical / sample, clip), profile, size / (weight * sample), lost, exposure)
@@ -138,18 +141,25 @@ def _typical_rows(budget: SubBudget, setting: Setting) -> Floats:
     noise = reading.covariance[0, 0]
     units, _ = settled(reading.counts.sum(axis=1), 2 * noise, groups.size)
     overall = float(np.clip(reading.counts[:, 1] @ units / max(reading.counts.sum(axis=1) @ units, noise), 0, 1))
-    found, _ = shrunk(overall + reading.counts @ [-overall, 1 - overall] / units, noise / units**2, overall, ones / 2)
+    found, variance = shrunk(
+        overall + reading.counts @ [-overall, 1 - overall] / units, noise / units**2, overall, ones / 2
+    )
+    found[found < np.minimum(2 * np.sqrt(variance), 1 / top)] = 0
     # Where units have several rows, the large ones have many more, and need room. Where they have one, they need none.
     room = 1 + np.log2(min(setting.population.unevenness, _MOST_ROOM)) / max(top * overall, 2)
     return np.asarray(2 ** (room * top * found.clip(0, 1))).clip(1, setting.max_rows)
 
 
-def _error(profile: Profile, kept: Floats, size: Floats, wanted: Floats, sd: float, use: Use) -> Floats:
-    """For each of `LENGTHS` as the clip: the mean relative error of the wanted groups, whose sizes are weighted."""
-    compared = size[wanted] if wanted.any() else size
-    compared = compared[:: len(compared) // _MOST_COMPARED + 1, None]
-    variance = (use.noise * sd * LENGTHS / (compared * kept)) ** 2 + (use.drift * (1 - kept)) ** 2
+def _error(profile: Profile, kept: Floats, size: Floats, wanted: Mask, sd: float, use: Use) -> Floats:
+    """For each of `LENGTHS` as the clip: the sum of the wanted rows' logarithms of error. Sizes are weighted."""
+    sizes = size[wanted] if wanted.any() else size
+    sizes = sizes[:: len(sizes) // _MOST_COMPARED + 1]
+    # Two roll-ups of typical groups stand for all the roll-ups.
+    groups = np.concatenate([np.ones(len(sizes)), [len(size) ** 0.5, len(size)]])[:, None]
+    share = np.concatenate([np.ones(len(sizes)), np.full(2, _ROLL_UPS * len(sizes) / 2)])
+    sizes = np.append(sizes, [size.mean()] * 2)[:, None]
+    variance = (use.noise * sd * LENGTHS / (sizes * kept)) ** 2 / groups + (use.drift * (1 - kept)) ** 2
     correction = use.noise * sd * profile.largest / size.sum()
     variance += np.minimum(correction, _UNCORRECTED * (1 - kept)) ** 2
-    variance += use.scatter * np.minimum(profile.excess(2) / (size.sum() * compared), (1 - kept) ** 2)
-    return np.asarray(np.sqrt(variance / (use.noise**2 + variance)).mean(axis=0))
+    variance += use.scatter * np.minimum(profile.excess(2) / (size.sum() * sizes * groups), (1 - kept) ** 2)
+    return np.asarray(share @ np.log(variance / (use.noise**2 + variance)))

@@ -28,8 +28,15 @@ _SIGNAL_TO_NOISE, _SHARES = 3000, (0.02, 0.1)
 """What is wanted of the histogram's whole count, and the least and the most that it may take of the cost."""
 _HIDDEN_AT_BOUND = 0.5
 """The width is chosen as if this many standard deviations of the histogram's noise were values at each bound."""
-_RARE_VALUES, _HEAVIER_TAIL = 4.0, 4.0
-"""And as if the variance of what is beyond it, and its mean, were this many times as large as in all groups."""
+_MOST_CLAMPED = 0.01
+"""However noisy a group, its window leaves out no more than this share of the values."""
+_INNER = 0.6
+"""The correction of an estimate is that of a mean no further than this share of the way to the window's end."""
+_RARE_VALUES = 4.0
+"""The width is chosen as if the variance of what is beyond it were this many times as large as in all groups together."""
+_GATHERED, _MOST_GATHERED = 2.0, 0.5
+"""And as if all that is beyond it were in a few groups, each with a share of the first over √groups,
+up to the second for each of its contributions. No round could show that, so the width has to allow for it."""
 _STRETCH = (0.25, 8.0)
 """Limits to how much a group's spread is taken to grow with its mean, on a linear scale."""
 
@@ -40,7 +47,7 @@ def spread_at(grid: Grid, mean: Floats) -> Floats:
     sd = max(grid.sd, 1e-6 * min(high - low, abs(grid.mean) or high - low))
     if grid.measure.scale == "log":
         return sd * mean / grid.mean
-    return sd * np.sqrt((mean - low).clip(0) / max(grid.mean - low, sd / 100)).clip(*_STRETCH)
+    return np.asarray(sd * np.sqrt((mean - low).clip(0) / max(grid.mean - low, sd / 100)).clip(*_STRETCH))
 
 
 @dataclass(frozen=True)
@@ -67,24 +74,26 @@ class Window:
         sides = [max(int(np.searchsorted(LENGTHS[:-1], room)), _FIRST) + 1 for room in rooms]
         edges = np.concatenate([-LENGTHS[_FIRST : sides[0] - 1][::-1], [0], LENGTHS[_FIRST : sides[1] - 1]])
         mass = float((kept / weights.weighting.typical).sum())
-        share = budget.share_for(mass / weights.clip / _SIGNAL_TO_NOISE, *_SHARES)
-        answer = budget.ask(Spread(weights.weighting, centre, scale, edges), weights.clip, share)
+        share = budget.share_for(mass / _SIGNAL_TO_NOISE, *_SHARES)
+        answer = budget.ask(Spread(weights.weighting, centre, scale, edges), 1.0, share)
         counts, sd = np.zeros((2, len(LENGTHS))), answer.sd
         below, above = np.split(answer.values[0], [sides[0] - _FIRST])
         counts[0, _FIRST : sides[0]], counts[1, _FIRST : sides[1]] = below[::-1], above
-        profiles = [Profile.denoised(each / weights.clip, sd / weights.clip) for each in counts]
+        profiles = [Profile.denoised(each, sd) for each in counts]
         if not all(each.seen for each in profiles):  # The values that make up the mean may all be hidden.
             return cls.of_bounds(grid, len(centre))
 
-        total = weights.clip * sum(each.moment(0) for each in profiles)
-        shares = np.array([each.units * weights.clip / total for each in profiles])
+        total = sum(each.moment(0) for each in profiles)
+        shares = np.array([each.units / total for each in profiles])
         beyond = (np.minimum(_DISTANCES, np.array(rooms)[:, None, None]) - LENGTHS[:, None]).clip(0)
         excess, squares = (np.einsum("sld,sd->l", beyond**power, shares) for power in (1, 2))
-        squares += _HIDDEN_AT_BOUND * sd * min(1, sd / weights.clip) ** 2 / total * (beyond[:, :, -1] ** 2).sum(axis=0)
+        squares += _HIDDEN_AT_BOUND * sd * min(1, sd) ** 2 / total * (beyond[:, :, -1] ** 2).sum(axis=0)
         # As errors of each group's sum.
         noise = budget.sd() * weights.clip * np.minimum(LENGTHS, max(rooms)) / weights.weight[:, None]
-        error = noise**2 + _RARE_VALUES * squares * kept[:, None] + (_HEAVIER_TAIL * excess * kept[:, None]) ** 2
-        best = _FIRST + error[:, _FIRST:].argmin(axis=1)
+        gathered = np.minimum(_GATHERED * excess * kept.sum() / np.sqrt(len(kept)), kept[:, None] * _MOST_GATHERED)
+        error = noise**2 + _RARE_VALUES * squares * kept[:, None] + gathered**2
+        first = max(_FIRST, int(np.argmax(np.einsum("sld,sd->l", beyond > 0, shares) <= _MOST_CLAMPED)))
+        best = first + error[:, first:].argmin(axis=1)
 
         raw, expected = (np.einsum("sld,sd->sl", beyond, each) for each in (counts / total, shares))
         raw_sd = [sd / total * np.linalg.norm(beyond[side, :, : sides[side]], axis=1) for side in (0, 1)]
@@ -101,6 +110,13 @@ class Window:
         return not len(self.shares)
 
     def excess(self, mean: Floats, power: int = 1) -> Floats:
+        """What to add back to groups with about these means. Noise in one near an end must not grow without limit."""
+        (least, most), margin = self.grid.measure.bounds, (1 - _INNER) * (self.high - self.low) / 2
+        return self._excess(
+            mean.clip(self.low + margin * (self.low > least), self.high - margin * (self.high < most)), power
+        )
+
+    def _excess(self, mean: Floats, power: int = 1) -> Floats:
         """For groups with these true means: what clamping takes from the mean, or the mean square of what it takes."""
         if self.is_bounds:
             return 0 * mean
@@ -111,16 +127,15 @@ class Window:
         """The true means that would give these clamped ones. One at the window's end may be anywhere beyond it."""
         if self.is_bounds:
             return clamped
-        # The histogram has what is beyond a bound at the bound, so no mean is further out than that.
         low, high = (np.full(len(clamped), bound) for bound in self.grid.measure.bounds)
         near = (self.high - self.low) / 2
-        open_ = np.abs(self.excess(clamped.clip(low, high))) > near / 100
-        found = clamped + self.excess(clamped.clip(low, high))
+        open_ = np.abs(self._excess(clamped.clip(low, high))) > near / 100
+        found = clamped + self._excess(clamped.clip(low, high))
         part = Window(self.grid, self.low[open_], self.high[open_], self.distances, self.shares)
         low, high, wanted = low[open_], high[open_], clamped[open_]
         for _ in range(_HALVINGS if open_.any() else 0):
             middle = (low + high) / 2
-            too_low = middle - part.excess(middle) < wanted
+            too_low = middle - part._excess(middle) < wanted
             low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
         found[open_] = (low + high) / 2
         return found
@@ -135,9 +150,9 @@ class Window:
     def sd(self, mean: Floats) -> Floats:
         """About the standard deviation of values with this mean. Where they may be rare, it is the most possible."""
         low, high = self.grid.measure.bounds
-        most = np.sqrt((mean - low) * (high - mean)).clip(0)
+        most: Floats = np.sqrt((mean - low) * (high - mean)).clip(0)
         if not self.is_bounds:
-            return np.minimum(spread_at(self.grid, mean) * np.sqrt(self.distances**2 @ self.shares), most)
+            return np.minimum(spread_at(self.grid, mean) * float(np.sqrt(self.distances**2 @ self.shares)), most)
         usual = np.sqrt(max((self.grid.mean - low) * (high - self.grid.mean), 1e-300))
         seen = self.grid.seen[0] < self.grid.seen[1]
-        return most * (min(self.grid.sd / usual, 1) if seen else 1)
+        return most * (min(self.grid.sd / float(usual), 1) if seen else 1)
