@@ -55,6 +55,24 @@ def widened(folder: Path, *by: str) -> Path:
     return _written(spec, "-".join(by))
 
 
+def varied(folder: Path, name: str, tables: Mapping[str, dict], grades: int = 5, min_units: int = 100) -> Path:
+    """The spec of these tables on the first 2 million rows, which gain the dimensions `band`, `shift` and `grade`."""
+    query = f"""
+        SELECT employer_id, occupation, region, annual_pay, (employee_id % 5)::TEXT AS band,
+            (employer_id % 4)::TEXT AS shift, (hash(employee_id) % {grades})::TEXT AS grade
+        FROM extract LIMIT 2_000_000
+    """
+    spec = _spec(folder)
+    spec["source"]["path"] = _extract(folder, f"varied-{grades}", query)
+    spec["columns"].pop("employee_id", None)
+    for column, codes in (("band", 5), ("shift", 4), ("grade", grades)):
+        spec["columns"][column] = {"role": "dimension", "codes": list(map(str, range(codes)))}
+    product = spec["products"]["pay"]
+    usual = product["tables"]["by_occupation_region"]
+    product |= {"min_units": min_units, "tables": {table: usual | keys for table, keys in tables.items()}}
+    return _written(spec, name)
+
+
 def _spec(folder: Path) -> dict:
     spec = yaml.safe_load((folder / "payroll.yaml").read_text())
     spec["source"]["path"] = str(folder / f"{PERIOD}.parquet")

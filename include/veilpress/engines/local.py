@@ -53,6 +53,10 @@ class _Shard:
         if sum(each.size for each in self._derived.values()) < _MOST_DERIVED:
             self._derived[key] = self._cache.put(value)
 
+    def clear(self) -> None:
+        for key in list(self._derived):
+            self._cache.drop(self._derived.pop(key))
+
 
 class LocalEngine(Engine):
     """Shards in a spill cache, and the threads that evaluate them."""

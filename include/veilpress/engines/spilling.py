@@ -30,6 +30,7 @@ class Cached(Generic[T]):
 
     fetch: Callable[[], T]
     size: int
+    in_memory: bool = False
 
 
 class SpillCache:
@@ -45,7 +46,7 @@ class SpillCache:
         with self._lock:
             if size <= self._room:
                 self._room -= size
-                return Cached(lambda: value, size)
+                return Cached(lambda: value, size, in_memory=True)
             offset = self._end
             self._end += _rounded(size, mmap.ALLOCATIONGRANULARITY)
         with _disk_faults():
@@ -55,6 +56,11 @@ class SpillCache:
                     written += os.pwrite(self._file, chunk[written:], offset + start + written)
         spans = [slice(start, start + len(chunk)) for start, chunk in zip(starts, chunks, strict=True)]
         return Cached(partial(self._read, offset, spans), size)
+
+    def drop(self, cached: Cached[T]) -> None:
+        """Give back the memory of a value that its owner forgets. Disk space comes back when the cache closes."""
+        with self._lock:
+            self._room += cached.size * cached.in_memory
 
     def _read(self, offset: int, spans: list[slice]) -> Any:
         length = max(span.stop for span in spans if span.stop > span.start)

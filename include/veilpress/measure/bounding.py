@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilpress.arrays import Floats, Integers
+from veilpress.arrays import Floats, Integers, quotient_and_rest
 from veilpress.mechanisms.calibration import BOUND, CODE_BOUND, Norm
 
 _LARGEST = 1e100
@@ -126,4 +126,4 @@ def _merged(proposed: Contributions, size: int) -> tuple[NDArray[Any], NDArray[A
         order = np.argsort(pair, kind="stable")
         pair, value = pair[order], value[order]
     starts = np.flatnonzero(np.diff(pair, prepend=-1))
-    return *np.divmod(pair[starts], size), np.add.reduceat(value, starts)
+    return *quotient_and_rest(pair[starts], size), np.add.reduceat(value, starts)

@@ -59,6 +59,8 @@ class Cache(Protocol):
 
     def __setitem__(self, key: Hashable, value: object, /) -> None: ...
 
+    def clear(self) -> None: ...
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
@@ -94,6 +96,12 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.unit)
+
+    def turn_to(self, subject: Hashable) -> None:
+        """Drop what was derived for another subject, such as the table before this one, to make room."""
+        if ("subject", subject) not in self._derived:
+            self._derived.clear()
+            self._derived["subject", subject] = None
 
     def derived(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work that several rounds share, such as grouping, done once where the engine has room to keep it.

@@ -54,6 +54,7 @@ class TableGroups:
 
     def __post_init__(self) -> None:
         require(self.of_cell.ndim == 2 and self.weight.ndim == 1, "groups have layers of cells, and one weight each")
+        require(self.size < 2**31, "a unit and a group fit into 64 bits")
         require(self.of_cell.max(initial=-1) < self.size, "each cell's group has a weight")
 
     @property

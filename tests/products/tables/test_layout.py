@@ -128,6 +128,12 @@ def dimensions(names, size):
         ({"by": list("abcdefghi")}, dimensions("abcdefghi", 2), "rolled up in 512 ways"),
         ({"by": ["p50_low"]}, dimensions(["p50_low"], 2), 'two columns named "p50_low"'),
         ({"also_in": {"change": 2}}, None, 'two columns named "p25_change"'),
+        ({}, {"pay": {"role": "measure", "bounds": [5e-324, 1e15], "scale": "log"}}, "beyond what a table can resolve"),
+        (
+            {"by": list("ab"), "statistics": [f"p{each}" for each in range(5, 100, 5)]},
+            dimensions("ab", 700),
+            "GB of memory, and a release may take 4",
+        ),
         ({"statistics": ["histogram"], "edges": [5]}, None, "outside its measure's bounds"),
     ],
 )

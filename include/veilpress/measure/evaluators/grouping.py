@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilpress.arrays import Floats, Integers
+from veilpress.arrays import Floats, Integers, quotient_and_rest
 from veilpress.measure.bounding import Contributions
 from veilpress.measure.rows import Rows
 from veilpress.mechanisms.calibration import Norm
@@ -87,6 +87,7 @@ class GroupContributions:
 
 
 def contributions_of(grouping: Grouping, rows: Rows) -> CellContributions:
+    rows.turn_to((grouping.by, grouping.measure))
     return rows.derived(grouping, lambda: _contributions(grouping, rows))
 
 
@@ -126,8 +127,7 @@ def bins_of(value: Floats, group: Integers, edges: Floats) -> Integers:
     flat, place = padded.ravel(), group << depth
     for level in reversed(range(depth)):
         place += (value > flat[2**level - 1 :].take(place)) * 2**level
-    place &= 2**depth - 1
-    return place
+    return np.asarray(place & (2**depth - 1), np.int64)
 
 
 def _cells(grouping: Grouping, rows: Rows) -> int:
@@ -150,28 +150,31 @@ def _contributions(grouping: Grouping, rows: Rows) -> CellContributions:
     pair, offset = sorted_together(pair, value - origin if origin else value)
     if grouping.per_row:
         return CellContributions(
-            *np.divmod(pair, cells), offset.astype(np.float64) + origin, np.ones(len(pair), np.int64)
+            *quotient_and_rest(pair, cells), offset.astype(np.float64) + origin, np.ones(len(pair), np.int64)
         )
     starts = run_starts(pair)
     count = np.diff(starts, append=len(pair))
     median = (offset[starts + (count - 1) // 2].astype(np.float64) + offset[starts + count // 2]) / 2
-    return CellContributions(*np.divmod(pair[starts], cells), median + origin, count)
+    return CellContributions(*quotient_and_rest(pair[starts], cells), median + origin, count)
 
 
 def _pairs(groups: TableGroups, rows: Rows) -> Pairs:
     made = contributions_of(groups.grouping, rows)
     layers = []
     for layer in groups.of_cell:
-        group = layer[made.cell]
+        group = layer.take(made.cell)
         contribution = np.flatnonzero(group >= 0)
-        layers.append((contribution, made.unit[contribution] * groups.size + group[contribution]))
-    contribution, key = map(np.concatenate, zip(*layers, strict=True))
+        unit = made.unit
+        if len(contribution) < len(group):
+            unit, group = unit.take(contribution), group.take(contribution)
+        layers.append((contribution, unit << 32 | group))
+    contribution, key = layers[0] if len(layers) == 1 else map(np.concatenate, zip(*layers, strict=True))
     if (key[1:] < key[:-1]).any():
         order = np.argsort(key, kind="stable")
-        contribution, key = contribution[order], key[order]
-    starts = run_starts(key)
-    pair = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(key)))
-    return Pairs(*np.divmod(key[starts], groups.size), contribution, pair)
+        contribution, key = contribution.take(order), key.take(order)
+    begins = _run_begins(key)
+    key = key if begins.all() else key[begins]
+    return Pairs(key >> 32, key & 0xFFFF_FFFF, contribution, np.cumsum(begins) - 1)
 
 
 def sorted_together(group: Integers, value: Floats) -> tuple[Integers, NDArray[np.float32]]:
@@ -195,6 +198,10 @@ def sorted_together(group: Integers, value: Floats) -> tuple[Integers, NDArray[n
 
 def run_starts(ordered: NDArray[Any]) -> Integers:
     """Where each run of equal values begins."""
+    return np.flatnonzero(_run_begins(ordered))
+
+
+def _run_begins(ordered: NDArray[Any]) -> NDArray[np.bool_]:
     begins = np.ones(len(ordered), np.bool_)
     np.not_equal(ordered[1:], ordered[:-1], out=begins[1:])
-    return np.flatnonzero(begins)
+    return begins

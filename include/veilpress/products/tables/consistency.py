@@ -74,19 +74,22 @@ def whole(cube: Cube, cells: Floats, leeway: Floats, fixed: Limits, least: Float
         sums = [np.bincount(place, found) for place, _, _ in levels]
         return [each.clip(low, high) - each for each, (_, low, high) in zip(sums, levels, strict=True)]
 
-    for step in range(_REPAIR_SWEEPS * len(levels)):
+    # One direction at a time, so that the opposite moves can go where they mend what these disturb.
+    for step in range(2 * _REPAIR_SWEEPS * len(levels)):
         missing = gaps()
         if not any(each.any() for each in missing):
             break
-        place, gap = levels[step % len(levels)][0], missing[step % len(levels)]
-        sign = np.sign(gap)[place]
-        # A cell is best moved where that mends other nodes too, and then where it was rounded the other way.
+        turn, sign = step // 2 % len(levels), 1 - 2 * (step % 2)
+        place, gap = levels[turn][0], (sign * missing[turn]).clip(0)
+        # A cell is best moved where that mends other nodes too, and then where it was rounded the other way. Later
+        # sweeps shuffle the ties, to get round cells that are at their least.
         mends = sum(np.sign(each)[level[0]] for each, level in zip(missing, levels, strict=True))
-        merit = sign * (mends + np.tanh(cells - found) / 2)
-        able = np.flatnonzero((sign > 0) | (sign < 0) & (found > least))
+        ties = np.tanh(cells - found) if step < 4 * len(levels) else np.sin(np.arange(len(cells)) * step + step)
+        merit = sign * (mends + ties / 2)
+        able = np.flatnonzero((gap[place] > 0) & (found + sign >= least))
         able = able[np.lexsort((-merit[able], place[able]))]
         rank = np.arange(len(able)) - np.searchsorted(place[able], place[able])
-        each, more = np.divmod(np.abs(gap), np.maximum(np.bincount(place[able], minlength=len(gap)), 1))
-        found[able] += sign[able] * (each[place[able]] + (rank < more[place[able]]))
+        each, more = np.divmod(gap, np.maximum(np.bincount(place[able], minlength=len(gap)), 1))
+        found[able] += sign * (each[place[able]] + (rank < more[place[able]]))
         found = np.maximum(found, least)
     return found

@@ -29,6 +29,10 @@ _HIGHEST = np.array([[6.0], [1.5], [0.8], [0.4]])
 """Within these, z rises with the score."""
 _FLAT, _BENDS_DOUBT = 25.0, 4.0
 """What a direct estimate multiplies `VAGUE` by for the location and the scale, and the bends' prior variance by."""
+_NO_PRIOR = 1e8
+"""The same for the count, times the noise."""
+_WEAK, _WEAK_FROM = 100.0, 0.3
+"""Its bridge's variance grows by the first times the squared noise in a share, in full from a noise of the second."""
 
 _LONGEST_STEP = 0.7
 """In z. Φ is only straight over a short way."""
@@ -96,7 +100,9 @@ class Curve:
 class Curves:
     """Fitted by Gauss–Newton steps, each a generalised least squares fit of the count and the four parameters."""
 
-    def __init__(self, scores: Floats, weight: Floats, start: Belief, count: Belief) -> None:
+    def __init__(self, scores: Floats, weight: Floats, start: Belief, count: Belief, doubt: float = 0.0) -> None:
+        """`doubt` is that of the grid, which bends every group's curve in the same way."""
+        self._doubt = doubt
         self._scores, self._positions = scores, np.linspace(0, 1, len(scores))
         self._weight = weight
         self.prior = self.posterior = start
@@ -111,12 +117,18 @@ class Curves:
         self._knots = np.column_stack([self._knots, knots, np.full(len(knots), len(self._scores) - 1)])
         self._observed = np.hstack([self._observed, reading.counts.cumsum(axis=1)])
         self._noise = block_diag(self._noise, np.tri(bins) @ reading.covariance @ np.tri(bins).T)
+        self._least_noise = float(reading.covariance.diagonal().min()) / 4
         self._is_total = np.append(self._is_total, np.arange(bins) == bins - 1)
 
     @property
     def knots(self) -> Integers:
         """Groups × the knots at which each was measured."""
         return self._knots[:, ~self._is_total]
+
+    @property
+    def shared(self) -> float:
+        """The share of the bridge's standard deviation that is the grid's, and so the same in all groups."""
+        return float(np.sqrt(self._doubt / (self._doubt + self._roughness + np.median(self._chance))))
 
     def counted(self) -> Belief:
         """Each group's count, from all the rounds' totals."""
@@ -167,20 +179,18 @@ class Curves:
         if not direct:
             return best, None
 
-        prior = self._priors(part)
-        doubt = np.vstack(
-            [
-                1e6 * self._noise.diagonal().max() / self._weight[part] ** 2,
-                _FLAT * VAGUE[:2] + 0 * count.T,
-                _BENDS_DOUBT * prior.variance[3:],
-            ]
-        )
+        # Where a group's noise is large, a prior that is flat for others would hold it to the curve that it was given.
+        prior, noise = self._priors(part), self._least_noise / self._weight[part] ** 2
+        weak = _WEAK * noise / state[0] ** 2 * np.minimum(noise / (_WEAK_FROM * state[0]) ** 2, 1)
+        loose, _, precision = self._whitened(part, state, design, weak)
+        kernel *= (loose / rough)[:, None, None]
+        doubt = np.vstack([_NO_PRIOR * noise, _FLAT * VAGUE[:2] * (1 + weak), _BENDS_DOUBT * prior.variance[3:]])
         step, covariance = _solved(design, residual, precision, Belief(prior.mean - state, doubt))
         gain = kernel @ precision
         by_parameter = -gain @ design
         by_parameter[:, :, 1:] += slopes * (count * density(z))[:, :, None]
         below = (count + step[:, :1]) * share + _times(gain, residual) + _times(by_parameter, step)
-        left = (rough[:, None] * bridge.variance() - np.einsum("gkp,gkp->gk", gain, kernel)).clip(0)
+        left = (loose[:, None] * bridge.variance() - np.einsum("gkp,gkp->gk", gain, kernel)).clip(0)
         noise = left + np.einsum("gkp,gkp->gk", by_parameter @ covariance, by_parameter)
         # Of the bridge that is left, the rest is noise that the fit took for a part of the curve.
         passed = np.einsum("gkp,gkp->gk", gain @ self._noise, gain) / self._weight[part, None] ** 2
@@ -219,9 +229,11 @@ class Curves:
         design = np.concatenate([share[:, :, None], slopes * (count * density(z))[:, :, None]], axis=2)
         return design, self._observed[part] - count * share
 
-    def _whitened(self, part: slice, state: Floats, design: Floats) -> tuple[Floats, _Bridge, Floats]:
+    def _whitened(
+        self, part: slice, state: Floats, design: Floats, more: Floats | float = 0.0
+    ) -> tuple[Floats, _Bridge, Floats]:
         """The bridge's size and places, and the inverse covariance of the measured counts around the curve."""
-        rough = state[0] ** 2 * ((self._roughness + self._chance[part]) * self._rougher[part])
+        rough = state[0] ** 2 * ((self._roughness + self._chance[part]) * self._rougher[part] + self._doubt + more)
         bridge = _Bridge.at(design[:, :, 0], self._positions[self._knots[part]])
         covariance = (
             bridge.covariance(bridge) * rough[:, None, None] + self._noise / self._weight[part, None, None] ** 2

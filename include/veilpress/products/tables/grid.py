@@ -26,6 +26,9 @@ _SPLITS, _HEAP, _CLEAR = 6, 4, 4
 """In standard deviations of the noise: what each part of a split must have, a heap, and a bin that is believed."""
 _NEARBY = 1.2
 """And what the average around a weaker bin must have. That is 2.5 of the average's own standard deviations."""
+_MOST_DOUBT = 0.3
+_FINE = 150
+"""Grids of more bins than this are measured apart from the others."""
 _LEAST_HEAP = 1 / 20
 """Of an average bin."""
 _BY_SHARE, _SHARE_POWER = 0.3, 0.4
@@ -46,25 +49,11 @@ class Grid:
     sd: float
     seen: tuple[float, float]
     """The range of the bins that stand out from the noise, from which `mean` and `sd` are. If none does, the bounds."""
+    doubt: float = 0.0
+    """The variance of the Brownian bridge by which the noise bends the distribution that the scores describe."""
 
     @classmethod
-    def survey(cls, budget: SubBudget, grouping: Grouping, measure: Measure, units: float, bins: int) -> "Grid":
-        """Split the fullest bins round after round, until there are about `bins` or the noise forbids."""
-        share = budget.share_for(units / (_SIGNAL_TO_NOISE * bins), *_SHARES)
-        parts = np.clip(units / budget.sd(share) / _SPLITS, _FEWEST_PARTS, min(bins, 2 * _MOST_PARTS))
-        points = split(measure, np.array(measure.bounds), np.array([parts]))
-        for round_ in range(1, _MOST_ROUNDS + 1):
-            edges = np.column_stack([below(measure, points), above(measure, points)]).ravel()[1:-1]
-            answer = budget.measurer.ask(Overall(grouping=grouping, edges=edges, spend=Spend(budget.take(share))))
-            counts, noise = answer.values, answer.sd
-            parts = np.minimum(bins * _claims(measure, points, counts.clip(0) + 1e-9), counts[1::2] / (_SPLITS * noise))
-            if parts.max() < _FEWEST_PARTS or round_ == _MOST_ROUNDS:
-                break
-            points = split(measure, points, parts.clip(1, _MOST_PARTS))
-        return cls._of(measure, points, counts, noise, bins)
-
-    @classmethod
-    def _of(cls, measure: Measure, points: Floats, counts: Floats, noise: float, bins: int) -> "Grid":
+    def of(cls, measure: Measure, points: Floats, counts: Floats, noise: float, bins: int) -> "Grid":
         """`counts` alternates between the points and the gaps between them."""
         at, between = counts[::2], counts[1::2]
         heap = at > np.maximum(_HEAP * noise, _LEAST_HEAP * counts.sum() / bins)
@@ -93,11 +82,43 @@ class Grid:
         cuts = np.where(second, above(measure, knots), below(measure, knots))
         reached = np.interp(knots, fine, spread) + np.cumsum([0, *heaps])[np.searchsorted(points, cuts)]
         scores = ndtri((reached / reached[-1]).clip(1e-7, 1 - 1e-7))
-        return cls(measure, knots, cuts, scores, float(mean), float(sd), (seen.min(), seen.max()))
+        doubt = min(float(len(between) * (noise / total) ** 2), _MOST_DOUBT)
+        return cls(measure, knots, cuts, scores, float(mean), float(sd), (seen.min(), seen.max()), doubt)
 
     def value(self, position: Floats) -> Floats:
         """The value at a fractional number of knots."""
         return np.interp(position, np.arange(len(self.knots)), self.knots)
+
+
+class Grids:
+    """A product's grids. Tables of one measure that want about as many bins share the rounds."""
+
+    def __init__(self, units: float) -> None:
+        self._units = units
+        self._measured: dict[tuple[str | None, bool, bool], tuple[Floats, Floats, float]] = {}
+
+    def grid(self, budget: SubBudget, grouping: Grouping, measure: Measure, bins: int) -> Grid:
+        key = grouping.measure, grouping.per_row, bins > _FINE
+        if key not in self._measured:
+            self._measured[key] = self._survey(budget, grouping, measure, bins)
+        return Grid.of(measure, *self._measured[key], bins)
+
+    def _survey(
+        self, budget: SubBudget, grouping: Grouping, measure: Measure, bins: int
+    ) -> tuple[Floats, Floats, float]:
+        """Split the fullest bins round after round, until there are about `bins` or the noise forbids."""
+        share = budget.share_for(self._units / (_SIGNAL_TO_NOISE * bins), *_SHARES)
+        parts = np.clip(self._units / budget.sd(share) / _SPLITS, _FEWEST_PARTS, min(bins, 2 * _MOST_PARTS))
+        points = split(measure, np.array(measure.bounds), np.array([parts]))
+        for round_ in range(1, _MOST_ROUNDS + 1):
+            edges = np.column_stack([below(measure, points), above(measure, points)]).ravel()[1:-1]
+            answer = budget.measurer.ask(Overall(grouping=grouping, edges=edges, spend=Spend(budget.take(share))))
+            counts, noise = answer.values, answer.sd
+            parts = np.minimum(bins * _claims(measure, points, counts.clip(0) + 1e-9), counts[1::2] / (_SPLITS * noise))
+            if parts.max() < _FEWEST_PARTS or round_ == _MOST_ROUNDS:
+                break
+            points = split(measure, points, parts.clip(1, _MOST_PARTS))
+        return points, counts, noise
 
 
 def _claims(measure: Measure, points: Floats, counts: Floats) -> Floats:

@@ -19,6 +19,9 @@ _ALWAYS_MEASURED = 2000
 """With no more published rows than this, each is measured. Exact noise is slow, so with more a hopeless one is not."""
 _HOPELESS, _LEAST_SIZE = 2.0, 0.3
 """A row is hopeless if it has fewer units than the first times the noise in a count, or than the second."""
+_SHARD_ROWS, _MOST_ENTRIES = 2**19, 5_000_000
+"""A contribution is in a residual cell on each level. Beyond so many of those in a shard, which take about 100 bytes
+each, all cells are measured one by one instead."""
 _STANDS_OUT = 8.0
 """In the same terms: from this size a cell that has no row is measured by itself, for the sake of its roll-ups."""
 
@@ -36,8 +39,10 @@ class Groups:
     """From the survey."""
 
     @classmethod
-    def choose(cls, cube: Cube, survey: Survey, published: Mask, noise: float, every_row: bool) -> "Groups":
-        """`noise` is about the standard deviation that a count will have."""
+    def choose(
+        cls, cube: Cube, survey: Survey, published: Mask, noise: float, every_row: bool, rows: float
+    ) -> "Groups":
+        """`noise` is about the standard deviation that a count will have, and `rows` about those of the extract."""
         hopeful = published & (cube.roll(survey.size) > max(_HOPELESS * noise, _LEAST_SIZE))
         if every_row or published.sum() <= max(_ALWAYS_MEASURED, 2 * hopeful.sum()):
             hopeful = published
@@ -45,16 +50,14 @@ class Groups:
         apart[survey.size.argmax()] = True
         pooled = cube.roll(~apart)
         chosen = hopeful & (pooled > 0)
-        # A unit's bound is shared by a residual cell on each level, so a few cells have less noise one by one.
-        if (
-            chosen[cube.cells :].any()
-            and np.median(pooled[chosen]) < len(cube.levels)
-            and (~apart).sum() <= _ALWAYS_MEASURED
-        ):
-            apart[:], chosen[:] = True, False
+        if chosen[cube.cells :].any():
+            levels, entries = len(np.unique(cube.level_of[chosen])), cube.roll(survey.size * ~apart)[chosen].sum()
+            # A unit's bound is shared by a residual cell on each level, so a few cells have less noise one by one.
+            few = np.median(pooled[chosen]) < levels and (~apart).sum() <= max(_ALWAYS_MEASURED, 2 * chosen.sum())
+            if few or entries / survey.size.sum() * min(rows, _SHARD_ROWS) > _MOST_ENTRIES:
+                apart[:], chosen[:] = True, False
         chosen[: cube.cells] = apart
-        rows = np.flatnonzero(published)
-        return cls(cube, rows, hopeful[rows], np.flatnonzero(chosen), survey.size)
+        return cls(cube, np.flatnonzero(published), hopeful[published], np.flatnonzero(chosen), survey.size)
 
     def __len__(self) -> int:
         return len(self.nodes)

@@ -24,9 +24,11 @@ from veilpress.products.tables.setting import Setting
 # Tuned on the calibration benchmark.
 _FLOOR = 0.7
 """No knot is taken to be known better than this share of the noise at the best measured edge."""
-_BETWEEN_DOUBT, _SHARED_BETWEEN = 1.5, 0.25
+_BETWEEN_DOUBT, _SHARED_BETWEEN = 2.5, 0.25
 """The variance between measured knots is itself an estimate, so the first multiple of it is added. The second share
 of that error may be in one direction in all groups."""
+_STRICTER = ((0.5, 1.5), (Z90, 2.6))
+"""The critical value, by the noise's reach over the share that lies beyond the quantile."""
 _FAR = (0.06, 0.2)
 """The share of a cell between its median and the nearest measured knot from which that is far, in part and in full."""
 _SAMPLED_MEDIAN = 0.1
@@ -62,7 +64,10 @@ class Inversion:
         found = np.empty((5, len(shares), len(groups.rows)))
         rolled = np.flatnonzero(groups.measured[first:]) + first
         members = groups.members[rolled]
-        by_knot, by_row = np.zeros((_BETWEEN + 1, len(rolled), len(self.grid.knots))), np.zeros((5, len(rolled)))
+        by_knot, by_row = (
+            np.zeros((_BETWEEN + 1, len(rolled), len(self.grid.knots)), np.float32),
+            np.zeros((5, len(rolled))),
+        )
 
         def of_part(part: slice) -> tuple[slice, Floats, Floats]:
             terms, counts = self._terms(part)
@@ -80,7 +85,7 @@ class Inversion:
                 total[holders] += summing @ term
 
         def of_roll_ups(part: slice) -> None:
-            found[:, :, rolled[part]] = self._read(by_knot[:, part], by_row[:, part], shares, None)
+            found[:, :, rolled[part]] = self._read(by_knot[:, part].astype(np.float64), by_row[:, part], shares, None)
 
         others = np.flatnonzero(~groups.measured)
         expected = self.pooling.predict(groups.rows[others])
@@ -97,7 +102,9 @@ class Inversion:
         value = within_children(groups, found[0].clip(found[1], found[2]))
         borrowed = self.curves.posterior.variance[0] / self.curves.prior.variance[0]
         borrowed = np.where(groups.measured, groups.total(borrowed) * (groups.rows < groups.cube.cells), 1)
-        return [Figures(*(*each, borrowed)).at(best) for best, *each in zip(value, *found, strict=True)]
+        borrowed[(found[1, -1] == self.grid.knots[0]) & (found[2, 0] == self.grid.knots[-1])] = 1
+        lines = (np.vstack([found[:, column], borrowed]) for column in range(len(shares)))
+        return [Figures(*each).at(best) for each, best in zip(lines, value, strict=True)]
 
     def _terms(self, part: slice) -> tuple[Floats, Floats]:
         """What each group adds to its rows' sums at each knot, and to their counts."""
@@ -135,7 +142,7 @@ class Inversion:
 
     def _read(self, terms: Floats, counts: Floats, shares: Floats, measured: Integers | None) -> Floats:
         """(Value, low, high, direct, lasting) × shares × rows. Cells have the knots at which they were `measured`."""
-        shared_between = _SHARED_BETWEEN if measured is None else 0.0
+        shared_between = max(_SHARED_BETWEEN, self.curves.shared) if measured is None else 0.0
         count, direct_count, count_noise, count_bias, floor = counts[:, :, None]
         best, found = terms[_BEST] / count, np.empty((5, len(shares), terms.shape[1]))
         known, last = (direct_count > Z90 * np.sqrt(count_noise))[:, 0], best.shape[1] - 1
@@ -155,7 +162,10 @@ class Inversion:
             # A bias moves z, so that it never takes the level past 0 or 1.
             z, own = ndtri(level), np.take_along_axis(bias, at, 1)
             sideways = reach(0, own) / density(ndtri(np.take_along_axis(best, at, 1).clip(level / 2, (1 + level) / 2)))
-            gap, squared = terms[_DIRECT] - level * direct_count, Z90**2 * noise + (count / size / 2) ** 2
+            # Beyond the last values the curve is flat, so a miss there is a gross one, and is made rarer.
+            flat = Z90 * np.sqrt(np.take_along_axis(noise, at, 1)) / (count * min(share, 1 - share))
+            squared = np.interp(flat, *_STRICTER) ** 2 * noise + (count / size / 2) ** 2
+            gap = terms[_DIRECT] - level * direct_count
             most = gap + np.sqrt(squared + (count * (level - ndtr(z - sideways))) ** 2)
             least = gap - np.sqrt(squared + (count * (ndtr(z + sideways) - level)) ** 2)
             # A true curve never falls, so a knot that is known well bounds the others.

@@ -17,7 +17,7 @@ from veilpress.products.tables.coverage import coverage
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.history import History, aligned, is_broken
 from veilpress.products.tables.layout import Before, column_names, lay_out
-from veilpress.products.tables.limits import check_limits
+from veilpress.products.tables.limits import check_limits, most_rows
 from veilpress.products.tables.plan import TablePlan
 from veilpress.publish.result import Result
 from veilpress.spec.products.tables import TablesSpec
@@ -49,6 +49,7 @@ class Tables(Kind[TablesSpec]):
         # These bring in SciPy, which `check` can do without.
         from veilpress.products.tables.agreement import agreed
         from veilpress.products.tables.budget import SubBudget
+        from veilpress.products.tables.grid import Grids
         from veilpress.products.tables.population import Population
         from veilpress.products.tables.table import measure_table
 
@@ -57,14 +58,17 @@ class Tables(Kind[TablesSpec]):
         population = Population.survey(budget, self.spec.unit == "row", tuple(sorted(differing)))
         months = (self.period.first_month - self.previous.period.first_month) if self.previous else 0
         left, parts = float(budget.rho), budget.divide({plan.name: plan.allocation for plan in self._plans})
+        grids = Grids(population.units)
         tables, found = [], dict[str, Any](format=np.array(_FORMAT))
         for plan in self._plans:
             earlier = _under(self._earlier_of(plan), "history") if self.product.history else {}
             history = History(plan, earlier, max(1, months // self.period.months))
             rho = float(parts[plan.name].rho) * whole / left  # With its share of the rounds that all tables have.
-            tables.append(table := measure_table(plan, parts[plan.name], population, history))
+            tables.append(
+                table := measure_table(plan, parts[plan.name], population, grids, history, most_rows(plan, self._plans))
+            )
             arrays = {"rows": table.groups.rows, "rho": np.array(rho), "remembered": np.array(bool(history.used))}
-            arrays["rho_for_min_units"] = np.array(table.rho_for_min_units)
+            arrays |= {"rho_for_min_units": np.array(table.rho_for_min_units), "cut_short": np.array(table.cut_short)}
             arrays |= {f"limits.{name}": values for name, values in table.limits.items()}
             arrays |= {f"history.{name}": values for name, values in history.carried.items()}
             found |= {f"{plan.name}.{name}": values for name, values in arrays.items()}

@@ -42,6 +42,8 @@ _BETWEEN_UNITS = {"units": 0.35, "rows": 0.4}
 """The share of the contributions' variance that a unit's contributions to a group have in common."""
 _HIDDEN_GIANTS = 4.0
 """Where sizes have a heavy tail, the largest units are larger than its continuation, and the variance this much so."""
+_GIANTS_UNLIKE = 0.3
+"""And they may be most of what a group lost, and this many standard deviations from the other lost contributions."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,9 @@ class LossRounds:
         lost_share = share * scale * mass / (1 + growth)
         scatter = np.minimum(lump * lost_share / whole, lost_share**2 + lost_share / whole)
         of = weights.weighting.counts.of
-        scatter *= _BETWEEN_UNITS[of] * (_HIDDEN_GIANTS if of == "rows" and self.setting.has_giants else 1)
+        scatter *= _BETWEEN_UNITS[of]
+        if of == "rows" and self.setting.has_giants:
+            scatter = _HIDDEN_GIANTS * scatter + (_GIANTS_UNLIKE * lost_share) ** 2
         unseen = min(self.beyond / (scale * mass), 1)
         return Losses(growth, errors, scatter, self.high_clip, max(total - self.beyond, self.total_sd), unseen)
 

@@ -39,6 +39,8 @@ def table_method(plan: TablePlan, own: Arrays, limits: Arrays) -> dict[str, Any]
     found: dict[str, Any] = {"rho": float(own["rho"]), "cells": plan.cube.cells, "history": bool(own["remembered"])}
     if "rho_for_min_units" in own:
         found["rho_for_min_units"] = float(own["rho_for_min_units"])
+    if own.get("cut_short"):
+        found["smallest_rows_left_out"] = True
     if table.measure:
         found |= {"measure": table.measure, "per": table.per, "bounds": list(plan.measure.bounds)}
     if plan.bins:

@@ -14,7 +14,7 @@ from veilpress.products.tables.grid import Grid
 from veilpress.products.tables.inversion import crossing, rising
 from veilpress.products.tables.losses import Losses
 from veilpress.products.tables.mixture import settled
-from veilpress.products.tables.parts import in_parts
+from veilpress.products.tables.parts import in_parts, joined
 from veilpress.products.tables.pooling import Belief, Pooling
 from veilpress.products.tables.setting import Setting
 from veilpress.products.tables.strategy import best_code, whole_code
@@ -23,7 +23,7 @@ from veilpress.products.tables.weights import Weights
 # Tuned on payroll and on the calibration benchmark.
 _ROUNDS = ((0, (0.18, 1.0)), (60, (0.1, 0.25, 1.0)), (300, (0.04, 0.1, 0.25, 1.0)))
 """From each signal-to-noise ratio of a fairly large group on: each round's share of what is left."""
-_FIRST_EDGES, _FIRST_WIDTH = 5, 1.2
+_FIRST_EDGES, _FIRST_WIDTH = 4, 1.2
 """The first round looks at the whole distribution, with its edges this much further apart in z than even ones."""
 _SAVED_BY_HISTORY = 0.4
 """Of that round's share, where every group has a history. It still ignores the history, which may no longer hold."""
@@ -59,7 +59,7 @@ def measure_curves(
     """Spend the budget on the quantiles that have these rising shares of contributions below them."""
     size, weight = weights.size * (1 - weights.lost), weights.weight
     pooling = Pooling(setting, "quantiles", len(VAGUE))
-    curves = Curves(grid.scores, weight, Belief(0 * VAGUE * size, VAGUE + 0 * size), Belief(size, size**2))
+    curves = Curves(grid.scores, weight, Belief(0 * VAGUE * size, VAGUE + 0 * size), Belief(size, size**2), grid.doubt)
     if counted is not None:
         covariance = np.median(counted.variance * weight**2).reshape(1, 1)
         curves.add(np.zeros((len(size), 0), np.int64), Reading(counted.mean[:, None], covariance))
@@ -86,20 +86,21 @@ def measure_shifts(
     budget: SubBudget, weights: Weights, grid: Grid, curves: Curves, losses: Losses
 ) -> list[tuple[Floats, Errors]]:
     """Spend the budget on how far the lost contributions move each group's location, and its log scale."""
-    knots = np.vstack(
-        list(in_parts(lambda part: _knots(curves.read(part, False)[0], ndtr(_QUARTILES)), len(weights.weight)))
-    )
+
+    def quartiles(part: slice) -> tuple[Floats, Floats]:
+        below, _ = curves.read(part, False)
+        knots = _knots(below, ndtr(_QUARTILES))
+        return grid.cuts[knots], np.take_along_axis(below, knots, 1)
+
     # A knot is seldom just at a quartile, and at a heap it is far off, so the code is centred on what was kept.
-    kept = np.vstack(
-        list(in_parts(lambda part: np.take_along_axis(curves.read(part, False)[0], knots[part], 1), len(knots)))
-    )
+    edges, kept = joined(quartiles, len(weights.weight))
     location, scale = np.diff(_LOSS_CODE, axis=0).T * density(_QUARTILES)
     expected = np.diff(kept.clip(0, 1), prepend=0, append=1) @ _LOSS_CODE
     usual = np.average(expected, axis=0, weights=weights.weight * curves.count.mean * losses.growth + 1e-100)
     code = _LOSS_CODE - usual
     length = np.linalg.norm(code, axis=1).max()
     response = np.array([location.sum(), scale @ _QUARTILES]) / length
-    return losses.unlike(budget, weights, Binning(grid.cuts[knots], whole_code(code / length)), response)
+    return losses.unlike(budget, weights, Binning(edges, whole_code(code / length)), response)
 
 
 def _place_first(groups: int, grid: Grid, edges: int) -> tuple[Floats, Integers]:

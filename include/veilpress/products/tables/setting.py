@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from veilpress.mechanisms.tallies import Grouping
+from veilpress.products.tables.grid import Grids
 from veilpress.products.tables.groups import Groups
 from veilpress.products.tables.history import History
 from veilpress.products.tables.population import Population
@@ -11,6 +12,7 @@ from veilpress.products.tables.population import Population
 @dataclass(frozen=True)
 class Setting:
     population: Population
+    grids: Grids
     groups: Groups
     grouping: Grouping
     """With one contribution from each unit in each of its cells."""

@@ -38,6 +38,8 @@ _ESTIMATED_SIGNAL, _ESTIMATED_SHARES = 40, (0.08, 0.3)
 _FEW_IN_DOUBT, _DOUBT_WEIGHT = 0.15, 3
 """That share is cut to the first plus the second times the share of the nodes that are in doubt."""
 _FIRST_ROUND, _SECOND_ROUND = 0.2, 0.85
+_CLEARLY_LARGE = 5
+"""In first rounds' thresholds."""
 _NEAR_ENOUGH = 0.9
 """A node is asked about again if it may be this near the threshold."""
 _PROFILE_UNITS, _PROFILE_SHARES = 200, (0.003, 0.02)
@@ -83,7 +85,10 @@ class Suppression:
         most = budget.share_for(self.min_units / _STRICT_SIGNAL, *_STRICT_SHARES)
         most = min(most, float(np.interp(self.min_units / (z * budget.sd(most)), *_NOISE_DECIDES)))
         hopeful = self.survey.ceiling(self.cube) > self.min_units + z * budget.sd(most)
-        nodes = np.flatnonzero(self.wanted & hopeful & ~passed)
+        # A node that holds a clearly large one will pass with it.
+        rough = self.cube.roll(self.survey.size)
+        large = self.wanted & (rough > _CLEARLY_LARGE * (self.min_units + z * budget.sd(most * _FIRST_ROUND)))
+        nodes = np.flatnonzero(self.wanted & hopeful & ~passed & ~self.cube.above(large & ~passed))
         if not len(nodes):
             return passed
         most *= min(1, _FEW_IN_DOUBT + _DOUBT_WEIGHT * len(nodes) / (len(nodes) + passed.sum()))
@@ -94,7 +99,7 @@ class Suppression:
         test(nodes, answer, _ROUND_RISKS[0])
 
         bar = self.min_units + z * budget.sd(most) * clip
-        size = np.zeros(self.cube.nodes)
+        size = rough * self.cube.above(large)
         size[nodes] = answer.values[:, 0] / np.sqrt(kept)
         hopeful = size + answer.sd > _NEAR_ENOUGH * bar
         nodes = np.flatnonzero(hopeful & ~passed & ~self.cube.above(size - answer.sd > bar))

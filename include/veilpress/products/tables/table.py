@@ -8,18 +8,19 @@ from veilpress.arrays import Floats
 from veilpress.mechanisms.tallies import Grouping
 from veilpress.products.tables import counts
 from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.centring import measure_moments, noise_of_mean
 from veilpress.products.tables.counts import Additive
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.errors import Errors
 from veilpress.products.tables.figures import Figures
-from veilpress.products.tables.grid import Grid
+from veilpress.products.tables.grid import Grids
 from veilpress.products.tables.groups import Groups
 from veilpress.products.tables.history import History
 from veilpress.products.tables.inversion import Inversion
 from veilpress.products.tables.knots import below
 from veilpress.products.tables.limits import knots_for
 from veilpress.products.tables.losses import Losses, LossRounds
-from veilpress.products.tables.means import Means, measure_moments, noise_of_mean
+from veilpress.products.tables.means import Means
 from veilpress.products.tables.plan import TablePlan
 from veilpress.products.tables.pooling import Belief
 from veilpress.products.tables.population import Population
@@ -31,7 +32,7 @@ from veilpress.products.tables.weights import Counted, Use, choose_weights
 
 _SHIFT_SHARES = (0.01, 0.12)
 """What a statistic spends on how the lost contributions differ, as the loss grows. Tuned on payroll."""
-_COUNT_NOISE, _QUANTILE_NOISE, _COUNT_DRIFT, _VALUE_DRIFT = 1.2, 1.9, 0.2, 0.15
+_COUNT_NOISE, _QUANTILE_NOISE, _COUNT_DRIFT, _VALUE_DRIFT = 1.2, 1.9, 0.2, 0.09
 """See `Use`. The noises allow for the rounds on the loss, and the drifts are tuned on the calibration benchmark."""
 _KNOTS_FOR_MEANS = 32
 
@@ -43,6 +44,8 @@ class Estimates:
     plan: TablePlan
     groups: Groups
     rho_for_min_units: float
+    cut_short: bool
+    """Whether its smallest rows were left out to stay within the memory limit."""
     counts: dict[str, Additive] = field(default_factory=dict)
     """`units`, `rows` and the bins, as far as they are asked for."""
     means: Means | None = None
@@ -53,7 +56,9 @@ class Estimates:
     """For the manifest: the most that a unit counts for, and the range of values that are taken as they are."""
 
 
-def measure_table(plan: TablePlan, budget: SubBudget, population: Population, history: History) -> Estimates:
+def measure_table(
+    plan: TablePlan, budget: SubBudget, population: Population, grids: Grids, history: History, most_rows: int
+) -> Estimates:
     """Spend all of the budget."""
     product, needs = plan.product, plan.needs
     grouping = Grouping(plan.table.by, plan.table.measure, per_row=population.sizes is None)
@@ -62,12 +67,25 @@ def measure_table(plan: TablePlan, budget: SubBudget, population: Population, hi
     sizes = survey(budget, plan.cube, grouping, population.units, needed)
     before = budget.rho
     published = _published(plan, budget, grouping, sizes)
-    groups = Groups.choose(plan.cube, sizes, published, budget.sd(1 / len(needs)), plan.adds_up)
+    rows = population.units * population.mean_rows
+    shown = _largest(plan, published, sizes, most_rows)
+    groups = Groups.choose(plan.cube, sizes, shown, budget.sd(1 / len(needs)), plan.adds_up, rows)
     setting = Setting(
-        population, groups, grouping, product.sample, product.min_units, plan.max_rows, product.shrinkage, history
+        population,
+        grids,
+        groups,
+        grouping,
+        product.sample,
+        product.min_units,
+        plan.max_rows,
+        product.shrinkage,
+        history,
     )
 
-    found, by_counted = Estimates(plan, groups, float(before - budget.rho)), dict[Counted, dict[str, float]]()
+    found, by_counted = (
+        Estimates(plan, groups, float(before - budget.rho), bool(published.sum() > most_rows)),
+        dict[Counted, dict[str, float]](),
+    )
     for need, claim in needs.items():
         by_counted.setdefault(plan.counted(need), {})[need] = claim
     parts = budget.divide({of: sum(claims.values()) for of, claims in by_counted.items()})
@@ -87,7 +105,7 @@ class _Rounds:
             knots = (
                 knots_for(len(setting.groups), len(setting.groups.rows)) if "quantiles" in claims else _KNOTS_FOR_MEANS
             )
-            self._grid = Grid.survey(budget, grouping, plan.measure, setting.population.units, knots)
+            self._grid = setting.grids.grid(budget, grouping, plan.measure, knots)
 
         uses = self._uses(plan, claims)
         adding = sum(use.share for use in uses if use.drift == _COUNT_DRIFT)
@@ -192,3 +210,11 @@ def _published(plan: TablePlan, budget: SubBudget, grouping: Grouping, sizes: Su
     if product.min_units_rule == "strict":
         return wanted & suppression.strict(budget, RISK / len(product.tables))
     return wanted & suppression.estimated(budget, product.sample)
+
+
+def _largest(plan: TablePlan, published: Mask, sizes: Survey, most: int) -> Mask:
+    if published.sum() <= most:
+        return published
+    found = np.zeros(len(published), np.bool_)
+    found[np.argsort(plan.cube.roll(sizes.size) * published, kind="stable")[-most:]] = True
+    return found

@@ -21,7 +21,9 @@ _DISTANCES = LENGTHS * 2**-0.25
 """The middle of each class of distances."""
 _FIRST = int(np.searchsorted(LENGTHS, 2**-4))
 """Nearer distances are all in this class."""
-_HALVINGS = 48
+_HALVINGS = 40
+_SLIGHT = 0.005
+"""An excess of up to this share of a window is added back as it is, with no search."""
 
 # Tuned on the calibration benchmark.
 _SIGNAL_TO_NOISE, _SHARES = 3000, (0.02, 0.1)
@@ -33,10 +35,10 @@ _MOST_CLAMPED = 0.01
 _INNER = 0.6
 """The correction of an estimate is that of a mean no further than this share of the way to the window's end."""
 _RARE_VALUES = 4.0
-"""The width is chosen as if the variance of what is beyond it were this many times as large as in all groups together."""
+"""The width is chosen as if the variance of what is beyond it were this many times that in all groups together."""
 _GATHERED, _MOST_GATHERED = 2.0, 0.5
-"""And as if all that is beyond it were in a few groups, each with a share of the first over √groups,
-up to the second for each of its contributions. No round could show that, so the width has to allow for it."""
+"""And as if all that is beyond it were in a few groups, each with a share of the first over √groups, up to the second
+for each of its contributions. No round could show that, so the width has to allow for it."""
 _STRETCH = (0.25, 8.0)
 """Limits to how much a group's spread is taken to grow with its mean, on a linear scale."""
 
@@ -120,22 +122,30 @@ class Window:
         """For groups with these true means: what clamping takes from the mean, or the mean square of what it takes."""
         if self.is_bounds:
             return 0 * mean
-        values = (mean[:, None] + spread_at(self.grid, mean)[:, None] * self.distances).clip(*self.grid.measure.bounds)
+        values = self._values(mean)
         return np.asarray((values - values.clip(self.low[:, None], self.high[:, None])) ** power @ self.shares)
+
+    def _values(self, mean: Floats) -> Floats:
+        """Groups × `distances`: the values of groups with these means."""
+        distances = self.distances - self.distances @ self.shares
+        return np.asarray(mean[:, None] + spread_at(self.grid, mean)[:, None] * distances).clip(
+            *self.grid.measure.bounds
+        )
 
     def unclamped(self, clamped: Floats) -> Floats:
         """The true means that would give these clamped ones. One at the window's end may be anywhere beyond it."""
         if self.is_bounds:
             return clamped
-        low, high = (np.full(len(clamped), bound) for bound in self.grid.measure.bounds)
-        near = (self.high - self.low) / 2
-        open_ = np.abs(self._excess(clamped.clip(low, high))) > near / 100
-        found = clamped + self._excess(clamped.clip(low, high))
+        start = clamped.clip(*self.grid.measure.bounds)
+        excess = self._excess(start)
+        found, open_ = clamped + excess, np.abs(excess) > _SLIGHT * (self.high - self.low)
         part = Window(self.grid, self.low[open_], self.high[open_], self.distances, self.shares)
-        low, high, wanted = low[open_], high[open_], clamped[open_]
+        # Where the bounds cut the shape, its values do not average its mean, and the search allows for that.
+        wanted = (clamped - start + self._values(start) @ self.shares)[open_]
+        low, high = (np.full(len(wanted), bound) for bound in self.grid.measure.bounds)
         for _ in range(_HALVINGS if open_.any() else 0):
             middle = (low + high) / 2
-            too_low = middle - part._excess(middle) < wanted
+            too_low = part._values(middle).clip(part.low[:, None], part.high[:, None]) @ self.shares < wanted
             low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
         found[open_] = (low + high) / 2
         return found
@@ -144,8 +154,7 @@ class Window:
         """About where a range of this half width must be for the values, clamped to it, to average its middle."""
         if self.is_bounds:
             return mean
-        distances = spread_at(self.grid, mean)[:, None] * (self.distances - self.distances @ self.shares)
-        return np.asarray(mean + distances.clip(-half[:, None], half[:, None]) @ self.shares)
+        return np.asarray(mean + (self._values(mean) - mean[:, None]).clip(-half[:, None], half[:, None]) @ self.shares)
 
     def sd(self, mean: Floats) -> Floats:
         """About the standard deviation of values with this mean. Where they may be rare, it is the most possible."""
