@@ -56,7 +56,6 @@ def test_a_code_list_in_a_legacy_encoding_needs_its_name_which_is_no_part_of_the
     [
         (CLEAN.replace("02,Main", "02,main"), 'both "Main" and "main"'),
         (CLEAN.replace("02,Main", "02,Main."), "Spell it one way"),
-        (CLEAN.replace("01,Main", "01,Süden").replace("02,Main", "02,Su\u0308den"), "Spell it one way"),
         (CLEAN.replace("02,Main,", "02,"), "on line 3"),
         (CLEAN.replace("Nördlich", '"Nördlich'), "quotation mark"),
         (CLEAN.replace("area", "zone"), 'no column "area".*zone'),
@@ -115,3 +114,8 @@ def test_ranges_whose_zeros_are_certain_are_read(extract_folder, ranges, digits,
 def test_a_list_with_no_header_is_told_to_have_one(spec_with):
     with pytest.raises(UsageError, match=r"^The code list .* Give it a header"):
         _ = spec_with("01\n02\n", codes="list").code_lists
+
+
+def test_a_parent_in_two_unicode_forms_is_one(spec_with):
+    spec = spec_with("region,area\n01,S\u00fcden\n02,Su\u0308den\n", codes="list", parents=["area"])
+    assert spec.code_lists["region"].parents == {"area": ("Süden", "Süden")}

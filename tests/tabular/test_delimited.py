@@ -105,3 +105,11 @@ def test_a_malformed_line_is_reported_by_its_number_and_shape(extract_folder):
     assert extract_folder.read(f"\n{CLEAN}\nWren,01,1,5\n").profile["malformed_lines"] == ["line 7: x,0,0,0"]
     report = Path(extract_folder.refusal(f'{CLEAN}"Wren\n"8",02,6\n').rpartition("Details are in ")[2])
     assert 'Line 5: "x' in report.read_text()
+
+
+@pytest.mark.parametrize(
+    "second", ["Full name,employer,job,bonus,pay,a,b", "name,employer,job,x,y,z,pay", "NO.,EMPLOYER,JOB,B,PAY,A,C"]
+)
+def test_a_second_header_is_refused_though_its_other_headings_are_new(extract_folder, second):
+    content = f"name,employer,job,pay,bonus,a,b\nx,7,01,100,5,5,5\n{second}\ny,8,01,5,100,5,5\n"
+    assert "second header" in extract_folder.refusal(content)

@@ -102,6 +102,8 @@ def _shape(code: str) -> str:
 
 def _spelt_once(level: str, parents: tuple[str, ...], path: str) -> tuple[str, ...]:
     """Two spellings of one parent would make two groups. Short codes, such as `a` and `A`, may differ by case."""
+    forms: dict[str, str] = {}  # An accent may be a part of its letter or follow it, and nobody can see which.
+    parents = tuple(forms.setdefault(normalize("NFC", parent), parent) for parent in parents)
     spellings: dict[str, str] = {}
     for parent in parents:
         other = spellings.setdefault(" ".join(normalize("NFKC", parent).casefold().rstrip(".").split()), parent)

@@ -20,6 +20,8 @@ PADDING = " \t\xa0\ufeff\x1a"
 _RULES = ("--", "==")
 _MOSTLY = 0.7
 """The share of a line's cells that must be headings for the line to be a header."""
+_MOST_SUSPECTS = 100
+"""Of the rows of a batch that have a heading in a column that is read. More mean that it is an ordinary value."""
 
 
 class Grid:
@@ -31,12 +33,17 @@ class Grid:
         self._folded = {fold_header(each) for each in header.names} - {""}
         spelt = {each.strip(PADDING).lower() for each in chain(header.names, request.columns, *header.lines)} - {""}
         self._openings = sorted({each.replace(*swap) for each in spelt for swap in (" _", "_ ", ("_", ""))} | spelt)
+        # A heading such as `A` or `2024` may as well be a value.
+        telling = [name for name in request.columns if len(name) > 1 and not headings.is_value(name)]
+        self._wanted = telling if len(telling) > 1 and not request.public else []
 
     def batch(self, whole: pa.RecordBatch, lines: NDArray[np.int64], point_is_usual: bool, sheet: str = "") -> Batch:
         """Without blank rows, rules, and the header where it comes again."""
         if len(idle := self._idle(whole, lines)):
             kept = np.delete(np.arange(len(whole)), idle)
             whole, lines = whole.take(kept), lines[kept]
+        if self._wanted:
+            self._refuse_moved_columns(whole, lines)
         cells = whole.select([place for _, place in self.columns]).rename_columns([name for name, _ in self.columns])
         is_first, self._is_first = self._is_first, self._is_first and not len(whole)
         return Batch(cells, lines, sheet, point_is_usual, whole.rename_columns(self._header.names), is_first)
@@ -53,7 +60,25 @@ class Grid:
         names = self._header.names
         if len(cells) == len(names) and all(fold_header(cells[at]) == fold_header(names[at]) for _, at in self.columns):
             return True
-        raise Refusal(
+        raise self._second_header(line)
+
+    def _refuse_moved_columns(self, whole: pa.RecordBatch, lines: NDArray[np.int64]) -> None:
+        """A line with all the needed headings, some in other places, is a header whatever else it holds."""
+        usual = pa.array([*self._header.names, *self._openings, *map(str.upper, self._openings)], pa.string())
+        rows = np.zeros(len(whole), np.bool_)
+        for _, place in self.columns:
+            column = whole.column(place)
+            if pc.ascii_is_decimal(column).false_count:
+                rows |= np.asarray(pc.and_(pc.is_in(column, usual), pc.not_equal(column, "")))
+        places = dict(self.columns)
+        for row in np.flatnonzero(rows)[:_MOST_SUSPECTS]:
+            cells = [column[row].as_py() for column in whole.columns]
+            is_moved = any(fold_header(cells[places[name]]) != fold_header(name) for name in self._wanted)
+            if is_moved and headings.count_matches(cells, self._wanted) == len(self._wanted):
+                raise self._second_header(lines[row])
+
+    def _second_header(self, line: int) -> Refusal:
+        return Refusal(
             f"{self._name} has a second header, with other columns or in another order, as when exports are joined. "
             "Keep each export in a file of its own.",
             f"It is on line {line}.",
