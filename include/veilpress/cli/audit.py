@@ -16,6 +16,7 @@ def run(options: Namespace) -> None:
 
     from veilpress.assess import reports
     from veilpress.assess.audit import auditing, report, subjects
+    from veilpress.assess.audit.cleaning import cleaning_check
     from veilpress.assess.audit.file_formats import FORMATS
     from veilpress.assess.audit.from_files import file_checks
     from veilpress.cli import main
@@ -31,7 +32,8 @@ def run(options: Namespace) -> None:
         with step(f"Auditing {each.name}"):
             audit = auditing.audit(each.spec, each.product, period, effort)
             from_files = file_checks(each.spec, each.product, period, formats, main)
-            audit = replace(audit, product=each.name, checks=[*audit.checks, *from_files])
+            cleaning = [cleaning_check(each.spec, period)] if formats else []
+            audit = replace(audit, product=each.name, checks=[*audit.checks, *from_files, *cleaning])
         audits.append(audit)
         print(f"{each.name} ({audit.kind})")
         for check in audit.checks:

@@ -43,7 +43,7 @@ def headers(spec: Spec) -> list[str]:
     needs = [*fingerprinted(spec), *compared(spec), *of_columns(spec, kept(spec))]
     if spec.unit is None:
         needs += _of_column(spec, spec.unit_name)
-    needs += _of_condition(spec, spec.source.where)
+    needs += of_condition(spec, spec.source.where)
     return list(dict.fromkeys([*(name for name, _ in needs), *period_headers(spec)]))
 
 
@@ -64,7 +64,7 @@ def is_only_subtracted(spec: Spec, source: str) -> bool:
     where = {
         name: each for choice in spec.source.where or () for name, each in choice.items() if name not in subtracted
     }
-    uses = [*of_columns(spec, others), *_of_condition(spec, (where,))]
+    uses = [*of_columns(spec, others), *of_condition(spec, (where,))]
     return (source, "date") not in uses and source not in period_headers(spec)
 
 
@@ -81,7 +81,7 @@ def _of_name(spec: Spec, name: str | None, form: Form) -> list[Need]:
 def _of_column(spec: Spec, name: str) -> Iterator[Need]:
     column = spec.columns[name]
     if made := column.calculation:
-        yield from _of_condition(spec, made.flag)
+        yield from of_condition(spec, made.flag)
         ends = (made.age.born, made.age.at) if made.age else (made.days.start, made.days.end) if made.days else ()
         for end in ends:
             yield from _of_name(spec, end, "date")
@@ -97,7 +97,7 @@ def _of_column(spec: Spec, name: str) -> Iterator[Need]:
     yield from _of_name(spec, column.source or name, form)
 
 
-def _of_condition(spec: Spec, condition: Condition | None) -> Iterator[Need]:
+def of_condition(spec: Spec, condition: Condition | None) -> Iterator[Need]:
     for choice in condition or ():
         for name, comparison in choice.items():
             limit = next(iter(comparison.limits.values()), None)

@@ -5,14 +5,18 @@ import re
 from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harness.specs import write_spec
 from veilpress.assess.audit import subjects
+from veilpress.assess.audit.cleaning import cleaning_check
 from veilpress.assess.audit.file_formats import CSV, PARQUET, WORKBOOK
 from veilpress.assess.audit.from_files import file_checks
 from veilpress.cli import main
-from veilpress.ingest import subtotals, totals
+from veilpress.ingest import derivation, subtotals, totals
+from veilpress.ingest.codes import Renaming
+from veilpress.ingest.values import Values
 from veilpress.measure import silence
 from veilpress.pipeline.query_run import QueryRun
 from veilpress.tabular import delimited
@@ -65,6 +69,22 @@ def test_cut_off_lines_that_swallow_other_units(monkeypatch):
     found = failures(CSV)["Totals from CSV"]
     assert "cut-off lines" in found
     assert times_the_sensitivity(found) > 10
+
+
+AGE, AT, HOLDS = derivation.age, Renaming.at, Values.holds
+CROSSING = {
+    "where": (Values, "holds", lambda *given: (held := HOLDS(*given)).fill_null(held.true_count > held.false_count)),
+    "derive": (derivation, "age", lambda born, at: np.fmax(AGE(born, at), np.fmin.reduce(AGE(born, at)))),
+    "recode": (Renaming, "at", lambda own, texts, places: texts if len(texts) > 2 else AT(own, texts, places)),
+}
+
+
+@pytest.mark.parametrize("rule", [None, *CROSSING])
+def test_a_rule_of_the_spec_that_looks_at_other_rows(monkeypatch, rule):
+    if rule:
+        monkeypatch.setattr(*CROSSING[rule])
+    (subject,) = subjects.choose(None, "tables")
+    assert cleaning_check(subject.spec, subjects.now(subject.spec)).passed == (rule is None)
 
 
 def test_in_a_sample_of_row_units_nothing_is_found_and_the_real_home_is_not_touched(tmp_path, home):

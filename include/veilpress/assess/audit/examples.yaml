@@ -3,11 +3,14 @@ version: 1
 name: built_in
 title: the built-in examples
 period: quarter
-source: {path: "{period}.csv"}
+source:
+  path: "{period}.csv"
+  where: [{hours: {min: 1}}, {status: [active, leave]}]
 columns:
   employer: {role: unit}
-  job: {role: dimension, codes: [a, b, c, d]}
+  job: {role: dimension, codes: [a, b, c, d], recode: {e: d}}
   region: {role: dimension, codes: [north, south, west]}
+  age: {role: dimension, derive: {age: {born: born}, bands: [0, 18, 65]}}
   pay: {role: measure, bounds: [10000, 200000], scale: log}
   bonus: {role: measure, bounds: [-5000, 5000]}
   coins: {role: text}
