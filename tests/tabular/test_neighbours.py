@@ -76,6 +76,27 @@ def test_a_byte_that_is_lost_from_utf16_has_the_extract_refused(extract_folder):
     assert "damaged" in extract_folder.refusal(HEADER.encode("utf-16") + cut + rest + cut + rest)
 
 
+@pytest.mark.parametrize("lost", [1, 2, 3])
+def test_bytes_that_are_lost_from_utf32_have_the_extract_refused(extract_folder, lost):
+    cut, rest = "7,01,5,note".encode("utf-32-le")[:-lost], "\n8,02,6,\n".encode("utf-32-le")
+    assert "damaged" in extract_folder.refusal("employer,job,pay,more\n".encode("utf-32") + cut + rest)
+
+
+@pytest.mark.parametrize(("encoding", "lost"), [("iso-2022-jp", 3), ("hz", 2), ("utf-7", 2)])
+def test_a_line_that_is_cut_off_while_shifted_has_the_extract_refused(extract_folder, encoding, lost):
+    """The lines after it would be decoded in its character set, and set aside."""
+    head, own, rest = (text.encode(encoding) for text in ("employer,job,pay,more\n", "7,01,5,日本", "\n8,02,6,\n"))
+    assert extract_folder.read(head + own + rest, source={"encoding": encoding})["_unit"] == [7, 8]
+    assert "UTF-8" in extract_folder.refusal(head + own[:-lost] + rest, source={"encoding": encoding})
+
+
+@pytest.mark.parametrize("line", ['8,x",02,6', '8,12",02,6', '8,a""b" ,02,6'])
+def test_a_malformed_line_that_a_cut_off_one_would_make_a_row_of_has_the_extract_refused(extract_folder, line):
+    """Otherwise one unit's cut-off lines would add as many units, with other units' values."""
+    assert len(extract_folder.read(f'{HEADER}"7\n{line}\n9,01,1\n').rows) == 2
+    assert "never opened" in extract_folder.refusal(f"{HEADER}{line}\n9,01,1\n")
+
+
 @pytest.mark.parametrize("columns", [COLUMNS, {"job": JOB, "pay": PAY}, {"pay": PAY}])
 @pytest.mark.parametrize("note", [["see HR", None], ["Total", None], [None, "see HR"]])
 def test_a_note_beside_one_units_row_moves_no_other_row_of_a_sheet(extract_folder, columns, note):

@@ -1,9 +1,11 @@
 """The lines under a CSV file's header, as valid UTF-8 for Arrow's parser."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import zip_longest
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
@@ -19,7 +21,10 @@ _LONGEST_LAST_LINE = 1 << 20
 _SECTOR, _MOST_PADDING = 512, 1 << 16
 """A disk loses whole sectors, and a tape or a mainframe pads a file to a block of at most 64 KB."""
 _SHIFTED_BREAK = "\u0a00"
-"""A line break in UTF-16 that has lost a byte before it. Unicode assigns no character to it."""
+"""A line break in UTF-16 or UTF-32 that has lost bytes before it. Unicode assigns no character to it."""
+_WIDE = ("utf-16", "utf-32")
+_STATEFUL = re.compile("iso2022|hz|utf-7|unicode-escape|punycode|idna")
+"""Those of Python's encodings in which a byte's meaning can depend on an earlier line."""
 _SPELLINGS_TRIED = 200
 _UTF8_SHARE = 0.25
 """Of the accented texts in an older encoding, hardly any are valid UTF-8 by chance."""
@@ -31,11 +36,15 @@ class Body:
     def __init__(self, path: Path, name: str, header: CsvHeader, scratch: Path) -> None:
         self.path, self._name, self._encoding, self._scratch = path, name, header.encoding, scratch
         self._is_damaged = False
+        if _STATEFUL.match(header.encoding):
+            self._refuse_carried_state()
         try:
             if header.encoding == "utf-8" and self._survey(header.end):
                 return
             self._transcode(path, header.end, "strict")
         except UnicodeError:
+            if header.encoding.startswith("utf-32"):  # After a lost byte, no later line break would be seen.
+                raise self._lost() from None
             self._is_damaged = True
             self._transcode(path, header.end, "replace")
         self._survey(0)
@@ -70,6 +79,21 @@ class Body:
                     "If it is in UTF-8 now, remove source.encoding. If not, correct it." if is_legacy else SET_ENCODING,
                 )
 
+    def _refuse_carried_state(self) -> None:
+        """Each line must read as it would alone. One that is cut off while shifted would garble those after it."""
+        opened = partial(self.path.open, errors="replace", newline="")
+        with opened(encoding=self._encoding) as text, opened(encoding="latin-1") as raw:
+            for number, (together, alone) in enumerate(zip_longest(text, raw, fillvalue=""), 1):
+                if together != alone.encode("latin-1").decode(self._encoding, "replace"):
+                    raise Refusal(
+                        f"In {self._name}, a line changes how the next is read as {self._encoding}, as when it is cut "
+                        "off. Export it again, in UTF-8.",
+                        f"It shows on line {number}.",
+                    )
+
+    def _lost(self) -> Refusal:
+        return Refusal(f"{self._name} is damaged: some of it is lost, or overwritten with NULs. Copy it again.")
+
     def _is_utf8(self, text: str) -> bool:
         """One character of two bytes is often valid UTF-8 by chance, so in such encodings it takes longer ones."""
         with suppress(UnicodeError):
@@ -85,11 +109,9 @@ class Body:
             text.read(skipped)
             for block in iter(partial(text.read, _BLOCK), ""):
                 filled = block.rstrip("\0")
-                is_shifted = self._encoding.startswith("utf-16") and _SHIFTED_BREAK in block
+                is_shifted = self._encoding.startswith(_WIDE) and _SHIFTED_BREAK in block
                 if is_shifted or "\0" * _SECTOR in filled or len(block) - len(filled) > _MOST_PADDING:
-                    raise Refusal(
-                        f"{self._name} is damaged: some of it is lost, or overwritten with NULs. Copy it again."
-                    )
+                    raise self._lost()
                 out.write(filled.replace("\0", "").encode(errors=errors))
 
     def _survey(self, skipped: int) -> bool:

@@ -45,7 +45,8 @@ def read(path: Path, name: str, request: Request, malformed: Malformed, scratch:
     is_unchecked = is_quoted and dialect.quotes == "checked"
     ends_open = grammar.row_end(body.last_line.encode(), 0) is None
     lines = _Lines(found.number)
-    ragged = _Ragged(name, found, grid, body.last_line, lines, malformed, is_quoted)
+    checked = grammar if is_unchecked and not request.public else None
+    ragged = _Ragged(name, found, grid, body.last_line, lines, malformed, is_quoted, checked)
     try:
         for whole in _parsed(body, len(names), delimiter, is_quoted, ragged):
             breaks = _breaks(whole) if is_quoted else None
@@ -144,8 +145,18 @@ class _Ragged:
     """Decides about each line that has more or fewer cells than the header."""
 
     def __init__(
-        self, name: str, found: CsvHeader, grid: Grid, last: str, lines: _Lines, malformed: Malformed, is_quoted: bool
+        self,
+        name: str,
+        found: CsvHeader,
+        grid: Grid,
+        last: str,
+        lines: _Lines,
+        malformed: Malformed,
+        is_quoted: bool,
+        checked: Grammar | None,
     ) -> None:
+        """`checked` is the file's grammar, where its quotation marks are to be checked."""
+        self._checked = checked
         self._name, self._names, self._delimiter, self._grid = name, found.header.names, found.delimiter, grid
         self._last_line, self._lines, self._malformed, self._is_quoted = last, lines, malformed, is_quoted
         self.refusal: Refusal | None = None
@@ -160,6 +171,8 @@ class _Ragged:
     def _set_aside(self, text: str, line: int) -> None:
         if "\n" in text or "\r" in text.rstrip("\r"):
             raise stray_quote(self._name, line, text)
+        if self._checked and self._checked.could_close(text.encode()):
+            raise unopened_quote(self._name, line, text)
         cells = self._cells(text)
         filled = [cell.casefold() for cell in cells if cell]
         if not filled or _is_total_or_note(filled, self._grid.is_public) or self._grid.is_furniture(cells, line):

@@ -6,6 +6,7 @@ that the other's first line falls within its cell. So a file is refused if a row
 The last line of a quoted address, such as `Leeds, LS1",A,100`, could be a row too, with a stray quotation mark. Only
 one of the two readings may be allowed. Such a *closing line* is never a row: where it stands as one, the file is
 refused. The exception is a mark that reads as inches, as in `12"`. That line is a row, and may close no cell.
+A line with too few or too many cells is refused if it could close a cell, since an open mark would make a row of it.
 """
 
 import re
@@ -48,6 +49,10 @@ class Grammar:
     def is_closing_line(self, text: Bytes, start: int, cells: int) -> bool:
         """Whether a row of so many cells starts here, and could as well be the end of a quoted cell."""
         return bool(re.compile(rb"(?=%b)%b" % (self._closing, self._whole_row(cells))).match(text, start))
+
+    def could_close(self, line: bytes) -> bool:
+        """Whether a line would end a quoted cell that was left open above it."""
+        return bool(re.match(rb'(?:[^"]++|"")*+" *+(?:%b|%b)' % (self._delimiter, _END), line))
 
     def doubtful_rows(self, text: Bytes, start: int) -> Iterator[tuple[int, int | None]]:
         """The start and end of each row that runs over lines or is a closing line, up to the first that has no end."""
