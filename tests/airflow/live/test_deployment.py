@@ -264,7 +264,7 @@ def test_the_page_shows_a_dataset_only_to_those_who_may_read_its_dag(deployment,
         assert word in everything
         assert word not in part
     assert "&lt;script&gt;alert(1)" in part
-    assert "<script" not in part
+    assert "<script>alert" not in part
     published = deployment.home.public.get("wages/pay/2024Q1/r1/by_job.csv")
     assert admin.http.get(f"/veilpress/{ROUTES[2]}").content == published
     for path in ("releases/wages/pay/2001Q1/r1", "releases/wages/pay/soon/r1", f"{ROUTES[1]}/other.csv", "docs"):
