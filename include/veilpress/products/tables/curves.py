@@ -93,7 +93,7 @@ class Curve:
     noise: Floats
     """The variance of the count below a knot, for a given whole count."""
     between: Floats
-    """The part of that which is there because nothing was measured at the knot."""
+    """The part of that which is there because the curve may be rougher than chance, away from the measured knots."""
     count_noise: Floats
 
 
@@ -192,9 +192,12 @@ class Curves:
         below = (count + step[:, :1]) * share + _times(gain, residual) + _times(by_parameter, step)
         left = (loose[:, None] * bridge.variance() - np.einsum("gkp,gkp->gk", gain, kernel)).clip(0)
         noise = left + np.einsum("gkp,gkp->gk", by_parameter @ covariance, by_parameter)
+        estimated = (1 - state[0] ** 2 * self._chance[part] * np.minimum(self._rougher[part], 1) / loose).clip(0)
         # Of the bridge that is left, the rest is noise that the fit took for a part of the curve.
         passed = np.einsum("gkp,gkp->gk", gain @ self._noise, gain) / self._weight[part, None] ** 2
-        return best, Curve(below, (count + step[:, :1])[:, 0], noise, (left - passed).clip(0), covariance[:, 0, 0])
+        return best, Curve(
+            below, (count + step[:, :1])[:, 0], noise, (left - passed).clip(0) * estimated[:, None], covariance[:, 0, 0]
+        )
 
     def _fit(self, part: slice, steps: int) -> tuple[Floats, ...]:
         state, prior = np.vstack([self.count.mean[part], self.posterior.mean[:, part]]), self._priors(part)

@@ -24,7 +24,7 @@ from veilpress.products.tables.setting import Setting
 # Tuned on the calibration benchmark.
 _FLOOR = 0.7
 """No knot is taken to be known better than this share of the noise at the best measured edge."""
-_BETWEEN_DOUBT, _SHARED_BETWEEN = 2.5, 0.25
+_BETWEEN_DOUBT, _SHARED_BETWEEN = 3.0, 0.25
 """The variance between measured knots is itself an estimate, so the first multiple of it is added. The second share
 of that error may be in one direction in all groups."""
 _STRICTER = ((0.5, 1.5), (Z90, 2.6))

@@ -29,6 +29,8 @@ _GROUPS_SHARES, _COUNTS_SHARE = (0.01, 0.04), 0.35
 """What that round takes of the cost, as the loss grows, and at most what it takes of the counts' part as well."""
 _POOLED_SHARES, _PROFILE_SHARE = (0.01, 0.08), 0.25
 """What the pooled round takes, as the loss grows, and what its profile takes of that."""
+_FOR_OTHERS, _POOLED_NOISE = 0.2, 0.0003
+"""How much other statistics need that round, beside counts, and the noise that is low enough, as a share of all."""
 _GUESSED = 0.5
 """The standard deviation of a loss that is not seen, as a share of the guess."""
 _MISPLACED = 0.2
@@ -118,10 +120,12 @@ class LossRounds:
             reading = budget.weigh(weighting, coding, share)
             near, near_noise = _NEAR * reading.counts[:, 1], _NEAR**2 * reading.covariance[1, 1] / weights.weight**2
 
-        budget = budget.part(np.clip(weights.lost * (for_counts + 0.2) / 2, *_POOLED_SHARES))
+        assert weights.profile is not None
+        enough = _POOLED_NOISE * (weights.size @ weights.weight) / weights.profile.largest
+        most = float(np.clip(weights.lost * (for_counts + _FOR_OTHERS) / 2, *_POOLED_SHARES))
+        budget = budget.part(budget.share_for(enough, _POOLED_SHARES[0], most))
         tally = Lost(weighting, Binning(np.zeros((len(ones), 0)), whole_code(np.eye(1))))
         profile = Profile.measure(budget, tally, _PROFILE_SHARE, weights.clip)
-        assert weights.profile is not None
         if not profile.seen:  # Few units lose anything, and the tail of all the lengths says more about them.
             profile = _beyond(weights.profile, weights.clip)
         clip = profile.best((budget.sd() * LENGTHS) ** 2 + profile.excess() ** 2)

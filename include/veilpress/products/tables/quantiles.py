@@ -23,9 +23,9 @@ from veilpress.products.tables.weights import Weights
 # Tuned on payroll and on the calibration benchmark.
 _ROUNDS = ((0, (0.18, 1.0)), (60, (0.1, 0.25, 1.0)), (300, (0.04, 0.1, 0.25, 1.0)))
 """From each signal-to-noise ratio of a fairly large group on: each round's share of what is left."""
-_FIRST_EDGES, _FIRST_WIDTH = 4, 1.2
+_FIRST_EDGES, _FIRST_WIDTH = 5, 1.2
 """The first round looks at the whole distribution, with its edges this much further apart in z than even ones."""
-_SAVED_BY_HISTORY = 0.4
+_SAVED_BY_HISTORY = 0.55
 """Of that round's share, where every group has a history. It still ignores the history, which may no longer hold."""
 _FEWEST_EDGES, _MOST_EDGES, _MOST_LEVELS = 3, 15, 19
 _DRAWS = 10_000

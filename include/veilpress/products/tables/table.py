@@ -30,10 +30,11 @@ from veilpress.products.tables.suppression import RISK, Suppression
 from veilpress.products.tables.survey import Survey, survey
 from veilpress.products.tables.weights import Counted, Use, choose_weights
 
-_SHIFT_SHARES = (0.01, 0.12)
-"""What a statistic spends on how the lost contributions differ, as the loss grows. Tuned on payroll."""
-_COUNT_NOISE, _QUANTILE_NOISE, _COUNT_DRIFT, _VALUE_DRIFT = 1.2, 1.9, 0.2, 0.09
-"""See `Use`. The noises allow for the rounds on the loss, and the drifts are tuned on the calibration benchmark."""
+_SHIFT_SHARES, _SHIFT_NOISE = (0.01, 0.12), 0.002
+"""What a statistic spends on how the lost contributions differ, as the loss grows, and the noise that is low enough, as
+a share of all that is counted. Tuned on payroll."""
+_COUNT_NOISE, _QUANTILE_NOISE, _COUNT_DRIFT, _VALUE_DRIFT, _VALUE_SCATTER = 1.2, 2.4, 0.2, 0.09, 0.5
+"""See `Use`. The noises allow for the rounds on the loss, and the rest is tuned on the calibration benchmark."""
 _KNOTS_FOR_MEANS = 32
 
 
@@ -121,12 +122,15 @@ class _Rounds:
         if "histogram" in shares:
             found.append(Use(shares["histogram"], _COUNT_NOISE * len(plan.bins), _COUNT_DRIFT, len(plan.bins)))
         if "quantiles" in shares:
-            found.append(Use(shares["quantiles"], _QUANTILE_NOISE, _VALUE_DRIFT))
+            found.append(Use(shares["quantiles"], _QUANTILE_NOISE, _VALUE_DRIFT, _VALUE_SCATTER))
         if "means" in shares:
             asked = [name for name in ("mean", "sum") if name in plan.table.statistics]
             of_mean, of_sum = noise_of_mean(self._grid)
             share, spread = shares["means"] / len(asked), of_sum / of_mean
-            uses = {"mean": Use(share, of_mean, _VALUE_DRIFT), "sum": Use(share, of_sum, _COUNT_DRIFT, 1 + spread**2)}
+            uses = {
+                "mean": Use(share, of_mean, _VALUE_DRIFT, _VALUE_SCATTER),
+                "sum": Use(share, of_sum, _COUNT_DRIFT, 1 + spread**2),
+            }
             found += [uses[name] for name in asked]
         return found
 
@@ -185,8 +189,11 @@ class _Rounds:
         self._found.quantiles = {name: figures[levels.index(level)] for name, level in plan.table.quantiles.items()}
 
     def _for_shifts(self, need: str) -> SubBudget | None:
-        share = float(np.clip(self._weights.lost / 2, *_SHIFT_SHARES))
-        return self._budgets[need].part(share) if self._loss_rounds else None
+        if self._loss_rounds is None:
+            return None
+        weights, budget = self._weights, self._budgets[need]
+        enough = _SHIFT_NOISE * (weights.size @ weights.weight) / self._loss_rounds.high_clip
+        return budget.part(budget.share_for(enough, _SHIFT_SHARES[0], float(np.clip(weights.lost / 2, *_SHIFT_SHARES))))
 
     def _settle(self, counted: Belief) -> tuple[Belief, Floats, Losses]:
         """The best estimate of what each group kept, the share of it that is borrowed, and what was lost."""

@@ -20,7 +20,7 @@ from veilpress.products.tables.strategy import whole_code
 Counted = Literal["units", "rows"]
 
 # All of these trade noise against bias, and are tuned on the calibration benchmark. Intervals allow for both.
-_FULL_PRIORITY, _LEAST_FULL = 20.0, 5.0
+_FULL_PRIORITY, _LEAST_FULL = 24.0, 5.0
 """A group of up to this many standard deviations of the noise, or units, has priority 1. Larger ones need less."""
 _FALL, _FULL_FALL_FROM = 0.5, 3.0
 """Priority falls as this power of the size, once units are this uneven. Equal units gain nothing by a fall."""
