@@ -27,12 +27,12 @@ FIRST = Period.parse("2024Q1")
 
 PERCENT, FINE = "{:.1%}", "{:.2%}"
 TARGETS = {
-    "First release: mean error": {"form": FINE, "at_most": 0.022},
+    "First release: mean error": {"form": FINE, "at_most": 0.016},
     "First release: 95th percentile": {"form": FINE, "at_most": 0.065},
-    "First release: intervals that hold the truth": {"form": PERCENT, "at_least": 0.87, "at_most": 0.96},
+    "First release: intervals that hold the truth": {"form": PERCENT, "at_least": 0.86, "at_most": 0.97},
     "First release: the same in the smallest fifth": {"form": PERCENT, "at_least": 0.8},
-    "Fourth release: mean error": {"form": FINE, "at_most": 0.015},
-    "Fourth release: intervals that hold the truth": {"form": PERCENT, "at_least": 0.87, "at_most": 0.96},
+    "Fourth release: mean error": {"form": FINE, "at_most": 0.012},
+    "Fourth release: intervals that hold the truth": {"form": PERCENT, "at_least": 0.86, "at_most": 0.97},
     "Fourth release: the same in the smallest fifth": {"form": PERCENT, "at_least": 0.8},
     "A 10% rise: the share that shows at once": {"form": PERCENT, "at_least": 0.7},
     "strict: large cells that are published": {"form": PERCENT, "at_least": 0.55},

@@ -2,32 +2,35 @@
 
     python -m benchmarks.scheduled_release SPEC --period 2024Q1
 
-It starts SeaweedFS (`weed`) and Airflow on loopback, with a ledger of its own, and leaves nothing behind. Where a
-table has quantiles and the source is one Parquet file with no derived columns, it also reports their true error, so
-run it only on data whose true values you may see.
+It starts SeaweedFS (`weed`) and Airflow on loopback, with a ledger of its own, and leaves nothing behind. It also
+reports the true error of tables, so run it only on data whose true values you may see.
 """
 
 import argparse
 import os
-import re
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
-import pandas as pd
+import pyarrow as pa
 
 from benchmarks import ROOT
-from benchmarks.targets import figure
+from benchmarks.targets import figure, markdown
 from harness.airflow_client import Client, free_port
+from harness.calibration.scores import scored
 from harness.s3 import seaweed
+from harness.scoring import read_snapshot
 from veilpress import fetch, verify
 from veilpress.airflow.launcher import USER, LocalAirflow
 from veilpress.home import Home
 from veilpress.pipeline.setup import initialise
 from veilpress.publish.frozen import read_frozen
+from veilpress.publish.result import Result, Table
 from veilpress.publish.unlisted import read_release
 from veilpress.spec.dataset import Spec
 from veilpress.spec.loading import load_spec
+from veilpress.spec.periods import Period
 
 
 def main() -> None:
@@ -69,41 +72,24 @@ def main() -> None:
                 for file in unlisted.manifest.files:
                     unlisted.read(file)
             print(f"Verified {getattr(home, audience).url(release.path)} in the {audience} store")
-            for table_name, table in getattr(product, "tables", {}).items():
-                published = fetch(url, key, product=name, table=table_name)
-                cells = published.dropna(subset=list(table.by))
-                figure(f"{table_name}: cells published", len(cells), "{}")
-                figure("  roll-up rows", len(published) - len(cells), "{}")
-                compare(spec, options.period, table, product.min_units, cells)
+            if product.kind == "tables":
+                compare(spec, name, Period.parse(options.period), url, key, read_frozen(home.private, release).method)
 
 
-def compare(spec: Spec, period: str, table, min_units: int, cells: pd.DataFrame) -> None:
-    quantiles = [name for name in table.statistics if re.fullmatch(r"p\d+", name)]
-    path, by = Path(spec.source.path.replace("{period}", period)), list(table.by)
-    if not quantiles or cells.empty or path.suffix != ".parquet" or not path.is_file() or spec.unit == "row":
-        return
-    rows = pd.read_parquet(path)
-    if not {*by, table.measure, spec.unit_name} <= set(rows):
-        return
-    if spec.source.period_column:
-        rows = rows[rows[spec.source.period_column].astype(str) == period]
-    rows = rows.astype(dict.fromkeys(by, str))
-    for column in by:
-        rows = rows[rows[column].isin(spec.code_lists[column].codes)]
-    units = rows.groupby(by)[spec.unit_name].nunique()
-    if table.per == "unit":
-        rows = rows.groupby([*by, spec.unit_name])[table.measure].median().reset_index()
-    cells = cells.set_index(by)
-    truth = {
-        name: rows.groupby(by)[table.measure].quantile(int(name[1:]) / 100).reindex(cells.index) for name in quantiles
-    }
-    errors = pd.concat([(cells[name] / true - 1).abs() for name, true in truth.items()])
-    held = pd.concat([true.between(cells[f"{name}_low"], cells[f"{name}_high"]) for name, true in truth.items()])
-    figure(f"  cells that truly have {min_units} units", int((units >= min_units).sum()), "{}")
-    figure("  published cells with fewer", int((units.reindex(cells.index, fill_value=0) < min_units).sum()), "{}", 0)
-    figure(f"  mean relative error of {', '.join(quantiles)}", errors.mean(), "{:.1%}")
-    figure("  its 95th percentile", errors.quantile(0.95), "{:.1%}")
-    figure("  90% intervals that hold the true value", held.mean(), "{:.0%}")
+def compare(spec: Spec, product: str, period: Period, url: str, key: Path, method: Mapping) -> None:
+    """Score what a consumer fetches."""
+    names = spec.products[product].tables
+    fetched = {name: pa.Table.from_pandas(fetch(url, key, product=product, table=name)) for name in names}
+    result = Result("", method, tuple(Table(name, rows, ()) for name, rows in fetched.items()))
+    lines = [
+        [
+            *(each.table, each.kind, each.rows, each.figures),
+            *(f"{share:.1%}" for share in (each.coverage, each.badly_wrong, each.error, each.plain_error)),
+        ]
+        for each in scored(spec, spec.products[product], [read_snapshot(spec, period)], [result])
+    ]
+    header = ["Table", "Statistic", "Rows", "Figures", "Intervals that hold", "Badly wrong", "Error", "Plain error"]
+    print(markdown(header, lines))
 
 
 if __name__ == "__main__":

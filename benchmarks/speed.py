@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,10 +11,11 @@ from benchmarks import usage
 from benchmarks.peers.contenders import CONTENDERS
 from benchmarks.peers.truth import Truth
 from benchmarks.peers.work import PERIOD, Work
-from benchmarks.speed_workloads import VEILPRESS, multiplied, release, widened
+from benchmarks.speed_workloads import VEILPRESS, checkout, multiplied, release, varied, widened
 from benchmarks.targets import figure
 
 SECONDS, GB, TIMES = "{:.2f} s", "{:.2f} GB", "{:.2f} ×"
+FIRST_VERSION = "6a1ca0a"
 
 
 def timing(folder: Path, runs: int) -> None:
@@ -60,7 +62,30 @@ def cells(folder: Path, _: int) -> None:
     _report("A million cells, all published", release(widened(folder, "job", "site")))
 
 
-PARTS = {part.__name__: part for part in (timing, startup, rows, cells)}
+def earlier(folder: Path, runs: int) -> None:
+    """In turns, so that the machine's changing speed favours neither."""
+    spec, then = folder / "payroll.yaml", checkout(FIRST_VERSION)
+    turns = [(release(spec, then), release(spec)) for _ in range(runs)]
+    before, now = (sorted(each, key=lambda used: used.wall)[runs // 2] for each in zip(*turns, strict=True))
+    _report("The whole command of version 0.1.0", before)
+    _report("The whole command", now)
+    figure("  over version 0.1.0's time", now.wall / before.wall, TIMES, at_most=1)
+
+
+def tables(folder: Path, _: int) -> None:
+    dimensions = ("occupation", "region", "band", "shift", "grade")
+    ways = [list(by) for count in (2, 1, 3) for by in combinations(dimensions, count)]
+    ways = [by for by in ways if len(by) < 3 or by[:2] != ["occupation", "region"]][:20]
+    one = release(varied(folder, "one", {"table": {}}))
+    twenty = release(varied(folder, "twenty", {"_".join(by): {"by": by} for by in ways}))
+    _report("2 million rows, one table", one)
+    _report("2 million rows, 20 tables", twenty)
+    figure("  over one table's time", twenty.wall / one.wall, TIMES, at_most=4)
+    four = varied(folder, "four", {"table": {"by": ["occupation", "region", "band", "shift"]}}, min_units=0)
+    _report("Four dimensions, 96,000 cells, all published", release(four), gigabytes=1.5)
+
+
+PARTS = {part.__name__: part for part in (timing, earlier, startup, rows, tables, cells)}
 
 
 @cache

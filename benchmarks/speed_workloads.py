@@ -1,7 +1,10 @@
 """Larger and wider extracts, made from the simulated payroll, and releasing one of them."""
 
+import io
 import json
+import subprocess
 import sys
+import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,7 +12,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 import yaml
 
-from benchmarks import WORK, usage
+from benchmarks import ROOT, WORK, usage
 from benchmarks.peers.work import PERIOD
 
 VEILPRESS = (sys.executable, "-m", "veilpress")
@@ -21,6 +24,16 @@ def release(spec: Path, env: Mapping[str, object] | None = None, code: int = 0) 
         env = {**(env or {}), "VEILPRESS_HOME": home}
         usage.run(*VEILPRESS, "init", env=env)
         return usage.run(*VEILPRESS, "release", spec, "--period", PERIOD, env=env, code=code)
+
+
+def checkout(commit: str) -> dict[str, Path]:
+    """The environment in which `veilpress` is that commit of this repository."""
+    folder = WORK / "speed" / commit
+    if not folder.exists():
+        archive = subprocess.run(["git", "archive", commit, "include"], cwd=ROOT, capture_output=True, check=True)
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
+    return {"PYTHONPATH": folder / "include"}
 
 
 def multiplied(folder: Path, times: int, engine: str = "local") -> Path:

@@ -20,6 +20,7 @@ from veilpress.products.tables.plan import TablePlan
 from veilpress.publish.result import Result
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
+from veilpress.spec.products.tables import TablesSpec
 
 FIRST = Period.parse("2024Q1")
 _RARELY = 0.75
@@ -99,6 +100,13 @@ def calibrate(spec: Spec, snapshots: Sequence[pa.Table], draws: int, beside_plai
     """Scores of the last release, and of its changes if there is one before it."""
     [product] = spec.products.values()
     results = [series(spec, snapshots, seed) for seed in range(draws)]
+    return scored(spec, product, snapshots, results, beside_plain)
+
+
+def scored(
+    spec: Spec, product: TablesSpec, snapshots: Sequence[pa.Table], results: Sequence[Result], beside_plain: bool = True
+) -> Iterator[Score]:
+    """`results` are draws of the last snapshot's release."""
     for place, name in enumerate(product.tables):
         judged = [Judged(TablePlan(spec, product, name), snapshot) for snapshot in snapshots[-2:]]
         now, tables = judged[-1], [result.tables[place].data for result in results]
