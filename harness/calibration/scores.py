@@ -137,6 +137,7 @@ def _scores(
     )
     truth, size = (np.array([each[node] for each in by_name.values()]) for by_name in (true, sizes))
     known, open_ended, high = ~np.isnan(truth + value), np.isnan(high), np.nan_to_num(high, nan=np.inf)
+    low = np.nan_to_num(low, nan=-np.inf)
     outside = np.maximum(low - truth, truth - high).clip(0) * (np.abs(truth - value) > 1e-6 * size)
     badly = (np.abs(value - truth) >= size / 10) & (outside > np.where(open_ended, 2 * (value - low), high - low))
     unique = np.unique(node)

@@ -1,9 +1,12 @@
 """Flags, `max_error`, breaks, and what the manifest says that a figure estimates."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
+from harness.calibration.cases import measure
 from harness.calibration.scores import series
 from harness.calibration.shapes import simulated
 from tests.support.tables import SeededNoise, firms, frame, release, table_spec, with_pay
@@ -55,6 +58,17 @@ def test_totals_of_very_uneven_units_are_lower_bounds_and_their_means_are_not():
         assert rows[f"{name}_high"].isna().all()
     for name in ("units", "mean"):
         assert rows[f"{name}_high"].notna().all()
+
+
+def test_a_sum_that_a_hidden_unit_could_also_lower_has_neither_end():
+    case = simulated("very uneven units", share=0.5)
+    case = replace(case, columns=case.columns | {"value": measure(-500_000, 500_000)})
+    result = series(case.spec(("sum",), 0.1, several=True), case.snapshots, 0)
+    for rows in (table.data.to_pandas() for table in result.tables):
+        assert rows[["sum_low", "sum_high", "sum_change"]].isna().all(axis=None)
+        assert rows["sum"].notna().all()
+        assert flagged(rows, "sum", "rough").all()
+        assert not flagged(rows, "sum", "at_least").any()
 
 
 @pytest.mark.parametrize("shape", ["heavy tail", "one odd cell"])

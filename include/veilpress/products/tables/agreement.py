@@ -90,7 +90,7 @@ class _Shared:
                 for each in self._figures
             ]
         )
-        self._weight = 1 / (width**2 + 1e-100)
+        self._weight = 1 / (width.clip(0, 1e100) ** 2 + 1e-100)
         self._pooled = self._mean(numbers, np.concatenate([each.value for each in self._figures]))
 
     def _mean(self, numbers: Integers, values: Floats) -> Floats:

@@ -17,7 +17,7 @@ class Figures:
     value: Floats
     low: Floats
     high: Floats
-    """The 90% interval. A figure that may be any amount too low has an infinite `high`."""
+    """The 90% interval. An end is infinite where a unit that the noise hides could move the figure any distance."""
     direct: Floats
     """The estimate from the row's own noisy totals, around which the interval was made."""
     lasting: Floats
@@ -35,9 +35,9 @@ class Figures:
     def since(self, earlier: "Figures") -> "Figures":
         """The change, with an interval made from the two intervals (Zou and Donner 2008). NaN where it is unknown."""
         correlation = _BIAS_CORRELATION * np.sqrt(self.lasting * earlier.lasting)
-        known = np.isfinite(self.high + earlier.high)
+        known = np.isfinite(self.high - self.low + earlier.high - earlier.low)
         ups = [np.where(known, each.high - each.direct, np.nan) for each in (self, earlier)]
-        downs = [each.direct - each.low for each in (self, earlier)]
+        downs = [np.where(known, each.direct - each.low, np.nan) for each in (self, earlier)]
 
         def reach(now: Floats, then: Floats) -> Floats:
             return np.asarray(np.sqrt(now**2 + then**2 - 2 * correlation * now * then))

@@ -75,7 +75,7 @@ def lay_out(
         flags = (
             (error > min(ROUGH, limit)) | unchecked,
             (each.borrowed > MODELLED) | unchecked,
-            np.isinf(each.high),
+            np.isinf(each.high) & np.isfinite(each.low),
             broken,
         )
         number = sum(np.asarray(flag, np.int64) << bit for bit, flag in enumerate(flags))

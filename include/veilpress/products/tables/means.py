@@ -172,7 +172,7 @@ class Means:
         self._widen_saturated(low, high)
         direct, low, high = bounded(direct, low, high, *limits)
         hidden = is_lower_bound(setting, self.weights, self.losses, self._count)
-        high[hidden & (most > 0)] = np.inf
+        high[hidden & (most > 0)], low[hidden & (least < 0)] = np.inf, -np.inf
         figures = Figures(
             direct, low, high, direct, lasting(noise, bias), borrowed_by_row(setting, self.shrunk.borrowed)
         )
