@@ -7,7 +7,7 @@ release. So freezing is all or nothing, and the first to finish wins.
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from veilpress.errors import LedgerError
@@ -35,6 +35,15 @@ class Frozen:
     """Each table's `name`, `title`, `keys`, `descriptions`, `labels` and `schema`."""
     files: Mapping[str, Mapping[str, Any]]
     """By name in the release's folder, each file's `sha256` and `bytes`."""
+    about: Mapping[str, Any] = field(default_factory=dict)
+    """What `about` gave. Version 0.1.0 froze none."""
+
+
+def about(spec: "Spec") -> dict[str, Any]:
+    """What the spec tells readers of the dataset as a whole."""
+    given = spec.model_dump(mode="json", include={"description", "keywords", "publisher", "licence"}, exclude_none=True)
+    called = {"unit": spec.unit_noun._asdict(), "row": spec.row_noun._asdict()}
+    return {key: value for key, value in given.items() if value} | {"called": called}
 
 
 def freeze(private: Store, spec: "Spec", release: ReleaseId, audience: Audience, result: Result) -> None:
@@ -51,6 +60,7 @@ def freeze(private: Store, spec: "Spec", release: ReleaseId, audience: Audience,
             dict(result.method),
             [_describe(table) for table in result.tables],
             {name: {"sha256": sha256(content), "bytes": len(content)} for name, content in files.items()},
+            about(spec),
         )
         record = encode({"format": FORMAT, **asdict(frozen)})
         for name, content in files.items():

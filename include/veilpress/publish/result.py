@@ -13,6 +13,33 @@ Audience = Literal["public", "restricted", "private"]
 
 
 @dataclass(frozen=True)
+class Figure:
+    """What a column of estimates holds. Its interval, change and flags are in the columns that start with its name."""
+
+    title: str
+    """Such as "Annual pay: median employer"."""
+    statistic: str
+    """Such as `units`, `rows`, `sum`, `mean`, `quantile` or `bin`."""
+    measure: str | None = None
+    measure_title: str | None = None
+    per: Literal["unit", "row"] | None = None
+    """Whether each unit counts once, with the median of its rows, or each row does."""
+    weighted: bool = False
+    measured_in: str | None = None
+    """Such as "US dollars a year". Of a count, what it counts."""
+    decimals: int | None = None
+    """The most decimal places to show, of the percentage if it is one. None leaves that to the noise."""
+    percent: bool = False
+    """The column holds 0.125, and readers are shown 12.5%."""
+    level: float | None = None
+    """Of a quantile: 0.5 for the median."""
+    edges: tuple[float, float] | None = None
+    """Of a bin, which holds its lower edge. The first and the last also hold all that is beyond them."""
+    divisor: float | None = None
+    """Where it repeats another column on a further scale."""
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     data: "pa.Table"
@@ -23,6 +50,12 @@ class Table:
     """What each column means, for readers."""
     labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """For a key column, the label of each code."""
+    figures: Mapping[str, Figure] = field(default_factory=dict)
+    """By the name of the column with the estimate itself."""
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """Of the columns that belong to no figure. By default a title is made from the name."""
+    parents: Mapping[str, str] = field(default_factory=dict)
+    """For a key column that groups the codes of another, the finest of those."""
 
 
 @dataclass(frozen=True)

@@ -142,6 +142,7 @@ def _package(release: ReleaseId, frozen: Frozen, charge: "Charge", previous: Lis
         "title": f"{frozen.title}: {frozen.product_title}, {release.period}",
         "description": frozen.summary,
         "created": stamp(now()),
+        **_credits(frozen.about),
         "resources": [
             _resource(name, file, tables.get(name)) for name, file in frozen.files.items() if name not in site
         ],
@@ -156,6 +157,7 @@ def _package(release: ReleaseId, frozen: Frozen, charge: "Charge", previous: Lis
             "product_title": frozen.product_title,
             "audience": frozen.audience,
             "unit": frozen.unit,
+            **frozen.about,
             "differentially_private": not charge.outside_promise,
             "cost": {"rho": charge.rho, "delta": float(charge.cost.delta)},
             "loss_so_far": {"rho": charge.loss.rho, "epsilon": charge.loss.epsilon, "delta": charge.loss.delta},
@@ -165,6 +167,21 @@ def _package(release: ReleaseId, frozen: Frozen, charge: "Charge", previous: Lis
             "site": site,
         },
     }
+
+
+def _credits(about: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords, the publisher and the licence, under the names that a Data Package has for them."""
+    found = {"keywords": about["keywords"]} if "keywords" in about else {}
+    if publisher := about.get("publisher"):
+        reached = {"path": publisher.get("url"), "email": publisher.get("email")}
+        found["contributors"] = [_given({"title": publisher["name"], "role": "publisher", **reached})]
+    if licence := about.get("licence"):
+        found["licenses"] = [_given({"name": licence.get("id"), "title": licence["title"], "path": licence["url"]})]
+    return found
+
+
+def _given(values: Mapping[str, str | None]) -> dict[str, str]:
+    return {key: value for key, value in values.items() if value}
 
 
 def _resource(name: str, file: Mapping[str, Any], table: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from veilpress.publish.columns import column_facts
 from veilpress.publish.result import Table
 
 _FORMULA = r"^([\t\r\n]|[\s\pZ]*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}])"
@@ -32,9 +33,12 @@ def as_csv(data: pa.Table) -> bytes:
 
 def schema(table: Table) -> dict[str, Any]:
     """It names no primary key, because Frictionless refuses the empty keys of roll-up rows."""
-    fields = []
+    fields, facts = [], column_facts(table)
     for shown, field in zip(_header(table.data), table.data.schema, strict=True):
+        described: dict[str, Any]
         described = {"description": table.descriptions[field.name]} if field.name in table.descriptions else {}
+        own = facts[field.name]
+        described = {"title": own.pop("title"), **described, **({"veilpress": own} if own else {})}
         fields.append({"name": shown, "type": field_type(field.type), **described})
     return {"fields": fields, "missingValues": [""]}
 

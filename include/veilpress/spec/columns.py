@@ -12,6 +12,7 @@ from veilpress.spec.conditions import Markers
 from veilpress.spec.date_formats import DateFormat
 from veilpress.spec.derived import Calculation, Derivation
 from veilpress.spec.periods import Period
+from veilpress.spec.readers import Words
 from veilpress.spec.section import Encoding, Location, Section
 from veilpress.text import Spelling
 
@@ -142,6 +143,22 @@ class Measure(_Column):
     """`log` suits values that differ by factors, such as pay."""
     derive: Calculation | None = None
     """How the number is worked out from the row."""
+    # Left out of every dump, and so of every plan.
+    measured_in: Words | None = Field(default=None, exclude=True)
+    """What readers are told that the numbers are in, such as `US dollars a year` or `days`."""
+    decimals: int | None = Field(default=None, ge=0, le=12, exclude=True)
+    """The most decimal places that a figure has, or with `percent` its percentage. A noisy figure has fewer."""
+    percent: bool | None = Field(default=None, exclude=True)
+    """Show 0.125 as 12.5% on pages and in the workbook. By default a derived `flag` is shown so."""
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether it is worked out as 0 or 1, so that its mean is a rate."""
+        return bool(self.derive and self.derive.flag)
+
+    @property
+    def is_share(self) -> bool:
+        return self.is_flag if self.percent is None else self.percent
 
     @model_validator(mode="after")
     def _bounds_fit(self) -> Self:
@@ -150,6 +167,8 @@ class Measure(_Column):
             raise ValueError("bounds are [lowest, highest], the first below the second, and both within ±1e15")
         if self.scale == "log" and low <= 0:
             raise ValueError("scale: log needs a lower bound above 0")
+        if self.percent and high >= 100:
+            raise ValueError('percent shows 0.125 as 12.5%; for values that are percentages, write measured_in: "%"')
         return self
 
 

@@ -15,6 +15,7 @@ from veilpress.spec.code_lists import CodeList
 from veilpress.spec.columns import Column, Dimension, Measure, UnitColumn
 from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.products import AnyProduct
+from veilpress.spec.readers import Called, NamedLicence, NamedPublisher, Noun, Words, as_title, thing_named_by
 from veilpress.spec.section import Name, Section
 from veilpress.spec.source import Source, Validation
 from veilpress.text import Spelling
@@ -39,6 +40,17 @@ class Spec(Section):
     """The dataset's id: lower-case letters, digits and underscores."""
     title: str = ""
     """The dataset's name for readers."""
+    description: str = ""
+    """What the dataset is about, in a few sentences, for readers and for open-data portals."""
+    keywords: tuple[Words, ...] = ()
+    """Words by which a portal finds it."""
+    publisher: NamedPublisher | None = None
+    """Who publishes it: a name, or more."""
+    licence: NamedLicence | None = None
+    """The terms of reuse: `CC0-1.0`, `CC-BY-4.0`, `CC-BY-SA-4.0`, `ODbL-1.0`, `ODC-By-1.0`, `OGL-UK-3.0`, or another
+    by its title and address."""
+    called: Called = Field(default_factory=Called)
+    """What readers call a unit and a row: `{unit: patient, row: stay}`."""
     period: Frequency
     """What one extract covers: a `quarter` (2024Q1), a `month` (2024-01) or a `year` (2024)."""
     schedule: str | AssetSchedule | None = None
@@ -114,6 +126,22 @@ class Spec(Section):
     def unit_name(self) -> str:
         """The column that names the unit, or `row`."""
         return next((name for name, column in self.columns.items() if column.role == "unit"), "row")
+
+    @property
+    def unit_noun(self) -> Noun:
+        if self.unit == "row":
+            return Noun.of(self.called.unit or self.called.row or "record")
+        return Noun.of(self.called.unit or thing_named_by(self.columns[self.unit_name].title or self.unit_name))
+
+    @property
+    def row_noun(self) -> Noun:
+        if self.called.row:
+            return Noun.of(self.called.row)
+        return self.unit_noun if self.unit == "row" else Noun.of("record")
+
+    def title_of(self, name: str) -> str:
+        """What readers call a column, or a parent in a code list."""
+        return (name in self.columns and self.columns[name].title) or as_title(name)
 
     @property
     def unit_spelling(self) -> Spelling | None:

@@ -89,7 +89,7 @@ def test_with_max_rows_a_total_has_both_ends_and_counts_each_unit_up_to_it():
     assert (row["rows_flag"], row["rows_high"] > row["rows_low"]) == (None, True)
     estimates = result.method["tables"]["pay"]["estimates"]["rows"]
     assert estimates["unit_counts_up_to"] == 20
-    assert "at most 20 rows" in estimates["of"]
+    assert "at most 20 records" in estimates["of"]
 
 
 @pytest.mark.parametrize("seed", range(5))

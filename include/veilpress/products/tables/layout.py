@@ -11,8 +11,8 @@ from veilpress.arrays import Floats, Integers
 from veilpress.formats.flags import FLAGS
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.figures import Figures
-from veilpress.products.tables.manifest import described
 from veilpress.products.tables.plan import TablePlan
+from veilpress.products.tables.wording import explained, figure_of, interval_end, rescaled
 from veilpress.publish.result import Table
 
 ROUGH = 0.25
@@ -49,20 +49,22 @@ def lay_out(
     columns, descriptions = {}, {}
     for name, (texts, position) in plan.cube.keys(rows).items():
         columns[name] = pa.array(texts, pa.string()).take(pa.array(position, mask=position < 0))
-        title = plan.spec.columns[name].title if name in plan.cube.dimensions else None
-        descriptions[name] = f"{title or name}. Empty where the row is a total over it."
+        descriptions[name] = f"{plan.spec.title_of(name)}. Empty where the row is a total over it."
     keys = tuple(columns)
 
     def add(name: str, statistic: str, each: Figures, divisor: float, empty: Mask, description: str) -> None:
         for end, values in zip(_ENDS, (each.value, each.low, each.high), strict=True):
             columns[name + end] = _rounded(plan, statistic, np.where(empty, np.nan, values), divisor, end)
         descriptions[name] = description
-        descriptions[f"{name}_low"] = f"The low end of the 90% interval of {name}."
-        descriptions[f"{name}_high"] = f"The high end of the 90% interval of {name}."
+        descriptions[f"{name}_low"] = interval_end("low", name)
+        descriptions[f"{name}_high"] = interval_end("high", name)
 
-    limit = plan.table.max_error or math.inf
+    limit, about = plan.table.max_error or math.inf, {}
     for shown, statistic, divisor in _shown(plan):
-        description = described(plan, statistic) if shown == statistic else f"{statistic} / {divisor:g}."
+        about[shown] = figure_of(plan, statistic)
+        if shown != statistic:
+            about[shown] = rescaled(about[shown], shown.removeprefix(f"{statistic}_"), divisor)
+        description = explained(plan, statistic, about[shown])
         add(shown, statistic, figures[statistic], divisor, relative_error(figures[statistic]) > limit, description)
     for shown, statistic, divisor in _shown(plan) if before else ():
         if before and (then := before.figures(statistic)):
@@ -84,7 +86,10 @@ def lay_out(
 
     dimensions = plan.cube.dimensions.items()
     labels = {name: dict(zip(codes.codes, codes.labels, strict=True)) for name, codes in dimensions if codes.labels}
-    return Table(plan.name, pa.table(columns), keys, plan.table.title or "", descriptions, labels)
+    titles = {name: plan.spec.title_of(name) for name in keys}
+    parents = {parent: name for name, codes in dimensions for parent in codes.parents}
+    title = plan.table.title or ""
+    return Table(plan.name, pa.table(columns), keys, title, descriptions, labels, about, titles, parents)
 
 
 def relative_error(figures: Figures) -> Floats:

@@ -6,31 +6,13 @@ from typing import Any
 
 from veilpress.arrays import Arrays
 from veilpress.products.tables.plan import TablePlan
+from veilpress.products.tables.wording import meaning
 from veilpress.spec.products.tables import TablesSpec
 
 UNCHECKED = (
     "Veilpress 0.1.0 measured this release. Its rates, means and totals can be further off than their intervals say, "
     "so every figure is flagged."
 )
-
-
-def described(plan: TablePlan, statistic: str) -> str:
-    table, unit = plan.table, plan.spec.unit_name
-    capped = f", with each {unit} counted for at most {plan.max_rows:,} rows" if plan.max_rows else ""
-    if statistic == "units":
-        return f"The number of units ({unit}). A total counts a unit once for each of its finest cells."
-    if statistic == "rows":
-        return f"The number of rows{capped}."
-    measure = plan.measure.title or table.measure
-    each = (
-        f"rows{capped}" if table.per == "row" else f"units' medians (one for each {unit} in each of the finest cells)"
-    )
-    if statistic in plan.bins:
-        low, high = plan.bins[statistic]
-        reach = "to" if statistic == f"histogram_{len(plan.bins)}" else "to under"
-        return f"The number of {each} with {measure} from {low:.12g} {reach} {high:.12g}."
-    name = f"Percentile {int(statistic[1:])}" if statistic in table.quantiles else f"The {statistic}"
-    return f"{name} of {measure} over {each}."
 
 
 def table_method(plan: TablePlan, own: Arrays, limits: Arrays) -> dict[str, Any]:
@@ -71,7 +53,7 @@ def summary(product: TablesSpec, history_from: str | None) -> str:
 def _estimate(plan: TablePlan, statistic: str, limits: Arrays) -> Mapping[str, Any]:
     """What a statistic estimates, and the most that one unit counts for in it."""
     table, counted = plan.table, plan.counted(statistic)
-    text = f"{described(plan, statistic)} It is of all the period's rows"
+    text = f"{meaning(plan, statistic)} It is of all the period's rows"
     text += f" that have a value for: {', '.join(sorted(plan.columns))}." if plan.columns else "."
     if statistic not in ("units", "rows"):
         text += " A value outside {:.12g} to {:.12g} counts as that bound.".format(*plan.measure.bounds)
