@@ -138,3 +138,18 @@ def test_a_code_that_only_some_extracts_have_can_be_left_out_as_missing(extract_
     for cells in (["CA"], ["CA", "PR"]):
         read = extract_folder.read({"x": cells}, columns, where)
         assert (read["x"], read.profile["bad"]) == (["CA"], 0)
+
+
+@pytest.mark.parametrize(
+    ("names", "wanted", "found"),
+    [
+        (("main", "second"), {"starts_with": "250"}, [1, 1, 0, 0, None]),
+        (("diag_1", "diag_2"), ["250.1", "250"], [1, 1, 0, 0, None]),
+        (("home", "work"), ["250.1", "250"], [1, 1, None, None, None]),
+        (("asked_1", "asked_2"), "1", [None, None, 1, None, None]),
+    ],
+)
+def test_a_search_through_several_columns_is_open_only_where_all_are_empty(extract_folder, names, wanted, found):
+    cells = dict(zip(names, (["250.1", "", "1", "?", ""], ["", "250", "", "401", "?"]), strict=True))
+    columns = {"made": PAY | {"derive": {"flag": [{name: wanted} for name in names]}}}
+    assert extract_folder.read(cells, columns)["made"] == found

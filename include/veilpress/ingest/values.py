@@ -19,7 +19,7 @@ from veilpress.ingest.dates import Dates
 from veilpress.ingest.membership import Suspicion, unlisted_starts
 from veilpress.ingest.rules import Rules
 from veilpress.spec.columns import OTHER, Dimension
-from veilpress.spec.conditions import Comparison, Condition
+from veilpress.spec.conditions import Comparison, Condition, searches
 from veilpress.spec.derived import Calculation
 from veilpress.text import units
 from veilpress.text.spelling import USUAL_MISSING, Mask, Spelt, among, fold, strings
@@ -68,11 +68,15 @@ class Values:
         return spelt, np.where(places >= 0, places, np.where(blank, MISSING, UNKNOWN)).astype(np.int32)
 
     def holds(self, condition: Condition) -> pa.Array:
-        """True, false, or null where a missing cell leaves it open, as in SQL."""
-        choices = (
-            reduce(pc.and_kleene, (self._passes(name, comparison) for name, comparison in choice.items()))
-            for choice in condition
-        )
+        """True, false, or null where a missing cell leaves it open, as in SQL. A search is open if all its cells are."""
+        passes = {each: self._passes(*each) for choice in condition for each in choice.items()}
+        for comparison, names in searches(condition):
+            has_any = reduce(pc.or_, (passes[name, comparison].is_valid() for name in names))
+            for name in names:
+                answer = passes[name, comparison]
+                is_known = pc.and_not(has_any, self._cells.unreadable.get(name, False))
+                passes[name, comparison] = pc.if_else(is_known, answer.fill_null(False), answer)
+        choices = (reduce(pc.and_kleene, map(passes.get, choice.items())) for choice in condition)
         return reduce(pc.or_kleene, choices)
 
     def dates(self, name: str, most_months: int = 0) -> Dates:

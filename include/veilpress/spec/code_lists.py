@@ -40,6 +40,8 @@ class CodeList:
     parents: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each coarser level, finest first, the parent of each code."""
     labels: tuple[str, ...] | None = None
+    parent_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For the levels that have labels, the label of each parent."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -49,7 +51,29 @@ class CodeList:
         if code in self.codes:
             return self
         parents = {level: (*values, code) for level, values in self.parents.items()}
-        return CodeList((*self.codes, code), parents, self.labels and (*self.labels, code))
+        return CodeList((*self.codes, code), parents, self.labels and (*self.labels, code), self.parent_labels)
+
+    def positions(self, steps: int) -> list[int]:
+        """Each code's group so many steps up. Parents of one name under different grandparents are different groups."""
+        chain = [self.codes, *self.parents.values()][steps:] if steps else [range(len(self))]
+        number: dict[tuple[object, ...], int] = {}
+        return [number.setdefault(path, len(number)) for path in zip(*chain, strict=True)] or [0] * len(self)
+
+    def coarser(self, steps: int) -> "CodeList":
+        """The list of those groups, with their own parents. Above the last parent is one group that has no code."""
+        if not steps:
+            return self
+        if steps > len(self.parents):
+            return CodeList(("",))
+        members = dict(zip(self.positions(steps), range(len(self)), strict=True)).values()
+        (name, codes), *parents = (
+            (level, tuple(self.parents[level][member] for member in members))
+            for level in list(self.parents)[steps - 1 :]
+        )
+        labels = self.parent_labels.get(name)
+        own = tuple(labels.get(code, code) for code in codes) if labels else None
+        above = {level: self.parent_labels[level] for level, _ in parents if level in self.parent_labels}
+        return CodeList(codes, dict(parents), own, above)
 
 
 def listed(column: str, codes: Sequence[str], where: str = "the spec") -> CodeList:
@@ -62,13 +86,24 @@ def listed(column: str, codes: Sequence[str], where: str = "the spec") -> CodeLi
 
 def from_csv(column: str, path: str, parents: Sequence[str], encoding: str | None = None) -> CodeList:
     optional = [name for name in _LABEL_COLUMNS if name != column.lower() and name not in parents]
+    optional += [label for name in parents for label in _labels_of(name) if label not in (column, *parents)]
     table = dict(code_files.read(column, path, encoding, list(dict.fromkeys([column, *parents])), optional))
     for name in (column, *parents):
         if "" in table[name]:
             raise UsageError(f'The code list {path} has a blank in "{name}". Fill it in, or remove the line.')
     labels = next((table[name] for name in _LABEL_COLUMNS if name in table and name != column), None)
     levels = {name: _spelt_once(name, table[name], path) for name in parents}
-    return CodeList(listed(column, table[column], path).codes, levels, labels)
+    parent_labels = {
+        name: {code: text for code, text in zip(levels[name], table[label], strict=True) if text}
+        for name in parents
+        for label in reversed(_labels_of(name))
+        if label in table and label in optional
+    }
+    return CodeList(listed(column, table[column], path).codes, levels, labels, parent_labels)
+
+
+def _labels_of(parent: str) -> list[str]:
+    return [f"{parent}_{label}" for label in _LABEL_COLUMNS]
 
 
 def from_hierarchy(column: str, path: str, encoding: str | None = None) -> CodeList:

@@ -1,6 +1,7 @@
 """Conditions on one row. They can compare a cell with a constant and nothing else, so no row bears on another."""
 
 import re
+from collections import defaultdict
 from datetime import date
 from itertools import product
 from typing import Annotated, Self
@@ -85,3 +86,23 @@ Condition = Annotated[
     tuple[_All, ...], Field(min_length=1), BeforeValidator(_alternatives, json_schema_input_type=_All | list[_All])
 ]
 """Columns and what each must hold. A list of such conditions holds if any of them does."""
+
+_ANSWERS = {"true", "false", "yes", "no", "y", "n", "0", "1"}
+
+
+def searches(condition: Condition) -> list[tuple[Comparison, list[str]]]:
+    """Each comparison that the alternatives put to one column after another, to find a code in a list of codes.
+
+    An empty cell there means that the list is shorter, where an empty answer to a question means that it is not known.
+    A search is told by `starts_with`, or by columns that differ only in a number and codes that are no yes or no.
+    """
+    found: defaultdict[tuple[Comparison, str], dict[str, None]] = defaultdict(dict)
+    for choice in condition:
+        for name, comparison in choice.items():
+            if comparison.missing is not None or list(choice.values()).count(comparison) > 1:
+                continue
+            if comparison.starts_with:
+                found[comparison, ""][name] = None
+            elif {code.lower() for code in comparison.one_of or ()} - _ANSWERS:
+                found[comparison, re.sub(r"[\W\d_]", "", name.casefold())][name] = None
+    return [(comparison, list(names)) for (comparison, _), names in found.items() if len(names) > 1]

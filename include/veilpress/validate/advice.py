@@ -68,7 +68,10 @@ def missing(spec: Spec, name: str) -> Cause:
     elif made and made.annual_pay:
         meaning = "A pay period in unknown words counts as missing: list them under annual_pay.periods."
     elif made:
-        meaning = "If an empty cell means yes, add {missing: true} as a further condition; if no, add missing: false."
+        meaning = (
+            "If an empty cell means no, add missing: false to its comparison, as in {starts_with: E11, missing: "
+            "false}. Only if it means yes, add {missing: true} as a further condition."
+        )
     elif isinstance(column, Dimension) and not (column.derive and column.derive.bands):
         meaning = f'To count them, list a code such as unknown, and set {recode} to {{"": unknown}}.'
     else:
