@@ -169,7 +169,7 @@ class Cells:
         return cells.cast(pa.string()) if cells.type in (pa.large_string(), pa.string_view()) else cells
 
     def _markers(self, name: str) -> list[str]:
-        own = (column.missing for each, column in self._spec.columns.items() if (column.source or each) == name)
+        own = (column.missing for each, column in self._spec.columns.items() if name in column.sources(each))
         return list(dict.fromkeys(chain(self._spec.source.missing, *own)))
 
     def once(self, key: tuple[Any, ...], read: Callable[[], T]) -> T:

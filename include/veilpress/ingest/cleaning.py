@@ -85,7 +85,11 @@ class Cleaner:
             columns[UNIT] = _narrowed(values.ids(self._spec.unit_name))
         for name in self._kept:
             column = self._spec.columns[name]
-            if isinstance(column, Dimension | Measure):
+            if isinstance(column, Dimension) and column.each_of:
+                codes, is_bad = self._several_codes(name, column, values, cells)
+                columns |= zip(self._spec.several[name], codes, strict=True)
+                incomplete |= is_bad
+            elif isinstance(column, Dimension | Measure):
                 read = self._dimension if isinstance(column, Dimension) else self._measure
                 columns[name] = read(name, values, cells)
                 if columns[name].null_count:
@@ -117,6 +121,23 @@ class Cleaner:
         if column.unknown == "other":
             found[unknown] = self._spec.code_lists[name].codes.index(OTHER)
         return pa.array(found, mask=found < 0)
+
+    def _several_codes(self, name: str, column: Dimension, values: Values, cells: Cells) -> tuple[list[pa.Array], Mask]:
+        """Each row's different codes, falling, and the bad rows. One with a bad code still counts under its others."""
+        read = values.each_code(name)
+        found = np.stack([places for _, places in read])
+        unknown, missing = found == UNKNOWN, (found == MISSING).all(axis=0)
+        for (spelt, _), rows in zip(read, unknown, strict=True):
+            self._note_examples(name, spelt, rows)
+        self._count_gaps(name, cells, missing)
+        self._count(name, "other" if column.unknown == "other" else "unreadable", cells, unknown.any(axis=0))
+        if column.unknown == "other":
+            found[unknown] = self._spec.code_lists[name].codes.index(OTHER)
+        is_bad = missing | (found == UNKNOWN).any(axis=0)
+        found.sort(axis=0)
+        found[1:][found[1:] == found[:-1]] = MISSING
+        found.sort(axis=0)
+        return [pa.array(each, mask=each < 0) for each in found[::-1]], is_bad
 
     def _measure(self, name: str, values: Values, cells: Cells) -> pa.Array:
         found, (low, high) = values.measure(name), self._spec.measures[name].bounds

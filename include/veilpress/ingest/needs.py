@@ -94,7 +94,8 @@ def _of_column(spec: Spec, name: str) -> Iterator[Need]:
     form = forms.get(column.role, "text")
     if isinstance(column, Dimension) and column.derive:
         form = "number" if column.derive.bands else "date" if column.derive.date else form
-    yield from _of_name(spec, column.source or name, form)
+    for source in column.sources(name):
+        yield from _of_name(spec, source, form)
 
 
 def of_condition(spec: Spec, condition: Condition | None) -> Iterator[Need]:

@@ -39,7 +39,8 @@ class Sketch:
 
     def add_rows(self, spec: Spec, rows: pa.RecordBatch, hashes: Hashes) -> None:
         for name in spec.code_lists:
-            self.codes[name].update(_counted(rows[name].drop_null().to_numpy()))
+            for column in spec.several.get(name, [name]):
+                self.codes[name].update(_counted(rows[column].drop_null().to_numpy()))
         for name in spec.measures:
             leading = rows[name].drop_null().to_numpy().view(np.uint64) >> np.uint64(_DROPPED_BITS)
             self.bins[name].update(_counted(leading.view(np.int64)))

@@ -46,12 +46,12 @@ class Values:
             texts = self._cells.text(source)
         return self._rules.renamings[name](texts)
 
-    def measure(self, name: str) -> Floats:
+    def measure(self, name: str, source: str | None = None) -> Floats:
         """The number of a measure, or the one that a dimension puts into bands."""
         column = self._spec.columns[name]
         if column.calculation:
             return self._calculated(name, column.calculation)
-        source = column.source or name
+        source = source or column.source or name
         values = self._numbers(source)
         if column.recode:
             spelt = self._spelt(source)
@@ -60,15 +60,32 @@ class Values:
             return np.where(changed, spelt.spread(numbers.from_text(renamed, ".")), values)
         return values
 
-    def codes(self, name: str) -> tuple[Spelt, NDArray[np.int32]]:
+    def each_code(self, name: str) -> list[tuple[Spelt, NDArray[np.int32]]]:
+        """For each column of a dimension's `each_of`: its texts, and each row's place, `MISSING` or `UNKNOWN`.
+
+        A code that `recode` gives to empty cells is for a row that has nothing else.
+        """
+        found, empty = [], []
+        for source in self._spec.columns[name].sources(name):
+            spelt, places = self.codes(name, source)
+            found.append((spelt, spelt.spread(places)))
+            written = self._spelt(source)
+            is_blank = among(fold(written.texts), USUAL_MISSING).to_numpy(zero_copy_only=False)
+            empty.append(written.spread(is_blank & (self._rules.lookups[name].find(written.texts) < 0)))
+        has_any = ~np.logical_and.reduce(empty)
+        for (_, places), is_empty in zip(found, empty, strict=True):
+            places[is_empty & has_any] = MISSING
+        return found
+
+    def codes(self, name: str, source: str | None = None) -> tuple[Spelt, NDArray[np.int32]]:
         """A dimension's texts, and for each its place in the code list, `MISSING` or `UNKNOWN`."""
-        spelt = self._dimension(name)
+        spelt = self._dimension(name, source or self._spec.columns[name].sources(name)[0])
         places = self._find(name, self._rules.lookups[name], spelt, is_written=bool(self._spec.written_codes(name)))
         blank = among(fold(spelt.texts), USUAL_MISSING).to_numpy(zero_copy_only=False)
         return spelt, np.where(places >= 0, places, np.where(blank, MISSING, UNKNOWN)).astype(np.int32)
 
     def holds(self, condition: Condition) -> pa.Array:
-        """True, false, or null where a missing cell leaves it open, as in SQL. A search is open if all its cells are."""
+        """True, false, or null where a missing cell leaves it open, as in SQL, except within `searches`."""
         passes = {each: self._passes(*each) for choice in condition for each in choice.items()}
         for comparison, names in searches(condition):
             has_any = reduce(pc.or_, (passes[name, comparison].is_valid() for name in names))
@@ -116,13 +133,13 @@ class Values:
             self._cells.note("zeros", name, lookup.zero_signs(spelt, places, is_complete))
         return places
 
-    def _dimension(self, name: str) -> Spelt:
+    def _dimension(self, name: str, source: str) -> Spelt:
         column = self._spec.columns[name]
         assert isinstance(column, Dimension)
-        derive, source = column.derive, column.source or name
+        derive = column.derive
         if derive and derive.bands:
             names = column.codes if isinstance(column.codes, tuple) else derive.band_names
-            return derivation.bands(self.measure(name), derive.bands, names)
+            return derivation.bands(self.measure(name, source), derive.bands, names)
         if column.calculation:
             return Spelt.of(pa.array(self.measure(name), from_pandas=True))
         if derive and derive.date:

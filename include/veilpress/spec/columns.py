@@ -17,6 +17,8 @@ from veilpress.spec.section import Encoding, Location, Section
 from veilpress.text import Spelling
 
 OTHER = "other"
+MOST_CODES_A_ROW = 64
+"""Of the cells of one table that a row can be in. Hospital extracts have up to about 40 columns of diagnoses."""
 
 
 class _Column(Section):
@@ -36,6 +38,10 @@ class _Column(Section):
         """How the value is worked out, unless it comes from one cell."""
         derive: Calculation | None = getattr(self, "derive", None)
         return derive if derive and derive.inputs else None
+
+    def sources(self, name: str) -> tuple[str, ...]:
+        """The names that it is read from, unless it is calculated. `name` is its own."""
+        return getattr(self, "each_of", None) or (self.source or name,)
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -80,6 +86,9 @@ class Change(Section):
 class Dimension(_Column):
     role: Literal["dimension"]
     """Has a public list of codes, which make the cells of a table."""
+    each_of: tuple[str, ...] | None = Field(default=None, min_length=2, max_length=MOST_CODES_A_ROW)
+    """In place of `source`: columns that each hold a code, such as a stay's diagnoses. Tables count the row once under
+    each different code, and give no total over them. Empty cells are passed over."""
     codes: tuple[Code, ...] | Location | None = None
     """A list, or a CSV file with this column, its `parents` and perhaps a `label`, `title` or `name`."""
     parents: tuple[str, ...] = ()
@@ -113,6 +122,14 @@ class Dimension(_Column):
                 raise ValueError(f"the change of {start} must give its codes by the same key as the dimension")
             if self.parents and isinstance(change.codes, tuple):
                 raise ValueError(f"parents are columns of a CSV file, so the codes from {start} must name one")
+        return self
+
+    @model_validator(mode="after")
+    def _each_of_fits(self) -> Self:
+        if self.each_of and (self.source or self.calculation):
+            raise ValueError("each_of names the columns that are read, so give no source and no calculation")
+        if self.each_of and len(set(self.each_of)) < len(self.each_of):
+            raise ValueError("each_of lists a name twice; list each once")
         return self
 
     def at(self, period: Period) -> "Dimension":

@@ -13,8 +13,10 @@ from veilpress.errors import UsageError
 from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.code_lists import CodeList
 from veilpress.spec.columns import Column, Dimension, Measure, UnitColumn
+from veilpress.spec.levels import Level, column_behind
 from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.products import AnyProduct
+from veilpress.spec.products.base import ProductSpec
 from veilpress.spec.readers import Called, NamedLicence, NamedPublisher, Noun, Words, as_title, thing_named_by
 from veilpress.spec.section import Name, Section
 from veilpress.spec.source import Source, Validation
@@ -113,10 +115,48 @@ class Spec(Section):
                 raise ValueError(f'validation.expectations: "{name}" is not among the columns of the spec')
         return self
 
+    @model_validator(mode="after")
+    def _several_codes_go_to_tables(self) -> Self:
+        used = {each for name in self.columns for each in self.inputs(name) if each != name or name in self.several}
+        used |= {name for choice in self.source.where or () for name in choice} | {self.source.period_column or ""}
+        used |= {name for expectation in self.validation.expectations for name in expectation.columns}
+        for name in used & self.several.keys():
+            raise ValueError(
+                f'"{name}" has several codes in a row, so only a table\'s by can use it. To test the codes, write a '
+                "list of conditions, one for each column of its each_of, and name it unlike any of those"
+            )
+        return self
+
+    @property
+    def several(self) -> dict[str, tuple[str, ...]]:
+        """For each dimension with `each_of`, its columns in a snapshot. A row's codes fill them from the first."""
+        return {
+            name: (name, *(f"_{number}_{name}" for number in range(2, len(column.each_of) + 1)))
+            for name, column in self.columns.items()
+            if isinstance(column, Dimension) and column.each_of
+        }
+
+    def read_by(self, product: ProductSpec) -> set[str]:
+        """The columns that a product uses, by their own names or by a parent's."""
+        return {column_behind(name, self.columns) for name in product.reads()}
+
+    def level(self, name: str) -> Level:
+        """What a name in a table's `by` stands for."""
+        column = column_behind(name, self.columns)
+        names = [column, *self.code_lists[column].parents]
+        if name not in names:
+            raise UsageError(f'"{name}" is no column, and no level of "{column}". Those are: {", ".join(names)}.')
+        return Level(column, names.index(name))
+
+    def codes_of(self, name: str) -> CodeList:
+        """The code list of a dimension, or of a parent in one."""
+        column, steps = self.level(name)
+        return self.code_lists[column].coarser(steps)
+
     def inputs(self, name: str) -> list[str]:
         """The names that one of the spec's columns reads."""
         column = self.columns[name]
-        return column.calculation.inputs if column.calculation else [column.source or name]
+        return column.calculation.inputs if column.calculation else list(column.sources(name))
 
     def is_made(self, name: str) -> bool:
         """Whether a name means a column that the spec makes. Any other name means a column of the extract."""

@@ -43,6 +43,13 @@ def with_query(
             )
     datasets = datasets_of(spec, joined)
     measured = understand(select, datasets).measured
+    for dataset in datasets:
+        for name, column in dataset.columns.items():
+            if dataset.prefix + name in measured.columns and isinstance(column, Dimension) and column.each_of:
+                raise refusal(
+                    f'"{name}" has several codes in a row, which only tables can use. Declare a dimension whose source '
+                    "is one column of its each_of."
+                )
     if PRODUCT in spec.products:
         raise refusal(f'Queries are charged as the product "{PRODUCT}", and the spec has one. Rename it.')
     if epsilon is not None and measured.needs_delta:

@@ -48,7 +48,10 @@ class Cube:
     @cached_property
     def parents(self) -> dict[str, list[Integers]]:
         """For each dimension and each step up, each code's group."""
-        return {name: _groups(codes) for name, codes in self.dimensions.items()}
+        return {
+            name: [np.arange(len(codes)), *(np.array(codes.positions(steps + 1)) for steps in range(height))]
+            for (name, codes), height in zip(self.dimensions.items(), self.heights, strict=True)
+        }
 
     @cached_property
     def ancestors(self) -> NDArray[np.int32]:
@@ -134,12 +137,3 @@ class Cube:
             digests = b"".join(hashlib.sha256(f"{column}\0{text}".encode()).digest()[:8] for text in texts)
             found += np.where(position >= 0, np.frombuffer(digests, "<u8")[position], np.uint64(0))
         return found.view(np.int64)
-
-
-def _groups(codes: CodeList) -> list[Integers]:
-    """For each step up, each code's group. Parents of one name under different grandparents are different groups."""
-    found, parents = [np.arange(len(codes))], list(codes.parents.values())
-    for step in range(len(parents)):
-        number: dict[tuple[str, ...], int] = {}
-        found.append(np.array([number.setdefault(path, len(number)) for path in zip(*parents[step:], strict=True)]))
-    return [*found, np.zeros(len(codes), np.int64)]

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from veilpress.spec.budget import CostSpec
-from veilpress.spec.columns import Column
+from veilpress.spec.columns import Column, Dimension
 from veilpress.spec.section import Section
 
 
@@ -23,7 +23,17 @@ class ProductSpec(Section):
 
     def check_columns(self, columns: Mapping[str, Column]) -> None:
         """Raise a ValueError unless the columns suit the product."""
-        for name, roles in self.reads().items():
+        self._check_roles(self.reads(), columns)
+        for name in self.reads():
+            if isinstance(column := columns[name], Dimension) and column.each_of:
+                raise ValueError(
+                    f'"{name}" has several codes in a row, which only tables can use; declare a dimension whose '
+                    "source is one column of its each_of"
+                )
+
+    @staticmethod
+    def _check_roles(read: Mapping[str, tuple[str, ...]], columns: Mapping[str, Column]) -> None:
+        for name, roles in read.items():
             fitting = [other for other, column in columns.items() if column.role in roles]
             if name not in fitting:
                 raise ValueError(
