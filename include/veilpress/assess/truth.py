@@ -28,6 +28,7 @@ class Truth:
         """Each cell and roll-up that has rows: its keys, statistics, `distinct` units, and whether it is a `cell`."""
         plan, table = self.plan, self.plan.table
         statistics = {"units": "count(DISTINCT pair)", "rows": "sum(n)", "distinct": "count(DISTINCT unit)"}
+        statistics["distinct_units"] = statistics["distinct"]
         statistics |= {"sum": "sum(value)", "mean": "avg(value)"}
         statistics |= {name: f"quantile_cont(value, {share})" for name, share in table.quantiles.items()}
         for name, (low, high) in plan.bins.items():
@@ -49,6 +50,7 @@ class Truth:
         plan, table, snapshot = self.plan, self.plan.table, self.snapshot
         if "_unit" not in snapshot.column_names:
             snapshot = snapshot.append_column("_unit", pa.array(np.arange(len(snapshot))))
+        snapshot = self._by_level(snapshot)
         cell, value, complete = "0::BIGINT", "0", ["true"]
         for name, codes in plan.cube.dimensions.items():
             cell = f'({cell} * {len(codes)} + "{name}")'
@@ -68,6 +70,20 @@ class Truth:
             for column, texts in {name: codes.codes, **codes.parents}.items():
                 contributions = contributions.append_column(column, pa.array(texts).take(position))
         return contributions
+
+    def _by_level(self, snapshot: pa.Table) -> pa.Table:
+        """With a column for each name in `by`, and a row once for each different code that it has there."""
+        spec = self.plan.spec
+        for name in self.plan.table.by:
+            column, steps = spec.level(name)
+            if steps or column in spec.several:
+                places = spec.code_lists[column].positions(steps)
+                codes = ", ".join(f'"{each}"' for each in spec.several.get(column, [column]))
+                found = f"unnest(list_distinct([$places[code + 1] FOR code IN [{codes}] IF code >= 0]))"
+                others = "*" if steps else f'* EXCLUDE ("{name}")'
+                query = f'SELECT {others}, {found} AS "{name}" FROM snapshot'
+                snapshot = duckdb.execute(query, {"places": places}).to_arrow_table()
+        return snapshot
 
     def beside(self, result: Result) -> pd.DataFrame:
         """The published rows, with each true value as `<statistic>_true`. Empty ones have `distinct` 0."""

@@ -60,11 +60,9 @@ class CodeList:
         return [number.setdefault(path, len(number)) for path in zip(*chain, strict=True)] or [0] * len(self)
 
     def coarser(self, steps: int) -> "CodeList":
-        """The list of those groups, with their own parents. Above the last parent is one group that has no code."""
+        """The list of those groups, with their own parents."""
         if not steps:
             return self
-        if steps > len(self.parents):
-            return CodeList(("",))
         members = dict(zip(self.positions(steps), range(len(self)), strict=True)).values()
         (name, codes), *parents = (
             (level, tuple(self.parents[level][member] for member in members))

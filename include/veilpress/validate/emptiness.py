@@ -5,15 +5,18 @@ noisy counts alone, later and elsewhere.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veilpress.arrays import Integers
 from veilpress.ingest.cleaning import UNIT
 from veilpress.spec.dataset import Spec
+from veilpress.spec.levels import Level
 from veilpress.spec.products.tables import TablesSpec
 from veilpress.validate.checks import Check
 from veilpress.validate.summary import Summary
@@ -69,11 +72,30 @@ def of_product(spec: Spec, name: str, rho: float, summary: Summary, rows: Path |
 def _units_by_cell(spec: Spec, by: Sequence[str], needed: float, summary: Summary, rows: Path | None) -> Integers:
     """The units of each cell that has any. Where they are not counted, the most that one cell could have."""
     assert summary.units is not None
-    codes = [summary.codes[name].values() for name in by]
+    levels = [spec.level(name) for name in by]
+    codes, by = [_rows_by_code(spec, level, summary) for level in levels], [level.column for level in levels]
     is_sparse = summary.rows < needed * math.prod(map(len, codes))
-    if rows is None or not by or summary.rows > (_NEVER_COUNTED if is_sparse else _ALWAYS_COUNTED):
+    if (
+        rows is None
+        or not by
+        or spec.several.keys() & by
+        or summary.rows > (_NEVER_COUNTED if is_sparse else _ALWAYS_COUNTED)
+    ):
         return np.array([min([summary.units, *(max(counts, default=0) for counts in codes)])])
     counted = (UNIT, "count_distinct") if spec.unit is None else ([], "count_all")
     with pq.ParquetFile(rows) as file:
         table = file.read([*by, UNIT] if spec.unit is None else list(by)).drop_null()
+    for place, (column, steps) in enumerate(levels):
+        if steps:
+            table = table.set_column(
+                place, column, pa.array(spec.code_lists[column].positions(steps)).take(table[column])
+            )
     return np.asarray(table.group_by(list(by), use_threads=False).aggregate([counted]).column(len(by)))
+
+
+def _rows_by_code(spec: Spec, level: Level, summary: Summary) -> list[int]:
+    """Of each code or parent that has any."""
+    codes, found = spec.code_lists[level.column], Counter[int]()
+    for code, position in zip(codes.codes, codes.positions(level.steps), strict=True):
+        found[position] += summary.codes[level.column].get(code, 0)
+    return [rows for rows in found.values() if rows]

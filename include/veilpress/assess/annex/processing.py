@@ -32,7 +32,8 @@ def data(spec: Spec) -> ReportSection:
 
     def users(name: str) -> str:
         every = name == spec.unit_name
-        return ", ".join(key for key, each in spec.products.items() if every or name in each.reads()) or "no product"
+        found = [key for key, each in spec.products.items() if every or name in spec.read_by(each)]
+        return ", ".join(found) or "no product"
 
     rows = [
         [name, column.role, ", ".join(spec.inputs(name)), handling(name), users(name)]

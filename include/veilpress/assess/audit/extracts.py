@@ -46,6 +46,12 @@ class MadeUpExtract:
         self._neighbours = Neighbours(spec, product, 0)
         self._layout = self._neighbours.layout
         self._id = [] if spec.unit == "row" else [spec.unit_name]
+        self._headings = {name: name for name in self._layout.names}
+        """The extract's name for each column of a snapshot."""
+        self._dimensions = {name: name for name in self._layout.sizes}
+        for name in self._dimensions.keys() & spec.several.keys():
+            self._headings |= {each: f"audit {number} of {name}" for number, each in enumerate(spec.several[name], 1)}
+            self._dimensions |= dict.fromkeys(spec.several[name], name)
         self._ordinary = self._rows(self._neighbours.ordinary(units))
         self._hostile = [self._rows(table, _HOSTILE_ID) for _, table in islice(self._neighbours.hostile(0), 3)]
 
@@ -54,11 +60,13 @@ class MadeUpExtract:
         spec, product = self._spec, self._spec.products[self._product]
         columns: dict[str, Any] = {_SITE: {"role": "dimension", "codes": ["here"]}}
         columns[_HEADS] = {"role": "measure", "bounds": [0, 1]}
-        for number, name in enumerate([*self._id, *self._layout.names]):
+        for number, name in enumerate(each for each in (*self._id, *self._layout.names) if each in spec.columns):
             kept = {"role", "bounds", "scale", "unknown", "spelling"}
             columns[name] = spec.columns[name].model_dump(mode="json", include=kept, exclude_none=True)
             if name in self._layout.sizes:
                 columns[name] |= self._write_code_list(name, folder / f"codes-{number}.csv")
+            if name in spec.several:
+                columns[name]["each_of"] = [self._headings[each] for each in spec.several[name]]
         settings = product.model_dump(mode="json", exclude_defaults=True, exclude={"approvers"})
         counts = {"kind": "tables", "cost": {"rho": 1}, "tables": {"all": {"by": [_SITE], "statistics": ["rows"]}}}
         document = {
@@ -74,7 +82,7 @@ class MadeUpExtract:
 
     def write(self, path: Path, format: FileFormat, unit: HostileUnit | None = None) -> None:
         """A CSV line starts with the unit's id. A workbook's row starts with a remark, and each unit has a subtotal."""
-        read = [*self._id, *self._layout.names, _SITE, _HEADS]
+        read = [*self._id, *self._headings.values(), _SITE, _HEADS]
         header = [_REMARK, *read] if format is WORKBOOK else [*read, _REMARK]
         others = list(self._with_subtotals()) if format is WORKBOOK and self._id else self._ordinary
         format.write(path, header, unit.among(others) if unit else others)
@@ -94,7 +102,8 @@ class MadeUpExtract:
         def filled(names: Sequence[str], *cells: Cell) -> list[Row]:
             return [Row({**row.cells, **dict.fromkeys(names, cell)}) for cell in cells]
 
-        numbers, words = list(self._layout.bounds), [*self._layout.sizes, *self._layout.texts]
+        numbers = list(self._layout.bounds)
+        words = [self._headings[name] for name in (*self._layout.sizes, *self._layout.texts)]
         yield HostileUnit("a unit at the ends of every range", [*top, *bottom, *anywhere])
         yield HostileUnit("a unit with wild numbers", filled(numbers, 1e308, -1e308, 5e-324, float("nan"), None))
         yield HostileUnit("a unit with words for numbers", filled(numbers, "n/a", "=1+1", "2024-01-31"), place="first")
@@ -121,11 +130,14 @@ class MadeUpExtract:
 
     def _rows(self, table: pa.Table, unit: int | None = None) -> list[Row]:
         """A snapshot's rows as an extract would have them."""
-        codes = {name: self._spec.code_lists[name].codes for name in self._layout.sizes}
+        codes = {name: self._spec.code_lists[dimension].codes for name, dimension in self._dimensions.items()}
         return [
             Row(
                 {name: str(unit or row[UNIT] + 1) for name in self._id}
-                | {name: codes[name][row[name]] if name in codes else row[name] for name in self._layout.names}
+                | {
+                    each: codes[name][row[name]] if name in codes else row[name]
+                    for name, each in self._headings.items()
+                }
                 | {_SITE: "here", _HEADS: 1, _REMARK: "seen"}
             )
             for row in table.to_pylist()

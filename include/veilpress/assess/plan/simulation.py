@@ -28,6 +28,8 @@ _GUESSED_UNITS = (10_000, 200_000)
 _GUESSED_UNITS_A_CELL = 100
 _ROWS_IN_USUAL_CODE = 0.8
 """Of a unit's rows, in each dimension."""
+_ANOTHER_CODE = 0.8
+"""The chance that a row with a code in one column of an `each_of` has one in the next."""
 _VARIANCE_SHARES = {"codes": 0.4, "units": 0.3, "rows": 0.3}
 """Where the differences between values come from."""
 
@@ -65,7 +67,7 @@ class SimulationSize:
         if guessed:
             enough = max(
                 max(2 * product.min_units, _GUESSED_UNITS_A_CELL)
-                * math.prod(len(spec.code_lists[name]) for name in table.by)
+                * math.prod(len(spec.codes_of(name)) for name in table.by)
                 for product in products
                 for table in product.tables.values()
             )
@@ -94,16 +96,20 @@ class Simulation:
         unit = np.repeat(
             np.arange(units), 1 + random.multinomial(rows - units, _shares(random, units, scenario.unit_spread))
         )
-        codes = {}
+        codes, further = {}, {}
         for name in self._read(spec.code_lists):
             shares = _shares(random, len(spec.code_lists[name]), scenario.code_spread)
             usual, other = (random.choice(len(shares), count, p=shares) for count in (units, rows))
             codes[name] = np.where(random.random(rows) < _ROWS_IN_USUAL_CODE, usual[unit], other)
+            lacking = np.zeros(rows, np.bool_)
+            for column in spec.several.get(name, ())[1:]:
+                lacking = lacking | (random.random(rows) >= _ANOTHER_CODE)
+                further[column] = pa.array(random.choice(len(shares), rows, p=shares), pa.int32(), mask=lacking)
         values = {
             name: _values(random, spec.measures[name], scenario, _scores(random, unit, list(codes.values())))
             for name in self._read(spec.measures)
         }
-        columns = {name: pa.array(each, pa.int32()) for name, each in codes.items()} | values
+        columns = {name: pa.array(each, pa.int32()) for name, each in codes.items()} | further | values
         columns |= {} if spec.unit == "row" else {UNIT: unit}
         return pa.table(columns or {"_row": unit})  # A table of no columns has no rows either.
 
@@ -140,7 +146,7 @@ class Simulation:
         return round(share * self.size.units), round(share * self.size.rows)
 
     def _read(self, columns: Iterable[str]) -> list[str]:
-        return [name for name in columns if any(name in product.reads() for product in self.products)]
+        return [name for name in columns if any(name in self.spec.read_by(product) for product in self.products)]
 
 
 def _shares(random: np.random.Generator, count: int, spread: float) -> Floats:

@@ -31,7 +31,15 @@ def coverage(plan: TablePlan, nodes: Integers) -> Integers:
 
 
 def _of_codes(plan: TablePlan, name: str) -> np.typing.NDArray[np.uint64]:
-    column, codes = plan.spec.columns[name], plan.cube.dimensions[name].codes
+    """For the codes of a name in `by`, which may be parents."""
+    column, steps = plan.spec.level(name)
+    found = np.zeros(len(plan.cube.dimensions[name]), np.uint64)
+    np.add.at(found, plan.spec.code_lists[column].positions(steps), _of_column(plan, column))
+    return found
+
+
+def _of_column(plan: TablePlan, name: str) -> np.typing.NDArray[np.uint64]:
+    column, codes = plan.spec.columns[name], plan.spec.code_lists[name].codes
     assert isinstance(column, Dimension)
     texts: dict[str, list[object]] = {code: [code] * (code not in column.recode) for code in codes}
     for text, code in column.recode.items():
@@ -43,6 +51,8 @@ def _of_codes(plan: TablePlan, name: str) -> np.typing.NDArray[np.uint64]:
             texts[code].append([start, end])
         for each in derive.code_ranges(name, column.encoding) if derive.ranges else ():
             texts.setdefault(each.code, []).append([each.start, each.end])
+    if column.each_of:
+        rule = {"derive": rule, "each_of": sorted(column.each_of)}
     found = np.array(
         [sum(int(_number([name, rule, text])) for text in texts[code]) % 2**64 for code in codes], np.uint64
     )
