@@ -142,6 +142,7 @@ def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool
     private = {name: getattr(request, name) for name in ("plan", "fingerprint", "snapshot", "analyst")}
     private["unit"] = asdict(request.unit) if request.unit else None
     private["previous"] = request.previous.path if request.previous else None
+    private |= {"uses": [each.path for each in request.uses]} if request.uses else {}
     return Charge.of(repository.record("charge", account, release, private, public))
 
 

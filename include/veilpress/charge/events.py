@@ -103,6 +103,7 @@ class Charge:
     snapshot: str
     previous: ReleaseId | None
     analyst: str | None
+    uses: tuple[ReleaseId, ...] = ()
 
     @classmethod
     def of(cls, event: Event) -> Self:
@@ -126,6 +127,7 @@ class Charge:
             private.get("snapshot", ""),
             ReleaseId.from_path(private["previous"]) if private.get("previous") else None,
             private.get("analyst"),
+            tuple(map(ReleaseId.from_path, private.get("uses", ()))),
         )
 
     @property

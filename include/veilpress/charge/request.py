@@ -30,3 +30,5 @@ class ChargeRequest:
     """True for rows that are not differentially private."""
     unit: ProtectedUnit | None = None
     """Whom the noise protects. A release outside the promise has none."""
+    uses: tuple[ReleaseId, ...] = ()
+    """Releases whose noisy figures its indicators add up."""

@@ -1,4 +1,4 @@
-"""The files of code lists, read by the reader of extracts. They are public, so a message may quote them."""
+"""The files of code lists and populations, read as extracts are. They are public, so a message may quote them."""
 
 import errno
 import os
@@ -23,40 +23,44 @@ def read(
     needed: Sequence[str] = (),
     optional: Sequence[str] = (),
     others: bool = False,
+    *,
+    what: str = "code list",
+    key: str | None = None,
 ) -> list[NamedCells]:
-    """The needed columns, then the optional ones that it has, and with `others` the rest in their order."""
+    """The needed columns, then the optional ones that it has, and with `others` the rest in their order.
+
+    Messages say `what` the file is, and name the `key` for its encoding if that is not the column's.
+    """
     from veilpress.tabular import opening  # It loads Arrow, which parsing a DAG does without.
 
     if not os.path.isfile(path):
         reason = os.strerror(errno.EISDIR if os.path.isdir(path) else errno.ENOENT)
         raise UsageError(
-            f'The code list of "{column}" cannot be read at {path} ({reason}). Paths are relative to the spec.'
+            f'The {what} of "{column}" cannot be read at {path} ({reason}). Paths are relative to the spec.'
         )
     request = Request(needed, Dialect(encoding, trailing_delimiter=True), optional, others, public=True)
-    malformed = Malformed()
+    malformed, key = Malformed(), key or f"columns.{column}.encoding"
     names: list[str] = []
     rows: list[list[str]] = []
     try:
-        for batch in opening.read(Path(path), f"the code list {path}", request, malformed):
+        for batch in opening.read(Path(path), f"the {what} {path}", request, malformed):
             names = batch.cells.schema.names
             cells = zip(*(each.cast("string").fill_null("").to_pylist() for each in batch.cells.columns), strict=True)
             rows += ([_INVISIBLE.sub("", cell) for cell in row] for row in cells)
     except Undecodable as refusal:
-        raise UsageError(
-            f"{_sentence(refusal.fault)} Save it in UTF-8, or give its encoding as columns.{column}.encoding."
-        ) from None
+        raise UsageError(f"{_sentence(refusal.fault)} Save it in UTF-8, or give its encoding as {key}.") from None
     except Refusal as refusal:
         cure = "Give it a header that names its columns." if "has no column" in refusal.fault else ""
         raise UsageError(" ".join(filter(None, (_sentence(refusal.fault), cure, refusal.detail)))) from None
     if malformed.examples:
         line = malformed.examples[0].partition(":")[0]
         raise UsageError(
-            f"The code list {path} has more or fewer cells than its header on {line}. "
+            f"The {what} {path} has more or fewer cells than its header on {line}. "
             "Give each line a cell for each column, and quote those that hold the delimiter."
         )
     rows = [row for row in rows if any(row) and not _is_note(row)]
     if not rows:
-        raise UsageError(f"The code list {path} needs a header, and then a line for each code.")
+        raise UsageError(f"The {what} {path} needs a header, and then a line for each code.")
     found = zip((_INVISIBLE.sub("", name) for name in names), zip(*rows, strict=True), strict=True)
     return [(name, cells) for name, cells in found if name or any(cells)]
 

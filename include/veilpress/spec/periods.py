@@ -65,6 +65,12 @@ class Period:
     def first_day(self) -> date:
         return date(self.first_month // 12, self.first_month % 12 + 1, 1)
 
+    @property
+    def year(self) -> tuple["Period", ...]:
+        """The periods of its calendar year."""
+        january = self.first_month - self.first_month % 12
+        return tuple(Period(month, self.frequency) for month in range(january, january + 12, self.months))
+
     def shifted(self, periods: int) -> "Period":
         return Period(self.first_month + periods * self.months, self.frequency)
 

@@ -1,3 +1,4 @@
+from decimal import Decimal
 from functools import reduce
 
 import duckdb
@@ -35,12 +36,23 @@ def exactly(sql, rows):
         "SELECT job, COUNT(*) n FROM t WHERE job IS NOT NULL GROUP BY ALL HAVING n > 5 ORDER BY n DESC, 1 LIMIT 2",
         "SELECT town, job, COUNT(*) FROM t WHERE town <> '' AND job <> '01' GROUP BY 1, 2 ORDER BY 1, 2",
         "SELECT MODE(job) FROM t WHERE pay > 20",
+        "SELECT job, 100.0 * SUM(pay - 70) / NULLIF(SUM(pay), 0) r FROM t WHERE job > '01' GROUP BY ALL ORDER BY r",
+        "SELECT job, SUM(pay) / (COUNT(*) / 3) AS r FROM t WHERE job IS NOT NULL GROUP BY 1 HAVING r > 9 ORDER BY 2",
         "SELECT COUNT(*), SUM(b.pay) FROM t a JOIN t b USING (employer) WHERE a.pay < b.pay AND b.job = '02'",
     ],
 )
 def test_without_noise_a_query_agrees_with_duckdb(sql, monkeypatch):
     monkeypatch.setattr(joins, "_PIECE", 97)
     assert figures(ask(sql, snapshot(), max_rows=100)) == exactly(sql, snapshot())
+
+
+def test_a_quotient_costs_what_its_parts_do_and_is_open_where_its_bottom_may_be_0():
+    sql = "SELECT job, SUM(pay) / COUNT(*) FROM t WHERE job <> '03' OR pay > 100 GROUP BY 1"
+    assert query(sql).measured == query(sql.replace(" / ", ", ")).measured
+    *full, empty = ask(sql, snapshot(), max_rows=10, rho=Decimal(100)).to_pylist()
+    name = "sum_pay_per_count"
+    assert all(30 < row[f"{name}_low"] < row[name] < row[f"{name}_high"] < 70 for row in full)
+    assert list(empty.values()) == ["03", None, 0, None]
 
 
 def test_a_code_list_gives_parents_and_labels(tmp_path):
@@ -68,7 +80,11 @@ def test_a_code_list_gives_parents_and_labels(tmp_path):
         ("WITH x AS (SELECT 1) SELECT COUNT(*) FROM t", "WITH"),
         ("SELECT SUM(pay) OVER () FROM t", "window"),
         ("SELECT SUM(DISTINCT pay) FROM t", "DISTINCT"),
-        ("SELECT SUM(pay) / COUNT(*) FROM t", "whole column"),
+        ("SELECT SUM(pay) - COUNT(*) FROM t", "whole column"),
+        ("SELECT SUM(pay) * COUNT(*) FROM t", "divided by another"),
+        ("SELECT SUM(pay) / pay / COUNT(*) FROM t", "divided by another"),
+        ("SELECT -2 * SUM(pay) / COUNT(*) FROM t", "divided by another"),
+        ("SELECT MODE(job) / COUNT(*) FROM t", "divided by another"),
         ("SELECT COUNT(*) FROM t UNION SELECT 1", "UNION"),
         ("DROP TABLE t", "DROP"),
         ("SELECT COUNT(*) FROM t; SELECT 1", "exactly one"),

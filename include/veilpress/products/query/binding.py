@@ -113,7 +113,7 @@ class Binder:
             case exp.Like() | exp.ILike():
                 return _like(self.text(node.this), node.expression, isinstance(node, exp.ILike))
             case exp.AggFunc() | exp.WithinGroup():
-                raise refusal(f"{shown(node)} is an aggregate, so it must be a whole column of the SELECT.")
+                raise refusal(f"{shown(node)} is an aggregate, so it must be a whole column, or be divided by another.")
         raise refusal(f"{shown(node)} is not allowed there; docs/query.md lists what is.")
 
     def _case(self, branches: list[tuple[Number, exp.Expr]], default: exp.Expr | None) -> Number | Code:

@@ -7,6 +7,7 @@ from veilpress.intervals import Z90
 from veilpress.mechanisms.query.relation import SelectedCells
 from veilpress.mechanisms.query.requests import MOST_KEYS
 from veilpress.products.query.kind import Query
+from veilpress.products.query.statement import Statement
 from veilpress.products.query.statistics import BINS, FOR_FIRST_BINS, Statistic
 
 _ROWS = (1, 10, 100)
@@ -31,7 +32,7 @@ def explained(query: Query) -> Iterator[str]:
         return
     planned = query.statistics(cells or SelectedCells((), ((),) * MOST_KEYS))
     statistics = {measured.stored[each.aggregate]: each for each in planned}
-    for heading, name in query.statement.outputs.items():
+    for heading, name in _measured_columns(query.statement):
         if (statistic := statistics.get(name)) is None:
             continue
         if statistic.fixed_clip:
@@ -42,6 +43,13 @@ def explained(query: Query) -> Iterator[str]:
                 yield f"  {heading}: {_error(statistic, statistic.clip_for(rows))}, at a bound of {bound}"
     if not all(statistic.fixed_clip for statistic in planned):
         yield "The bound is chosen privately when the query runs, or by --max-rows. Larger units are scaled down to it."
+
+
+def _measured_columns(statement: Statement) -> Iterator[tuple[str, str]]:
+    """Each stored column's name for the analyst, and its own. A quotient's error depends on the values."""
+    for heading in statement.outputs:
+        names = statement.stored_for(heading)
+        yield from zip([heading] if len(names) == 1 else [f"the top of {heading}", "its bottom"], names, strict=True)
 
 
 def _error(statistic: Statistic, clip: float) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal
@@ -45,6 +45,15 @@ class Aggregate:
     log: bool = False
     categories: tuple[str, ...] = ()
     """Of a mode. Its `value` is a position here."""
+
+
+@dataclass(frozen=True)
+class Quotient:
+    """One aggregate divided by another. It is worked out from their noisy values, and so costs nothing more."""
+
+    top: Aggregate
+    bottom: Aggregate
+    factor: float
 
 
 @dataclass(frozen=True)
@@ -92,19 +101,29 @@ class Statement:
     having: tuple[Number, ...]
     order: tuple[tuple[str, Literal["ascending", "descending"]], ...]
     limit: int | None
+    quotients: Mapping[str, Quotient]
+    """By the name that each has beside the stored answer's columns."""
+
+    def stored_for(self, heading: str) -> list[str]:
+        """The stored columns that one of the answer's is made from."""
+        if quotient := self.quotients.get(name := self.outputs[heading]):
+            return [self.measured.stored[each] for each in (quotient.top, quotient.bottom)]
+        return [name]
 
 
 def understand(select: exp.Select, datasets: Sequence[Dataset]) -> Statement:
     reader = _Reader(select, datasets)
-    items = [reader.item(each.unalias()) for each in select.expressions]
+    items = [reader.column(each.unalias()) for each in select.expressions]
+    quotients = {item: f"quotient_{number}" for number, item in enumerate(items, 1) if isinstance(item, Quotient)}
     aggregates = {item for item in items if isinstance(item, Aggregate)}
+    aggregates |= {part for each in quotients for part in (each.top, each.bottom)}
     keys = reader.keys(items)
-    if not aggregates or len(items) > _MOST_COLUMNS:
+    if not aggregates or max(len(items), len(aggregates)) > _MOST_COLUMNS:
         raise refusal(
             f"A query returns no rows. Select an aggregate such as COUNT(*), in up to {_MOST_COLUMNS} columns."
         )
     for node, item in zip(select.expressions, items, strict=True):
-        if item not in aggregates and item not in keys:
+        if not isinstance(item, Aggregate | Quotient) and item not in keys:
             raise refusal(f"{shown(node)} must be in GROUP BY or inside an aggregate.")
     measured = Measured(reader.tables.relation, tuple(sorted(keys, key=repr)), tuple(sorted(aggregates, key=repr)))
     if measured.relation.keys and (aggregates != {Aggregate("count")} or not measured.cells):
@@ -116,13 +135,15 @@ def understand(select: exp.Select, datasets: Sequence[Dataset]) -> Statement:
         twice = next(name for name in with_intervals if with_intervals.count(name) > 1)
         raise refusal(f'Two columns of the answer would be called "{twice}". Name one with AS.')
 
+    names: dict[object, str] = dict([*measured.stored.items(), *quotients.items()])
+
     @cache  # HAVING and ORDER BY may name one long expression many times.
     def answered(selected: exp.Expr) -> Field | Free:
-        item = reader.item(selected)
-        if item not in measured.stored:
+        item = reader.column(selected)
+        if item not in names:
             raise refusal(f"{shown(selected)} is not in the answer. Select it or group by it too.")
-        is_number = isinstance(item, Aggregate) and item.function != "mode"
-        return Field(0, measured.stored[item]) if is_number else Free(0, measured.stored[item], False)
+        is_number = isinstance(item, Quotient) or (isinstance(item, Aggregate) and item.function != "mode")
+        return Field(0, names[item]) if is_number else Free(0, names[item], False)
 
     def in_answer(node: exp.Expr) -> Value | None:
         return answered(reader.selected(node)) if isinstance(node, exp.Column | exp.AggFunc | exp.WithinGroup) else None
@@ -132,13 +153,14 @@ def understand(select: exp.Select, datasets: Sequence[Dataset]) -> Statement:
         raise refusal("LIMIT needs a whole number.")
     return Statement(
         measured,
-        {heading: measured.stored[item] for heading, item in zip(headings, items, strict=True)},
+        {heading: names[item] for heading, item in zip(headings, items, strict=True)},
         (Binder(in_answer).number(having.this),) if having else (),
         tuple(
             (answered(reader.selected(each.this)).name, "descending" if each.args.get("desc") else "ascending")
             for each in (order.expressions if order else ())
         ),
         limit.expression.to_py() if limit else None,
+        {name: each for each, name in quotients.items()},
     )
 
 
@@ -161,11 +183,30 @@ class _Reader:
             return next((each.unalias() for each in columns if each.alias.lower() == node.name.lower()), node)
         return node
 
-    def keys(self, items: list[Text | Aggregate]) -> set[Text]:
+    def keys(self, items: list[Text | Aggregate | Quotient]) -> set[Text]:
         group = self._select.args.get("group")
         if group and group.args.get("all"):
-            return {item for item in items if not isinstance(item, Aggregate)}
+            return {item for item in items if not isinstance(item, Aggregate | Quotient)}
         return set(map(self._key, dict.fromkeys(map(self.selected, group.expressions if group else ()))))
+
+    def column(self, node: exp.Expr) -> Text | Aggregate | Quotient:
+        if not (isinstance(node.unnest(), exp.Mul | exp.Div) and node.find(exp.AggFunc)):
+            return self.item(node)
+        factor, parts = 1.0, dict[bool, list[Aggregate]]({True: [], False: []})
+        for each, on_top in _factors(node, True):
+            if each.is_number and 1e-30 < float(each.to_py()) < 1e30:
+                factor *= float(each.to_py()) ** (1 if on_top else -1)
+            elif isinstance(part := self.item(each) if each.find(exp.AggFunc) else None, Aggregate):
+                parts[on_top].append(part)
+            else:
+                factor = 0.0
+        found = [part for side in parts.values() if len(side) == 1 for part in side if part.function != "mode"]
+        if len(set(found)) != 2 or not 1e-30 < factor < 1e30:
+            raise refusal(
+                f"{shown(node)} is not allowed. One aggregate may be divided by another, and scaled by a positive "
+                "number, as in 100 * SUM(a) / SUM(b)."
+            )
+        return Quotient(found[0], found[1], factor)
 
     def item(self, node: exp.Expr) -> Text | Aggregate:
         node = node.unnest()
@@ -237,9 +278,24 @@ class _Reader:
         )
 
 
-def _heading(node: exp.Expr, item: Text | Aggregate) -> str:
+def _factors(node: exp.Expr, on_top: bool) -> Iterator[tuple[exp.Expr, bool]]:
+    """The terms of a product, and whether each multiplies. A divisor's NULLIF(x, 0) is what dividing does anyway."""
+    node = node.unnest()
+    if isinstance(node, exp.Mul | exp.Div):
+        yield from _factors(node.this, on_top)
+        yield from _factors(node.expression, on_top == isinstance(node, exp.Mul))
+    elif isinstance(node, exp.Nullif) and not on_top and node.expression.is_number and not node.expression.to_py():
+        yield from _factors(node.this, on_top)
+    else:
+        yield node, on_top
+
+
+def _heading(node: exp.Expr, item: Text | Aggregate | Quotient) -> str:
     if isinstance(node, exp.Alias | exp.Column):
         return node.alias_or_name
+    if isinstance(item, Quotient):
+        sides = {on_top: each for each, on_top in _factors(node, True) if not each.is_number}
+        return f"{_heading(sides[True], item.top)}_per_{_heading(sides[False], item.bottom)}"
     if not isinstance(item, Aggregate):
         return "_".join(re.findall(r"\w+", shown(node).lower()))
     if item.function == "units":

@@ -11,7 +11,7 @@ from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.consistency import Limits, fit
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.errors import Errors, lasting, reach
-from veilpress.products.tables.figures import Figures, bounded
+from veilpress.products.tables.figures import Figures, Spread, bounded
 from veilpress.products.tables.losses import Losses
 from veilpress.products.tables.pooling import Belief, Pooling
 from veilpress.products.tables.setting import Setting
@@ -87,9 +87,10 @@ def total(setting: Setting, weights: Weights, kept: Belief, best: Belief, borrow
     low = np.maximum(direct - far, np.minimum(floor, direct - Z90 * np.sqrt(noise)))
     tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
     limits = Limits(groups.rows, (direct - tolerance).clip(0), (direct + tolerance).clip(0))
+    spread = Spread(direct, far, far, (errors.shared(groups) / np.maximum(far, 1e-100)) ** 2)
     direct, low, high = bounded(direct, low, direct + far, 0, np.inf)
     high[is_lower_bound(setting, weights, losses, whole)] = np.inf
-    figures = Figures(direct, low, high, direct, lasting(noise, bias), borrowed_by_row(setting, borrowed))
+    figures = Figures(direct, low, high, direct, lasting(noise, bias), borrowed_by_row(setting, borrowed), spread)
     leeway = np.sqrt(best.variance * (1 + growth) ** 2 + errors.bias)
     return additive(setting, figures, groups.counts_by_cell(whole), leeway, limits, 0.0)
 

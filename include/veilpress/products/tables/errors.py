@@ -50,6 +50,10 @@ class Errors:
         noise = groups.total(self.noise) + groups.total(self.shared_noise) ** 2
         return noise, groups.total(self.bias) + groups.total(self.shared_bias) ** 2
 
+    def shared(self, groups: Groups) -> Floats:
+        """For each row's sum: the reach of the errors that other rows have too."""
+        return reach(groups.total(self.shared_noise) ** 2, groups.total(self.shared_bias) ** 2)
+
 
 def reach(noise: Floats | float, bias: Floats | float) -> Floats:
     """Half the width of the 90% interval, from the two variances."""

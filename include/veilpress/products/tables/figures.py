@@ -1,6 +1,7 @@
 """Estimates with their intervals and flags."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,24 @@ from veilpress.arrays import Floats
 
 _BIAS_CORRELATION = 0.5
 """Between two periods' biases. Most units stay, and the clip is chosen afresh. Tuned on the calibration benchmark."""
+
+
+class Spread(NamedTuple):
+    """What it takes to add figures up: each one's direct estimate and its reach, before any limit or rounding."""
+
+    centre: Floats
+    below: Floats
+    above: Floats
+    shared: Floats
+    """The share of the squared reach that is there for errors that other rows have too."""
+
+    def packed(self, direct: Floats) -> Floats:
+        """In single precision, which is ample for distances."""
+        return np.array(self._replace(centre=self.centre - direct), np.float32)
+
+    @classmethod
+    def unpacked(cls, stored: Floats, direct: Floats) -> "Spread":
+        return cls(stored[0] + direct, *stored[1:].astype(np.float64))
 
 
 @dataclass(frozen=True)
@@ -24,9 +43,11 @@ class Figures:
     """The share of the interval's squared reach that is there for bias, and not for noise."""
     borrowed: Floats
     """The share of `value` that comes from other cells and earlier releases."""
+    spread: Spread | None = None
+    """Of a statistic that adds up."""
 
     def stacked(self) -> Floats:
-        return np.stack([getattr(self, each.name) for each in fields(self)])
+        return np.stack([self.value, self.low, self.high, self.direct, self.lasting, self.borrowed])
 
     def at(self, value: Floats) -> "Figures":
         """With these values, and intervals that are stretched where they would leave one out."""

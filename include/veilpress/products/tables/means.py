@@ -18,7 +18,7 @@ from veilpress.products.tables.counts import (
     is_lower_bound,
 )
 from veilpress.products.tables.errors import Errors, fieller, lasting, reach
-from veilpress.products.tables.figures import Figures, bounded
+from veilpress.products.tables.figures import Figures, Spread, bounded
 from veilpress.products.tables.losses import Losses
 from veilpress.products.tables.moments import Moments
 from veilpress.products.tables.pooling import Belief
@@ -161,7 +161,8 @@ class Means:
         errors = self.errors.times(self._count) + counted
         sampling, bias = errors.total(groups)
         noise = noise + sampling
-        below, above = (np.hypot(reach(noise, bias), each) for each in self._tails())
+        far, above = (np.hypot(reach(noise, bias), each) for each in self._tails())
+        shared, below = np.hypot(errors.shared(groups), np.maximum(*self._tails())), far
         if least >= 0:  # Nothing that was lost can make a sum lower than what was kept.
             lost = groups.total(self.kept.mean * self.losses.growth * self._mean)
             below = np.minimum(below, lost + Z90 * np.sqrt(noise))
@@ -170,11 +171,13 @@ class Means:
         allowed = Limits(groups.rows, (direct - tolerance).clip(*limits), (direct + tolerance).clip(*limits))
         low, high = direct - below, direct + above
         self._widen_saturated(low, high)
+        shared = (shared / np.maximum(np.maximum(far, above), 1e-100)).clip(0, 1) ** 2
+        spread = Spread(direct, np.maximum(far, direct - low), high - direct, shared)
         direct, low, high = bounded(direct, low, high, *limits)
         hidden = is_lower_bound(setting, self.weights, self.losses, self._count)
         high[hidden & (most > 0)], low[hidden & (least < 0)] = np.inf, -np.inf
         figures = Figures(
-            direct, low, high, direct, lasting(noise, bias), borrowed_by_row(setting, self.shrunk.borrowed)
+            direct, low, high, direct, lasting(noise, bias), borrowed_by_row(setting, self.shrunk.borrowed), spread
         )
         leeway = np.sqrt(self.moments.variance_around(0 * self._mean) * (1 + self.losses.growth) ** 2 + errors.bias)
         fitted = additive(setting, figures, cells, leeway, allowed, limits[0])
