@@ -67,7 +67,7 @@ def test_a_spec_with_no_new_key_keeps_its_plans(name):
 
 def test_the_untouched_store_verifies_from_the_retired_key_and_a_consumers_state(released):
     first, then = trusted_key("first.pub"), datetime.fromisoformat(RECORDED["written_at"])
-    verified = verify_store(locate("home/public")[0], first, then, recall("consumer.json"))
+    verified = verify_store(locate("home/public")[0], first, then, recall("consumer.json").seen)
     assert (list(verified.releases), list(verified.withdrawn)) == (LISTED, ["wages/answers/2024Q2/r1"])
     assert verified.key == trusted_key("home/keys/release.pub") != first
     assert verify("home/restricted/wages/rows/2024Q2/r1", "home/keys/release.pub").releases == ["wages/rows/2024Q2/r1"]

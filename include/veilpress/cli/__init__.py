@@ -1,18 +1,9 @@
 """The `veilpress` command. Each subcommand is a module with `arguments` and `run`, imported only when it is used."""
 
-import argparse
 import gc
-import importlib
-import logging
-import os
-import sys
-from collections.abc import Sequence
 
 from veilpress import __version__
-from veilpress.cli.bars import bars_on_a_terminal
-from veilpress.errors import VeilpressError
-from veilpress.faults import without_row_values
-from veilpress.progress import log
+from veilpress.cli.running import CommandLine
 
 COMMANDS = {
     "init": "make the home, the ledger and a signing key, or draft a spec",
@@ -41,6 +32,8 @@ COMMANDS = {
     "schema": "print the JSON Schema of a spec",
     "demo": "release simulated extracts from start to finish",
 }
+_COMMAND_LINE = CommandLine("veilpress", __version__, "Repeated private releases under one lasting budget.", COMMANDS)
+main, parser = _COMMAND_LINE.main, _COMMAND_LINE.parser
 
 
 def program() -> int:
@@ -50,45 +43,3 @@ def program() -> int:
         return main()
     finally:
         gc.freeze()
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
-    progress = logging.StreamHandler()
-    log.addHandler(progress)
-    log.setLevel(logging.DEBUG if os.environ.get("VEILPRESS_DEBUG") else logging.INFO)
-    log.propagate = False
-    try:
-        options = parser(words[:1]).parse_args(words)
-        with bars_on_a_terminal(progress):
-            without_row_values(_run)(options)
-    except VeilpressError as error:
-        print(*getattr(error, "__notes__", ()), sep="", end="", file=sys.stderr)
-        print(f"error: {error}", file=sys.stderr)
-        return error.exit_code
-    except KeyboardInterrupt:
-        print("Stopped. Nothing is lost: run the same command to go on.", file=sys.stderr)
-        return 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    finally:
-        log.removeHandler(progress)
-        log.propagate = True
-    return 0
-
-
-def _run(options: argparse.Namespace) -> None:
-    importlib.import_module(f"veilpress.cli.{options.command}").run(options)
-
-
-def parser(wanted: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
-    """The command line, with the arguments of the `wanted` subcommands."""
-    top = argparse.ArgumentParser(prog="veilpress", description="Repeated private releases under one lasting budget.")
-    top.add_argument("--version", action="version", version=f"veilpress {__version__}")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary)
-        if name in wanted:
-            importlib.import_module(f"veilpress.cli.{name}").arguments(command)
-    return top

@@ -17,11 +17,24 @@ from itertools import pairwise
 
 from veilpress.errors import VerificationError
 from veilpress.formats.documents import sha256
+from veilpress.formats.history import Version
 from veilpress.formats.index import INDEX, SIGNATURE, Copy, Index, Listing, copy_key
 from veilpress.formats.manifest import MANIFEST, Manifest
 from veilpress.formats.mirror import Entry, Mirror
 from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import PublicKey
+
+
+class StaleError(VerificationError):
+    """What was read is old or absent, not forged. A rollback would explain it, and so would a cache."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """The version with which the index's history starts: the first, or a restart."""
+
+    number: int
+    signed: str
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,8 @@ class Seen:
 
     number: int
     sha256: str
+    start: Start | None = None
+    """Set if every version since that one has been verified too."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +60,14 @@ class IndexHistory:
         keyring = copies[-1].keyring(trusted, first + len(copies) - 1)
         for number, (earlier, later) in reversed(list(enumerate(pairwise(copies), first))):
             if later.index.previous != earlier.sha256:
-                raise VerificationError(f"{copy_key(number)} is not the version that the next one follows.")
+                fault = VerificationError if later.index.previous else StaleError  # It was shown before a restart.
+                raise fault(f"{copy_key(number)} is not the version that the next one follows.")
             check_only_adds(earlier.index, later.index)
         return cls(copies, keyring)
 
     @property
     def index(self) -> Index:
         return self.copies[-1].index
-
-    @property
-    def seen(self) -> Seen:
-        return Seen(self.index.number, self.copies[-1].sha256)
 
     def shown(self, content: bytes | None) -> Index:
         """The version that `index.json` holds. It lags while a publisher works, and before the first it is absent."""
@@ -66,33 +78,38 @@ class IndexHistory:
                 return copy.index
         raise VerificationError(f"{INDEX} is not one of the signed versions of the index.")
 
-    def check_repeated(self, name: str, content: bytes | None, shown: Index) -> None:
-        """A file that repeats the index is that of the shown version, or of a later one."""
-        allowed: list[str | None] = [] if shown.number else [None]
-        for copy in self.copies:
-            if copy.index.number >= shown.number:
-                allowed.append(sha256(copy.signature) if name == INDEX + SIGNATURE else copy.index.files.get(name))
-        if (None if content is None else sha256(content)) not in allowed:
-            raise VerificationError(f"{name} is {'missing' if content is None else 'not what the index says it is'}.")
+    def is_repeated(self, name: str, digest: str | None, shown: Index) -> bool:
+        """Whether a file that repeats the index is that of the shown version, or of a later one."""
+        allowed = (repeated(name, copy, copy.index) for copy in self.copies if copy.index.number >= shown.number)
+        return (digest is None and not shown.number) or digest in allowed
 
-    @property
-    def start(self) -> Index:
-        return self.copies[0].index
 
-    def check_follows(self, seen: Seen, stored: bytes | None = None) -> None:
-        """`stored` is what the store has as the version that was seen, if that is from before a restart."""
-        if stored and sha256(stored) == seen.sha256:
-            check_only_adds(Copy.parse(stored).index, self.start)
-        elif not any(copy.index.number == seen.number and copy.sha256 == seen.sha256 for copy in self.copies):
-            raise VerificationError(
-                f"The store was rolled back or replaced: it no longer has the version {seen.number} of the index that "
-                "was seen here before."
-            )
+def repeated(name: str, copy: Copy, index: Index) -> str | None:
+    """The SHA-256 that a version gives to its own signature, or to a file that belongs to no release."""
+    return sha256(copy.signature) if name == INDEX + SIGNATURE else index.files.get(name)
+
+
+def version_before(later: Version, name: str, stored: bytes | None) -> Version:
+    """`name` says where the bytes came from."""
+    earlier = later.before(checked_file(name, stored, str(later.index.previous)))
+    if earlier.index.number != later.index.number - 1:
+        raise VerificationError(f"{name} holds another version of the index.")
+    check_only_adds(earlier.index, later.index)
+    return earlier
+
+
+def check_still_there(seen: Seen, digest: str | None, latest: Index) -> None:
+    """`digest` is that of the store's version with the same number."""
+    if digest != seen.sha256:
+        raise (StaleError if seen.number > latest.number else VerificationError)(
+            f"The store was rolled back or replaced: it no longer has the version {seen.number} of the index that was "
+            "seen here before."
+        )
 
 
 def check_fresh(index: Index, moment: datetime) -> None:
     if moment >= datetime.fromisoformat(index.expires):
-        raise VerificationError(
+        raise StaleError(
             f"The index expired at {index.expires}, so it may hide later releases and withdrawals. Ask the publisher "
             "to renew it. One release can still be verified by its own path."
         )
@@ -112,24 +129,29 @@ def listed_manifest(
 def lone_manifest(content: bytes | None, signature: bytes | None, path: str | None, keyring: Keyring) -> Manifest:
     """A manifest that no index vouches for. Without a `path`, it is taken for the release that it says it is."""
     if content is None:
-        raise VerificationError(f"There is no {MANIFEST} for {path}. Check the address.")
+        raise StaleError(f"There is no {MANIFEST} for {path}. Check the address.")
     manifest = Manifest(content)
     _signer(manifest, signature, path or manifest.path, keyring)
     return manifest
 
 
 def checked_file(name: str, content: bytes | None, digest: str) -> bytes:
-    if content is None:
-        raise VerificationError(f"{name} is missing.")
-    if sha256(content) != digest:
+    check_digest(name, None if content is None else sha256(content), digest)
+    return content or b""
+
+
+def check_digest(name: str, found: str | None, signed: str) -> None:
+    if found is None:
+        raise StaleError(f"{name} is missing.")
+    if found != signed:
         raise VerificationError(f"{name} has been changed: its SHA-256 is not the one that was signed.")
-    return content
 
 
 def check_head(account: str, entries: Sequence[Entry], index: Index) -> None:
     head = index.ledgers.get(account)
     if head and not _holds(entries, head["length"], head["hash"]):
-        raise VerificationError(f'The mirror of "{account}" was cut short or replaced: it lacks the head in the index.')
+        fault = StaleError if len(entries) < head["length"] else VerificationError
+        raise fault(f'The mirror of "{account}" was cut short or replaced: it lacks the head in the index.')
 
 
 def check_sealed(mirror: Mirror, history: IndexHistory) -> None:
@@ -144,12 +166,12 @@ def check_listed(entries: Sequence[Entry], index: Index) -> None:
     for entry in entries:
         listing = listings.get(str(entry.release))
         if entry.listed_manifest and (listing is None or listing.sha256 != entry.listed_manifest):
-            raise VerificationError(
+            raise (VerificationError if listing else StaleError)(
                 f"The ledger says that {entry.release} was published, and the index does not list that release. It "
                 "was dropped or swapped, or the index was rolled back."
             )
         if entry.type == "withdrawal" and listing and not listing.withdrawn:
-            raise VerificationError(
+            raise StaleError(
                 f"The ledger says that {entry.release} was withdrawn, and the index does not. It was rolled back."
             )
 
@@ -158,7 +180,8 @@ def check_charged(manifest: Manifest, entries: Sequence[Entry]) -> None:
     charge = manifest.facts["charge"]
     position = charge["position"]
     if not _holds(entries, position, charge["hash"]) or str(entries[position - 1].release) != manifest.path:
-        raise VerificationError(f'The mirror of "{charge["account"]}" does not hold the charge for {manifest.path}.')
+        fault = StaleError if len(entries) < position else VerificationError
+        raise fault(f'The mirror of "{charge["account"]}" does not hold the charge for {manifest.path}.')
 
 
 def check_standing(listing: Listing) -> None:
@@ -179,7 +202,7 @@ def _holds(entries: Sequence[Entry], position: int, digest: str) -> bool:
 
 def _signer(manifest: Manifest, signature: bytes | None, path: str, keyring: Keyring) -> PublicKey:
     if signature is None:
-        raise VerificationError(f"{path}/{MANIFEST}{SIGNATURE} is missing.")
+        raise StaleError(f"{path}/{MANIFEST}{SIGNATURE} is missing.")
     return keyring.verify(manifest.content, signature, f"{path}/{MANIFEST}")
 
 
@@ -189,9 +212,10 @@ def check_only_adds(earlier: Index, later: Index) -> None:
         raise VerificationError(f"{where} goes back to a retired key.")
     if len(later.releases) < len(earlier.releases):
         raise VerificationError(f"{where} drops a release.")
-    for was, stands in zip(earlier.releases, later.releases, strict=False):
+    is_renewal = earlier.releases is later.releases
+    for was, stands in () if is_renewal else zip(earlier.releases, later.releases, strict=False):
         may_change = was.withdrawn is None or (stands.lost and not was.lost)
-        if was != (replace(stands, withdrawn=was.withdrawn) if may_change else stands):
+        if was != stands and was != (replace(stands, withdrawn=was.withdrawn) if may_change else stands):
             raise VerificationError(f"{where} drops, swaps or reinstates {was.path}.")
     for account, head in earlier.ledgers.items():
         if later.ledgers.get(account, {}).get("length", 0) < head["length"]:

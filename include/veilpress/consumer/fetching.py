@@ -3,20 +3,28 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
-from typing import TYPE_CHECKING
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Literal
 
 from veilpress.consumer import checks
+from veilpress.consumer.caches import past_caches
+from veilpress.consumer.checks import Seen
 from veilpress.consumer.repository import Repository, VerifiedRelease, locate, trusted_key
-from veilpress.consumer.state import recall, remember
+from veilpress.consumer.state import State, recall, remember
 from veilpress.consumer.verifying import open_release, standing_release
 from veilpress.errors import UsageError
 from veilpress.formats.documents import now
 from veilpress.formats.index import Index
-from veilpress.formats.manifest import MANIFEST
+from veilpress.formats.manifest import MANIFEST, Manifest
+from veilpress.progress import log
+from veilpress.signing.keys import PublicKey
 from veilpress.spec.release_id import ReleaseId
+from veilpress.stores.base import Readable
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Form = Literal["csv", "parquet", "xlsx"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,13 @@ class Choice:
     period: str | None = None
     revision: int | None = None
     table: str | None = None
+
+
+@dataclass(frozen=True)
+class Fetched:
+    manifest: Manifest
+    name: str
+    content: bytes
 
 
 def fetch(
@@ -45,22 +60,43 @@ def fetch(
     The URL is a store's or one release's. `key`, `state` and `options` are as for `verify`. The frame's
     `attrs["veilpress"]` holds the manifest's facts: which release it is, its cost and its method.
     """
-    release, name = choose(url, key, Choice(dataset, product, period, revision, table), state, options)
-    frame: pd.DataFrame = release.table(name).to_pandas()
-    frame.attrs["veilpress"] = release.manifest.facts | {"table": name}
+    if not (find_spec("pandas") and find_spec("pyarrow")):
+        raise UsageError("A DataFrame needs pandas and pyarrow. Install them, or fetch a file with the command.")
+    from veilpress.formats.parquet import from_parquet
+
+    fetched = fetch_file(url, key, Choice(dataset, product, period, revision, table), "parquet", state, options)
+    frame: pd.DataFrame = from_parquet(fetched.content).to_pandas()
+    frame.attrs["veilpress"] = fetched.manifest.facts | {"table": fetched.name.removesuffix(".parquet")}
     return frame
 
 
-def choose(
+def fetch_file(
     url: str | os.PathLike[str],
     key: str | os.PathLike[str],
     choice: Choice,
+    form: Form,
     state: str | os.PathLike[str] | None = None,
     options: Mapping[str, str] | None = None,
-) -> tuple[VerifiedRelease, str]:
-    """The release and the name of its table."""
-    trusted, seen = trusted_key(key), recall(state)
+) -> Fetched:
+    """A table's file, or the workbook of all the release's tables, as it was signed."""
+    trusted, before = trusted_key(key), recall(state)
     store, path = locate(url, options)
+
+    def read() -> tuple[Fetched, Seen | None]:
+        release, seen = _release(store, path, trusted, choice, before.seen)
+        name = _file(release.manifest, choice.table, form)
+        return Fetched(release.manifest, name, release.read(name)), seen
+
+    (fetched, seen), notes = past_caches(store, read)
+    for note in notes:
+        log.warning("note: %s", note)
+    remember(state, State(seen, before.files))
+    return fetched
+
+
+def _release(
+    store: Readable, path: str | None, trusted: PublicKey, choice: Choice, seen: Seen | None
+) -> tuple[VerifiedRelease, Seen | None]:
     repository: Repository | None
     if path or store.get(MANIFEST) is not None:
         release, repository = open_release(store, path, trusted, seen)
@@ -72,9 +108,20 @@ def choose(
         repository = Repository(store, trusted, seen=seen)
         checks.check_fresh(repository.history.index, now())
         release = standing_release(repository, _latest(repository.history.index, choice))
-    if repository:
-        remember(state, repository.history.seen)
-    return release, _one("table", choice.table, release.manifest.tables, release.manifest.path)
+    return release, repository.seen if repository else None
+
+
+def _file(manifest: Manifest, table: str | None, form: Form) -> str:
+    if form != "xlsx":
+        return f"{_one('table', table, manifest.tables, manifest.path)}.{form}"
+    if table is not None:
+        _one("table", table, manifest.tables, manifest.path)
+    for name in manifest.files:
+        if name.endswith(".xlsx"):
+            return name
+    raise UsageError(
+        f"{manifest.path} was published without a workbook. Give --output a name that ends in .csv or .parquet."
+    )
 
 
 def _latest(index: Index, choice: Choice) -> str:

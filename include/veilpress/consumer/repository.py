@@ -1,5 +1,6 @@
 """Fetching what `checks` needs, from a store that a publisher may be changing at the same time."""
 
+import codecs
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -9,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from veilpress.consumer import checks
-from veilpress.consumer.checks import IndexHistory, Seen
+from veilpress.consumer.checks import IndexHistory, Seen, StaleError, Start
 from veilpress.errors import UsageError, VerificationError
+from veilpress.formats.history import FEW_VERSIONS, HISTORY, History, Version
 from veilpress.formats.index import INDEX, SIGNATURE, Copy, Listing, claimed_number, copy_key
 from veilpress.formats.manifest import MANIFEST, Manifest
 from veilpress.formats.mirror import Entry, Mirror, mirror_key, verify_mirror
@@ -18,13 +20,14 @@ from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import PublicKey
 from veilpress.stores import open_readable
 from veilpress.stores.base import Readable
+from veilpress.stores.names import RELEASE_PATH
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 T = TypeVar("T")
 
-_RELEASE = re.compile(r"(.+)/([a-z][a-z0-9_]*/[a-z][a-z0-9_]*/[0-9]{4}(?:Q[1-4]|-[0-9]{2})?/r[0-9]+)")
+_RELEASE = re.compile(rf"(.+)/({RELEASE_PATH})")
 
 
 @dataclass(frozen=True)
@@ -57,18 +60,29 @@ class VerifiedRelease:
 class Repository:
     """A public store, with its index verified from the version `since`, or else from the one that is shown.
 
-    It never goes back past a restart of the history.
+    It never goes back past a restart of the history. With `full`, it reads each version from its own file even if the
+    history file has it.
     """
 
-    def __init__(self, store: Readable, trusted: PublicKey, since: int | None = None, seen: Seen | None = None) -> None:
-        self.store, self._trusted = store, trusted
+    def __init__(
+        self,
+        store: Readable,
+        trusted: PublicKey,
+        since: int | None = None,
+        seen: Seen | None = None,
+        *,
+        full: bool = False,
+    ) -> None:
+        self.store, self._trusted, self._full = store, trusted, full
         self._stored: list[bytes] = []
         content = store.get(INDEX)
         self._first = claimed_number(content) or 1
         self._advance(content)
-        self._go_back(min(since or self._first, seen.number if seen else self._first))
-        if seen:
-            self.history.check_follows(seen, store.get(copy_key(seen.number)) if seen.number < self._first else None)
+        self.start = self._go_back(min(since or self._first, seen.number if seen else self._first), seen)
+
+    @property
+    def seen(self) -> Seen:
+        return Seen(self.history.index.number, self.history.copies[-1].sha256, self.start)
 
     def release(self, path: str) -> VerifiedRelease:
         index, keyring = self.history.index, self.history.keyring
@@ -81,13 +95,23 @@ class Repository:
         return VerifiedRelease(self.store, f"{path}/", manifest, listing)
 
     def check_repeated(self, name: str) -> None:
-        shown, content = self.shown, self.store.get(name)
-        self._caught_up(lambda: self.history.check_repeated(name, content, shown))
+        shown, digest = self.shown, self.store.digest(name)
+        if self.history.is_repeated(name, digest, shown):
+            return
+        self._advance(self.store.get(INDEX))  # It may be newer than the index that was read before it.
+        if self.history.is_repeated(name, digest, shown):
+            return
+        if digest is None:
+            raise StaleError(f"{name} is missing.")
+        for version in self._earlier(1):
+            if digest == checks.repeated(name, version.copy, version.index):
+                raise StaleError(f"{name} is out of date: it belongs to the index of {version.index.signed}.")
+        raise VerificationError(f"{name} is not what the index says it is.")
 
     def mirror(self, account: str) -> list[Entry]:
         content, before = self.store.get(mirror_key(account)), self.history.index
         if content is None:
-            raise VerificationError(f"{mirror_key(account)} is missing.")
+            raise StaleError(f"{mirror_key(account)} is missing.")
 
         def verified() -> list[Entry]:
             entries = verify_mirror(content, account, self.history.keyring)
@@ -114,19 +138,42 @@ class Repository:
             )
         if self._first + len(self._stored) <= max(claimed_number(content), self._first):
             missing = copy_key(self._first + len(self._stored))
-            raise VerificationError(f"{missing} is missing: the store was rolled back, or {INDEX} was changed.")
+            raise StaleError(f"{missing} is missing: the store was rolled back, or {INDEX} was changed.")
         self.history = IndexHistory.verified(self._stored, self._first, self._trusted)
         self.shown = self.history.shown(content)
 
-    def _go_back(self, number: int) -> None:
-        first, previous = self._first, self.history.start.previous
-        while self._first > number and previous is not None:
-            self._first -= 1
-            name = copy_key(self._first)
-            self._stored.insert(0, checks.checked_file(name, self.store.get(name), previous))
-            previous = Copy.parse(self._stored[0]).index.previous
-        if self._first < first:
-            self.history = IndexHistory.verified(self._stored, self._first, self._trusted)
+    def _go_back(self, number: int, seen: Seen | None) -> Start | None:
+        """Where the history starts, if all of it is now verified, by this run or by those that `seen` stands for."""
+        digests = {copy.index.number: copy.sha256 for copy in self.history.copies}
+        oldest = self.history.copies[0].index
+        for version in self._earlier(number):
+            oldest, digests[version.index.number] = version.index, version.sha256
+        if seen and seen.number < oldest.number:  # It is from before a restart.
+            copy = Copy.parse(self.store.get(copy_key(seen.number)) or b"")
+            checks.check_still_there(seen, copy.sha256, self.history.index)
+            checks.check_only_adds(copy.index, oldest)
+        elif seen:
+            checks.check_still_there(seen, digests.get(seen.number), self.history.index)
+        if oldest.previous is None or oldest.number == 1:
+            return Start(oldest.number, oldest.signed)
+        return seen.start if seen else None
+
+    def _earlier(self, number: int) -> Iterator[Version]:
+        """The verified versions before the first that was read, back to this one. Only one is held at a time."""
+        version = Version.of(self.history.copies[0])
+        stored = self.store.get(HISTORY) if version.index.number - number >= FEW_VERSIONS else None
+        history = None if stored is None else History.parse(stored)
+        while version.index.number > number and version.index.previous is not None:
+            if history and history.number == version.index.number and history.sha256 != version.sha256:
+                raise StaleError(f"{HISTORY} is not the history of this index.")
+            name, packed = copy_key(version.index.number - 1), history.before(version) if history else None
+            if packed is None:
+                version = checks.version_before(version, name, self.store.get(name))
+            else:
+                version = checks.version_before(version, f"Version {version.index.number - 1} in {HISTORY}", packed)
+                if self._full:
+                    checks.checked_file(name, self.store.get(name), version.sha256)
+            yield version
 
     def _copies(self, first: int) -> Iterator[bytes]:
         for number in count(first):
@@ -141,8 +188,12 @@ def locate(url: str | os.PathLike[str], options: Mapping[str, str] | None = None
     """The store that an address leads into, and the path of the release that it names, if it names one."""
     address = os.fspath(url)
     if "://" not in address:
-        address = os.path.abspath(os.path.expanduser(address))
-    address = re.sub(r"/(index\.html|index\.json|datapackage\.json)?([#?][^/]*)?$", "", address) or "/"
+        address = os.path.abspath(os.path.expanduser(address)).replace(os.sep, "/")
+    elif not address.lower().startswith("s3://"):
+        address = re.split("[#?]", address)[0]  # A page keeps its search there.
+    address = re.sub(r"/(index\.html|index\.json|datapackage\.json)?([#?][^/]*)?$", "", address)
+    if not os.path.splitdrive(address)[1]:  # The root of a disk.
+        address += "/"
     found = _RELEASE.fullmatch(address)
     return (open_readable(found[1], options), found[2]) if found else (open_readable(address, options), None)
 
@@ -152,10 +203,13 @@ def trusted_key(key: str | os.PathLike[str]) -> PublicKey:
     if isinstance(key, str) and re.search(r"(^|\n)RW[A-Za-z0-9+/]{54}\s*$", key):
         return PublicKey.parse(key)
     try:
-        return PublicKey.parse(Path(key).expanduser().read_text(errors="replace"), f"The file {key}")
+        content = Path(key).expanduser().read_bytes()
     except OSError as error:
         shown = "The key" if len(str(key)) > 150 else f"The key file {key}"  # It may be a secret key's text.
         raise UsageError(f"{shown} cannot be read ({error.strerror}). Use the publisher's release.pub.") from None
+    # Windows PowerShell's ">" writes UTF-16, and Notepad may put a mark before UTF-8.
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return PublicKey.parse(content.decode(encoding, errors="replace"), f"The file {key}")
 
 
 def has_index(store: Readable) -> bool:

@@ -117,7 +117,7 @@ def _index(home: Home, notes: Notes) -> str:
     if not index.number:
         return "Nothing is published yet."
     try:
-        verified = verify_store(home.public, home.signer.public, datetime.fromisoformat(index.signed))
+        verified = verify_store(home.public, home.signer.public, datetime.fromisoformat(index.signed), full=True)
     except VerificationError as error:
         raise VerificationError(f"Consumers cannot verify {home.public.url()}: {error} {_MEND_PUBLIC}") from None
     notes += verified.notes

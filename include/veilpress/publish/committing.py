@@ -17,7 +17,7 @@ from veilpress.formats.index import INDEX, LIFETIME, SIGNATURE, Copy, Index, cla
 from veilpress.home import Home
 from veilpress.publish.chain import LOST_KEY
 from veilpress.publish.site.pages import catalogue
-from veilpress.publish.versions import keep_versions, numbers
+from veilpress.publish.versions import keep_history, keep_versions, numbers
 from veilpress.signing.keyring import first_link
 from veilpress.signing.keys import PublicKey, Signer
 from veilpress.stores.base import Store
@@ -72,6 +72,7 @@ def commit(home: Home, change: Change, successor: Signer | None = None) -> Index
         time.sleep(random.uniform(0, 0.01 * min(attempt, 20)))
     index = show(home.public, signer)
     keep_versions(home)
+    keep_history(home.public, index.number)
     return index
 
 

@@ -23,7 +23,14 @@ from veilpress.publish.committing import current_index, following, show
 from veilpress.publish.frozen import frozen_file
 from veilpress.publish.sealing import Seal, seals_of
 from veilpress.publish.site.pages import PAGE
-from veilpress.publish.versions import keep_versions, missing_version, numbers, put_back_history, signed_versions
+from veilpress.publish.versions import (
+    keep_history,
+    keep_versions,
+    missing_version,
+    numbers,
+    put_back_history,
+    signed_versions,
+)
 from veilpress.signing.keyring import Keyring, first_link
 from veilpress.spec.release_id import ReleaseId
 
@@ -124,8 +131,9 @@ def _show(home: Home, latest: Copy | None, shown: int) -> None:
     if latest:
         if shown > latest.index.number:  # Showing only ever moves forward.
             home.public.put(INDEX, latest.content)
-        show(home.public, home.signer)
+        index = show(home.public, home.signer)
         keep_versions(home)
+        keep_history(home.public, index.number, afresh=True)
     elif shown:
         home.public.delete(INDEX)
     home.ledger.heads()  # A new key signs the mirrors once the index names it.

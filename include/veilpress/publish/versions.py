@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from veilpress.errors import UsageError, VerificationError
 from veilpress.formats.documents import sha256
+from veilpress.formats.history import FEW_VERSIONS, HISTORY, History, Version, edits
 from veilpress.formats.index import COPIES, INDEX, SIGNATURE, Copy, claimed_number, copy_key
 from veilpress.home import Home
 from veilpress.signing.keys import PublicKey
@@ -21,6 +23,33 @@ def keep_versions(home: Home) -> None:
     for number in numbers(home.public) - numbers(home.private):
         if stored := home.public.get(copy_key(number)):
             home.private.create(copy_key(number), stored)
+
+
+def keep_history(public: Store, number: int, *, afresh: bool = False) -> None:
+    """Bring the history file up to this version, reading only those that it lacks unless it is made `afresh`.
+
+    It needs no condition: a history that lags, or stops short at a lost version, only costs consumers more requests.
+    """
+    if number <= FEW_VERSIONS:
+        return
+    present, kept = public.get(HISTORY), None
+    with suppress(VerificationError):
+        kept = None if afresh else History.parse(present or b"")
+    latest = version = Version.of(Copy.parse(public.get(copy_key(number)) or b""))
+    if kept and kept.number > number and public.digest(copy_key(kept.number)) == kept.sha256:
+        return  # Another publisher has gone further.
+    lines: list[bytes] = []
+    while version.index.previous is not None:
+        if kept and (kept.number, kept.sha256) == (version.index.number, version.sha256):
+            lines += kept.lines
+            break
+        stored = public.get(copy_key(version.index.number - 1))
+        if stored is None or sha256(stored) != version.index.previous:
+            break
+        lines.append(edits(version.copy.stored, stored))
+        version = version.before(stored)
+    if (history := History(number, latest.sha256, lines).stored) != present:
+        public.put(HISTORY, history)
 
 
 def missing_version(public: Store) -> int | None:

@@ -1,13 +1,14 @@
 """Where objects are kept: a folder, an S3 bucket or, for a consumer, a web server."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from veilpress.errors import UsageError
 from veilpress.stores.base import Readable, Store
-from veilpress.stores.folder import FolderStore
+from veilpress.stores.readable_folder import ReadableFolder
 
 
 def open_store(url: str, options: Mapping[str, Any] | None = None, *, secret: bool = False) -> Store:
@@ -15,14 +16,11 @@ def open_store(url: str, options: Mapping[str, Any] | None = None, *, secret: bo
 
     `options` are as in `Place`. In a `secret` folder only the owner can read what is written.
     """
-    scheme, separator, rest = url.partition("://")
-    if not separator:
-        return FolderStore(Path(url).expanduser(), secret=secret)
-    if scheme.lower() == "file":
-        host, slash, path = rest.partition("/")
-        if host not in ("", "localhost") or not slash:
-            raise UsageError("A file URL has three slashes and a whole path, like file:///srv/public.")
-        return FolderStore(Path("/", unquote(path)), secret=secret)
+    if folder := _folder(url):
+        from veilpress.stores.folder import FolderStore  # Its locks are POSIX's, and a consumer may be on Windows.
+
+        return FolderStore(folder, secret=secret)
+    scheme, _, rest = url.partition("://")
     if scheme.lower() == "s3":
         from veilpress.stores.s3 import S3Store
 
@@ -33,6 +31,12 @@ def open_store(url: str, options: Mapping[str, Any] | None = None, *, secret: bo
 
 def open_readable(url: str, options: Mapping[str, Any] | None = None) -> Readable:
     """Open a store for a consumer, who may also reach it over HTTP(S)."""
+    if folder := _folder(url):
+        return ReadableFolder(folder)
+    if url.lower().startswith("s3://") and find_spec("boto3") is None:
+        raise UsageError(
+            "An s3:// address needs boto3, which is not installed. Give the bucket's HTTPS address, or install boto3."
+        )
     if not url.lower().startswith(("http://", "https://")):
         return open_store(url, options)
     from veilpress.stores.web import WebStore
@@ -41,3 +45,17 @@ def open_readable(url: str, options: Mapping[str, Any] | None = None) -> Readabl
         return WebStore(urlsplit(url))
     except ValueError:
         raise UsageError("That is not a valid URL. Write it like https://HOST/PATH.") from None
+
+
+def _folder(url: str) -> Path | None:
+    scheme, separator, rest = url.partition("://")
+    if not separator:
+        return Path(url).expanduser()
+    if scheme.lower() != "file":
+        return None
+    from urllib.request import url2pathname
+
+    host, slash, path = rest.partition("/")
+    if host not in ("", "localhost") or not slash:
+        raise UsageError("A file URL has three slashes and a whole path, like file:///srv/public.")
+    return Path(url2pathname(f"/{path.lstrip('/')}"))

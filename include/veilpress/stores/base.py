@@ -3,6 +3,7 @@
 A reader sees an object whole or not at all. Every fault that may pass is an `UnavailableError`.
 """
 
+import hashlib
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -25,15 +26,30 @@ class Readable(ABC):
     def get(self, key: str) -> bytes | None:
         """The object, or None if there is none."""
 
+    def digest(self, key: str) -> str | None:
+        """The object's SHA-256, or None if there is none."""
+        content = self.get(key)
+        return None if content is None else hashlib.sha256(content).hexdigest()
 
-class Store(Readable):
-    @abstractmethod
-    def check(self) -> None:
-        """Fail unless the store answers, takes writes and honours their conditions."""
+    def tag(self, key: str) -> str | None:
+        """A text that changes whenever the object does, such as its ETag, if the store has one to give."""
+        return None
 
+    def get_tagged(self, key: str) -> tuple[bytes | None, str | None]:
+        """The object, and the tag that goes with these very bytes."""
+        return self.get(key), None
+
+
+class Listable(Readable):
     @abstractmethod
     def keys(self, prefix: str = "") -> list[str]:
         """The sorted keys that start with a prefix."""
+
+
+class Store(Listable):
+    @abstractmethod
+    def check(self) -> None:
+        """Fail unless the store answers, takes writes and honours their conditions."""
 
     @abstractmethod
     def exists(self, key: str) -> bool: ...

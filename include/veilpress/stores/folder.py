@@ -16,9 +16,9 @@ from pathlib import Path
 
 from veilpress.errors import UnavailableError
 from veilpress.stores.base import Store
-from veilpress.stores.names import SCRATCH, checked
+from veilpress.stores.names import SCRATCH
+from veilpress.stores.readable_folder import ABSENT, ReadableFolder
 
-_ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 
 _CHANGING = "changing.lock"
@@ -27,36 +27,15 @@ _STAGING = "staging.lock"
 """Shared by all who have an unfinished write."""
 
 
-class FolderStore(Store):
+class FolderStore(ReadableFolder, Store):
     def __init__(self, root: Path, *, secret: bool = False) -> None:
-        self.root = Path(os.path.abspath(root))
+        super().__init__(root)
         self._folder_mode, self._file_mode = (0o700, 0o600) if secret else (0o777, 0o666)
-
-    def url(self, key: str = "") -> str:
-        return str(self.root / key)
-
-    def get(self, key: str) -> bytes | None:
-        with self._faults("read"), suppress(*_ABSENT):
-            return self._path(key).read_bytes()
-        return None
 
     def check(self) -> None:
         with self._faults("written"), self._staged(b"probe"):
             pass
         self._sweep()
-
-    def keys(self, prefix: str = "") -> list[str]:
-        def unless_absent(error: OSError) -> None:
-            if not isinstance(error, _ABSENT):
-                raise error
-
-        found: list[str] = []
-        with self._faults("listed"):
-            for folder, inner, names in os.walk(self.root / prefix.rpartition("/")[0], onerror=unless_absent):
-                inner[:] = [name for name in inner if name != SCRATCH]
-                inside = Path(folder).relative_to(self.root)
-                found += ((inside / name).as_posix() for name in names)
-        return sorted(key for key in found if key.startswith(prefix))
 
     def exists(self, key: str) -> bool:
         with self._faults("read"):
@@ -84,7 +63,7 @@ class FolderStore(Store):
         path = self._path(key)
         if not self.root.is_dir():
             return
-        with self._faults("written"), suppress(*_ABSENT), self._locked(_CHANGING, fcntl.LOCK_EX):
+        with self._faults("written"), suppress(*ABSENT), self._locked(_CHANGING, fcntl.LOCK_EX):
             path.unlink()
             _flush(path.parent)
             with suppress(OSError):
@@ -103,9 +82,6 @@ class FolderStore(Store):
             root.is_relative_to(outer)
             for root, outer in ((self.root, other.root), (self.root.resolve(), other.root.resolve()))
         )
-
-    def _path(self, key: str) -> Path:
-        return self.root / checked(key)
 
     @contextmanager
     def _writing(self, key: str, content: bytes | Path) -> Iterator[tuple[Path, Path]]:
@@ -155,15 +131,6 @@ class FolderStore(Store):
             self._make(folder.parent)
             folder.mkdir(self._folder_mode if folder.is_relative_to(self.root) else 0o777, exist_ok=True)
             _flush(folder.parent)
-
-    @contextmanager
-    def _faults(self, verb: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise UnavailableError(
-                f"The store {self.root} cannot be {verb} ({error.strerror}). Mend that and run the same command again."
-            ) from None
 
 
 def _place_new(staged: Path, path: Path) -> bool:

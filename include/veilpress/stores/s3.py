@@ -18,9 +18,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from botocore import exceptions as boto
 
 from veilpress.errors import UnavailableError, UsageError, VeilpressError
-from veilpress.scratch import scratch_folder
 from veilpress.stores.base import DeniedError, Store
-from veilpress.stores.names import SCRATCH, checked
+from veilpress.stores.names import SCRATCH, checked, is_lasting
 
 if TYPE_CHECKING:
     from types_boto3_s3 import S3Client
@@ -54,6 +53,14 @@ class S3Store(Store):
 
     def get(self, key: str) -> bytes | None:
         return self._read(key, lambda found: found["Body"].read())
+
+    def get_tagged(self, key: str) -> tuple[bytes | None, str | None]:
+        return self._read(key, lambda found: (found["Body"].read(), found.get("ETag"))) or (None, None)
+
+    def tag(self, key: str) -> str | None:
+        with self._faults(expected=_ABSENT):
+            return self._client.head_object(**self._at(key)).get("ETag")
+        return None
 
     def check(self) -> None:
         if self._checked:
@@ -103,6 +110,8 @@ class S3Store(Store):
 
     @contextmanager
     def local(self, key: str) -> Iterator[Path]:
+        from veilpress.scratch import scratch_folder  # Its locks are POSIX's, and a consumer may be on Windows.
+
         with scratch_folder() as scratch:
             path = Path(scratch, key.rpartition("/")[2])
             self.download(key, path)
@@ -184,7 +193,7 @@ class S3Store(Store):
         for attempt in range(2 * ATTEMPTS):
             with self._faults(expected={"PreconditionFailed", *_ABSENT} if condition else None):
                 try:
-                    self._upload(self._at(key), content, condition)
+                    self._upload(key, content, condition)
                 except boto.ClientError as error:
                     # Amazon answers so while another conditional write to the key is in flight.
                     if _code(error) != "ConditionalRequestConflict":
@@ -195,14 +204,14 @@ class S3Store(Store):
             return False
         raise UnavailableError(f"Other writers keep {self.url(key)} busy. Run the same command again.")
 
-    def _upload(self, at: dict[str, Any], content: bytes | Path, condition: dict[str, Any]) -> None:
-        client = self._client
+    def _upload(self, key: str, content: bytes | Path, condition: dict[str, Any]) -> None:
+        client, at = self._client, self._at(key)
         if isinstance(content, Path) and content.stat().st_size <= PART_BYTES:
             content = content.read_bytes()
         if isinstance(content, bytes):
-            client.put_object(**at, **_body(content), ContentType=_media_type(at["Key"]), **condition)
+            client.put_object(**at, **_body(content), **_headers(key), **condition)
             return
-        at = {**at, "UploadId": client.create_multipart_upload(**at, ContentType=_media_type(at["Key"]))["UploadId"]}
+        at = {**at, "UploadId": client.create_multipart_upload(**at, **_headers(key))["UploadId"]}
         try:
             parts: list[CompletedPartTypeDef] = []
             with content.open("rb") as file:
@@ -263,14 +272,28 @@ def _code(error: boto.ClientError) -> str:
     return error.response.get("Error", {}).get("Code", "")
 
 
+def _headers(key: str) -> dict[str, Any]:
+    """What a bucket that is served as a web site tells browsers and CDNs. One that minifies a file breaks its hash."""
+    caching = "no-transform" if is_lasting(key) else "no-cache, no-transform"
+    return {"ContentType": _media_type(key), "CacheControl": caching}
+
+
 def _media_type(key: str) -> str:
-    """A bucket that is served as a web site gives browsers this."""
     kinds = {
         "html": "text/html; charset=utf-8",
         "css": "text/css; charset=utf-8",
         "js": "text/javascript; charset=utf-8",
         "csv": "text/csv; charset=utf-8",
         "json": "application/json",
+        "jsonld": "application/ld+json",
+        "geojson": "application/geo+json",
+        "xml": "application/xml",
+        "atom": "application/atom+xml",
+        "rdf": "application/rdf+xml",
+        "ttl": "text/turtle; charset=utf-8",
+        "svg": "image/svg+xml",
+        "parquet": "application/vnd.apache.parquet",
+        "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
         **dict.fromkeys(("jsonl", "minisig", "pub"), "text/plain; charset=utf-8"),
     }
     return kinds.get(key.rpartition(".")[2], "application/octet-stream")
