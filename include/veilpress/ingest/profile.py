@@ -81,6 +81,6 @@ class CleaningCounts:
                 | {"examples": [list(each) for each in self.examples[name].most_common(EXAMPLES)]}
                 | {"distinct": min(len(self.distinct[name]), MOST_DISTINCT)}
                 for name, column in spec.columns.items()
-                if column.role in ("dimension", "measure")
+                if column.role in ("dimension", "measure", "weight")
             },
         }

@@ -1,7 +1,8 @@
 """Rows, as measuring code sees them. They go from an engine to an evaluator, and nowhere else.
 
 Invariants: a `Rows` holds all the kept rows of its units and of no other; a dimension is a position in its code
-list, or -1; a measure is within its bounds, or NaN. A unit's number is a label, and no result may depend on it.
+list, or -1; a measure is within its bounds, or NaN; so is a case weight, which is also above 0. A unit's number is a
+label, and no result may depend on it.
 """
 
 from abc import ABC, abstractmethod
@@ -34,6 +35,8 @@ class Layout:
     texts: tuple[str, ...] = ()
     """Identifiers and texts. In `Rows` each value is a `str`, or None where it is missing."""
     row_is_unit: bool = False
+    case_weights: tuple[str, ...] = ()
+    """Those of `bounds` that have the role `weight`."""
 
     @classmethod
     def of(cls, spec: Spec, product: str) -> "Layout":
@@ -43,6 +46,7 @@ class Layout:
             {name: measure.bounds for name, measure in spec.measures.items() if name in read},
             tuple(name for name, each in spec.columns.items() if name in read and each.role in ("identifier", "text")),
             spec.unit == "row",
+            tuple(name for name, each in spec.columns.items() if name in read and each.role == "weight"),
         )
 
     @property
@@ -91,7 +95,10 @@ class Rows:
             columns[name] = np.where((codes >= 0) & (codes < size), codes, -1).astype(np.int32, copy=False)
         for name, (low, high) in layout.bounds.items():
             values = table[name].to_numpy().astype(np.float64, copy=False)
-            columns[name] = np.where(np.isfinite(values), values.clip(low, high), np.nan)
+            usable = np.isfinite(values)
+            if name in layout.case_weights:  # A row that stands for nobody is not raised to the lower bound.
+                usable &= values > 0
+            columns[name] = np.where(usable, values.clip(low, high), np.nan)
         return cls(unit, units, columns, layout, sampling_key)
 
     def __len__(self) -> int:

@@ -33,6 +33,10 @@ class Grouping:
     measure: str | None = None
     per_row: bool = False
     """Each row is a contribution. Otherwise a unit makes one to each of its cells: the median of its rows there."""
+    case_weight: str | None = None
+    """The column that says how much each row stands for."""
+    required: tuple[str, ...] = ()
+    """Further measures that a row must have."""
 
 
 def origin_of(low: float, high: float) -> float:
@@ -167,10 +171,13 @@ class Categories(GroupTally):
 
 @dataclass(frozen=True, eq=False)
 class EstimatedCounts(GroupTally):
-    """The whole extract's rows, its units once in each cell, or its distinct units, estimated from the sample."""
+    """The whole extract's rows, their case weights, its units once in each cell, or its distinct units.
+
+    Each is estimated from the sample.
+    """
 
     groups: TableGroups
-    of: Literal["rows", "units", "distinct"]
+    of: Literal["rows", "weighted", "units", "distinct"]
     sample: float
     max_rows: int | None = None
     """A unit with more rows in the table counts as this many, spread over its cells as its rows are."""
@@ -179,11 +186,18 @@ class EstimatedCounts(GroupTally):
         require(
             0 < self.sample <= 1 and (self.max_rows is None or self.max_rows > 0), "a sample and a cap are positive"
         )
+        require(self.of != "weighted" or self.groups.grouping.case_weight is not None, "weighted rows have a weight")
 
 
 @dataclass(frozen=True, eq=False)
 class UnitRows(Tally):
-    """A unit's rows, whatever they hold."""
+    """A unit's rows, whatever they hold, or the sum of their case weights in multiples of `scale`."""
+
+    case_weight: str | None = None
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(0 < self.scale < np.inf, "a scale is positive")
 
     @property
     def shape(self) -> tuple[int, int]:

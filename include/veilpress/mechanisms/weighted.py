@@ -2,6 +2,8 @@
 
 A `Weighting` gives each contribution one weight, within its unit's bound. All of a table's statistics are measured on
 those weights, each through a coding of its own, so they describe the same population and lose the same part of it.
+
+These weights are the planner's. A table's `weight` column, which is part of the data, is always called the case weight.
 """
 
 import hashlib
@@ -73,9 +75,9 @@ class Scoring:
     It all goes to the first at `low` or below, and to the second at `high` or above.
     """
 
-    of: Literal["value", "loss", "log_rows"]
+    of: Literal["value", "loss", "log_rows", "log_case_weight"]
     """The mean of the unit's contributions to the group, what the clip took from it there for each 1 that it kept, or
-    the base 2 logarithm of the rows behind each of its contributions."""
+    the base 2 logarithm of the rows behind each of its contributions, or of those rows' mean case weight."""
     low: Floats
     high: Floats
     code: Integers
@@ -95,6 +97,8 @@ Coding = Binning | Scoring
 def _check_coding(weighting: Weighting, coding: Coding) -> None:
     require(0 < coding.size == weighting.size, "a coding covers each group")
     require(0 < coding.code.size * coding.size < 2**31, "a group and a place fit into 32 bits")
+    if isinstance(coding, Scoring) and coding.of == "log_case_weight":
+        require(weighting.counts.groups.grouping.case_weight is not None, "weighted rows have a weight")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -98,7 +98,8 @@ def _of_product(product: ProductSpec) -> Iterator[str]:
     match product:
         case TablesSpec():
             for name, table in product.tables.items():
-                of = f" of {table.measure}" if table.measure else ""
+                of = f" of {_listed(table.measures)}" if table.measure else ""
+                of += f", weighted by {table.weight}" if table.weight else ""
                 yield f'The table "{name}" gives {", ".join(table.statistics)}{of}, by {_listed(table.by)}.'
         case ModelSpec():
             yield f"A model ({product.learner}) forecasts {product.target} from {_listed(product.features)}."

@@ -46,7 +46,7 @@ def of_extract(spec: Spec, product: str, period: Period | None, input: str | Non
     home.ledger.record_note(spec.budget.account, spec.name, "attack", {"period": str(period or "all")})
     with scratch_folder() as scratch:
         rows = pq.read_table(read_extract(spec, period, input, scratch, home).rows)
-    return _values(rows, Layout.of(spec, product), Grouping(table.by, table.measure))
+    return _values(rows, Layout.of(spec, product), Grouping(table.by, next(iter(table.measures), None)))
 
 
 def _values(table: pa.Table, layout: Layout, grouping: Grouping) -> list[Floats]:

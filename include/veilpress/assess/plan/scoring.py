@@ -14,7 +14,6 @@ import pandas as pd
 
 from veilpress.assess.truth import Truth
 from veilpress.publish.result import Result
-from veilpress.spec.products.tables import COUNTS
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,14 @@ def score(truth: Truth, results: Sequence[Result], min_units: int) -> Score:
     plan = truth.plan
     both = pd.concat([truth.beside(result) for result in results])
     both = both[both["cell"]]
-    columns = {name: list(plan.bins) if name == "histogram" else [name] for name in plan.table.statistics}
+    columns = {
+        one.column(name): [one.column(each) for each in (one.bins if name == "histogram" else [name])]
+        for one in plan.by_measure
+        for name in plan.table.statistics
+    }
     whole = both[plan.statistics].notna().all(axis=1) & (both["distinct"] >= max(min_units, 1))
     return Score(
-        {name: _accuracy(both, each, additive=name in (*COUNTS, "sum", "histogram")) for name, each in columns.items()},
+        {name: _accuracy(both, each, additive=name not in plan.averages) for name, each in columns.items()},
         int(whole.sum()) / len(results),
         eligible_cells(truth, min_units),
     )

@@ -29,6 +29,13 @@ class CellContributions:
     value: Floats
     rows: Integers
     """How many rows stand behind each."""
+    case_weight: Floats | None = None
+    """The sum of those rows' case weights, if they have any."""
+
+    @property
+    def weighted(self) -> Floats:
+        assert self.case_weight is not None
+        return self.case_weight
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,12 +108,18 @@ def pairs_of(groups: TableGroups, rows: Rows) -> Pairs:
 def sizes_of(counts: EstimatedCounts, rows: Rows) -> Floats:
     """How many of the whole extract's rows or units each contribution stands for."""
     made = contributions_of(counts.groups.grouping, rows)
-    if counts.of != "rows":
+    if counts.of not in ("rows", "weighted"):
         return stands_for(made.rows, counts.sample)
     sizes = made.rows / counts.sample
     if counts.max_rows is not None:
         sizes *= (counts.max_rows / np.maximum(np.bincount(made.unit, sizes), counts.max_rows))[made.unit]
-    return sizes
+    return sizes if counts.of == "rows" else sizes * (made.weighted / made.rows)
+
+
+def case_weights(column: str, rows: Rows) -> Floats:
+    """Each row's, above 0 and within its bounds, or else NaN."""
+    require(column in rows.layout.case_weights, "a case weight has the role weight")
+    return rows.columns[column]
 
 
 def stands_for(sampled: NDArray[Any], sample: float) -> Floats:
@@ -145,17 +158,24 @@ def _contributions(grouping: Grouping, rows: Rows) -> CellContributions:
         pair *= rows.layout.sizes[name]
         pair += rows.columns[name]
         complete &= rows.columns[name] >= 0
+    for name in grouping.required:
+        complete &= ~np.isnan(rows.columns[name])
+    case_weight = None if grouping.case_weight is None else case_weights(grouping.case_weight, rows)
+    if case_weight is not None:
+        complete &= ~np.isnan(case_weight)
+        case_weight = case_weight[complete]
     if not complete.all():
         pair, value = pair[complete], value[complete]
-    pair, offset = sorted_together(pair, value - origin if origin else value)
+    pair, offset = sorted_together(pair, value - origin if origin else value, case_weight)
     if grouping.per_row:
-        return CellContributions(
-            *quotient_and_rest(pair, cells), offset.astype(np.float64) + origin, np.ones(len(pair), np.int64)
-        )
+        value, ones = offset.astype(np.float64) + origin, np.ones(len(pair), np.int64)
+        return CellContributions(*quotient_and_rest(pair, cells), value, ones, case_weight)
     starts = run_starts(pair)
     count = np.diff(starts, append=len(pair))
     median = (offset[starts + (count - 1) // 2].astype(np.float64) + offset[starts + count // 2]) / 2
-    return CellContributions(*quotient_and_rest(pair[starts], cells), median + origin, count)
+    if case_weight is not None:
+        case_weight = np.bincount(np.arange(len(starts)).repeat(count), case_weight).astype(np.float64)
+    return CellContributions(*quotient_and_rest(pair[starts], cells), median + origin, count, case_weight)
 
 
 def _pairs(groups: TableGroups, rows: Rows) -> Pairs:
@@ -177,10 +197,13 @@ def _pairs(groups: TableGroups, rows: Rows) -> Pairs:
     return Pairs(key >> 32, key & 0xFFFF_FFFF, contribution, np.cumsum(begins) - 1)
 
 
-def sorted_together(group: Integers, value: Floats) -> tuple[Integers, NDArray[np.float32]]:
+def sorted_together(
+    group: Integers, value: Floats, beside: Floats | None = None
+) -> tuple[Integers, NDArray[np.float32]]:
     """Sort by group and then by value, as one 64-bit key, which is ten times faster than sorting by two.
 
-    Values are rounded to single precision however many groups there are, so no group affects another.
+    Values are rounded to single precision however many groups there are, so no group affects another. What is
+    `beside` them is put into the same order in place, and ties keep the order of their own rows.
     """
     names = None
     if group.max(initial=0) >= 2**32:
@@ -189,7 +212,11 @@ def sorted_together(group: Integers, value: Floats) -> tuple[Integers, NDArray[n
     bits ^= (bits.view(np.int32) >> 31).view(np.uint32) | _SIGN  # Now their order is that of the numbers.
     key = group.view(np.uint64) << np.uint64(32)
     key |= bits
-    key.sort()
+    if beside is None:
+        key.sort()
+    else:
+        order = np.argsort(key, kind="stable")
+        key, beside[:] = key[order], beside[order]
     bits = key.astype(np.uint32)
     bits ^= (~bits.view(np.int32) >> 31).view(np.uint32) | _SIGN
     key >>= np.uint64(32)

@@ -16,6 +16,7 @@ from veilpress.measure.evaluators import weighted
 from veilpress.measure.evaluators.grouping import (
     GroupContributions,
     bins_of,
+    case_weights,
     contributions_of,
     pairs_of,
     run_starts,
@@ -134,7 +135,8 @@ def _estimated_counts(tally: EstimatedCounts, rows: Rows) -> GroupContributions:
 
 
 def _unit_rows(tally: UnitRows, rows: Rows) -> GroupContributions:
-    return GroupContributions.pooled(np.bincount(rows.unit, minlength=rows.units)[:, None])
+    sizes = None if tally.case_weight is None else np.nan_to_num(case_weights(tally.case_weight, rows)) / tally.scale
+    return GroupContributions.pooled(np.bincount(rows.unit, sizes, rows.units)[:, None])
 
 
 def _gaps(tally: Gaps, rows: Rows) -> GroupContributions:

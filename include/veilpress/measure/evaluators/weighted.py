@@ -107,11 +107,20 @@ def _shares(weighting: Weighting, coding: Scoring, rows: Rows) -> Floats:
     elif coding.of == "loss":
         score = 1 / _weights(weighting, rows).kept - 1
     else:
-        behind = contributions_of(groups.grouping, rows).rows[pairs.contribution]
-        score = np.log2(pairs.total(behind) / pairs.total(np.ones(len(behind))))
+        made = contributions_of(groups.grouping, rows)
+        behind = pairs.total(made.rows[pairs.contribution])
+        if coding.of == "log_rows":
+            score = np.log2(behind / pairs.total(np.ones(len(pairs.contribution))))
+        else:
+            score = np.log2(pairs.total(made.weighted[pairs.contribution]) / behind)
     return pairs.spread((score - coding.low[pairs.group]) / (coding.high - coding.low)[pairs.group])
 
 
 def _means(weighting: Weighting, rows: Rows) -> Floats:
     pairs, value = pairs_of(weighting.counts.groups, rows), _weights(weighting, rows).value
-    return value if len(value) == len(pairs.unit) else pairs.total(value) / np.bincount(pairs.pair)
+    if len(value) == len(pairs.unit):
+        return value
+    if weighting.counts.of != "weighted":
+        return pairs.total(value) / np.bincount(pairs.pair)
+    size = contributions_of(weighting.counts.groups.grouping, rows).weighted[pairs.contribution]
+    return pairs.total(value * size) / pairs.total(size)

@@ -36,7 +36,7 @@ class Columns:
         values = self.snapshot["_unit" if role == "unit" else name].combine_chunks()
         if role == "dimension":
             return pa.array(self.spec.code_lists[name].codes).take(values)
-        return values if role == "measure" else values.cast(pa.string())
+        return values if name in self.spec.measures else values.cast(pa.string())
 
     def coded(self, name: str) -> pa.Array:
         if name in self.spec.code_lists:

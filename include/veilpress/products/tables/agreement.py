@@ -25,7 +25,7 @@ _ROUNDING = 0.25
 
 
 def agreed(tables: Sequence[Estimates], gaps: frozenset[str]) -> dict[str, dict[str, Figures]]:
-    """Each table's figures, by statistic. `gaps` are the columns that some rows lack."""
+    """Each table's figures, by column. `tables` has one entry for each measure. Some rows lack the columns `gaps`."""
     found: dict[str, dict[str, Figures]] = {table.plan.name: {} for table in tables}
     cells: dict[tuple[str, str], Floats] = {}
     tables = sorted(tables, key=lambda table: -table.plan.cube.cells)  # The finest decide, since the others follow.
@@ -42,31 +42,33 @@ def agreed(tables: Sequence[Estimates], gaps: frozenset[str]) -> dict[str, dict[
             shared = _Shared([(table, each.figures) for table, _, each in members])
             for place, (table, name, each) in enumerate(members):
                 least = _least(table, name, cells.get((table.plan.name, "units")))
-                cells[table.plan.name, name], values = shared.add_up(place, table, each, least)
-                found[table.plan.name][name] = _finished(table, name, each.figures, values)
+                column = table.plan.column(name)
+                cells[table.plan.name, column], values = shared.add_up(place, table, each, least)
+                found[table.plan.name][column] = _finished(table, name, each.figures, values)
 
     add_up(_units)
-    add_up(lambda table: {name: each for name, each in table.counts.items() if name == "rows"})
+    add_up(lambda table: {name: each for name, each in table.counts.items() if name in ("rows", "weighted")})
     add_up(lambda table: _bins(table, cells.get((table.plan.name, table.plan.contributions))))
 
-    sums: dict[str, dict[str, Additive]] = defaultdict(dict)
+    sums: dict[tuple[str, str], Additive] = {}
     for table in tables:
         name, asked = table.plan.name, table.plan.table.statistics
-        found[name] |= table.quantiles
+        found[name] |= {table.plan.column(quantile): each for quantile, each in table.quantiles.items()}
         if table.means is not None and table.contributions is not None:
             counted = cells.get((name, table.plan.contributions))
             count = table.contributions if counted is None else counted + 1e-6 * table.contributions
             figures, mean = table.means.mean(count)
             rolled = table.plan.cube.roll(count * (mean - mean.min())) / table.plan.cube.roll(count) + mean.min()
-            found[name]["mean"] = figures.at(rolled[table.groups.rows])
+            found[name][table.plan.column("mean")] = figures.at(rolled[table.groups.rows])
             if "sum" in asked:
-                sums[name]["sum"] = table.means.sum(count * mean, free=counted is None or "mean" not in asked)
-    add_up(lambda table: sums[table.plan.name])
+                free = counted is None or "mean" not in asked
+                sums[name, table.plan.column("sum")] = table.means.sum(count * mean, free)
+    add_up(lambda table: {"sum": each} if (each := sums.get((table.plan.name, table.plan.column("sum")))) else {})
 
-    for members in alike(lambda table: {n: f for n, f in found[table.plan.name].items() if n in table.plan.averages}):
+    for members in alike(lambda table: {n: found[table.plan.name][table.plan.column(n)] for n in table.plan.averages}):
         shared = _Shared([(table, each) for table, _, each in members])
         for place, (table, name, each) in enumerate(members):
-            found[table.plan.name][name] = each.at(shared.best(place))
+            found[table.plan.name][table.plan.column(name)] = each.at(shared.best(place))
     for table in tables:
         if table.plan.spec.unit == "row" and "units" in found[table.plan.name]:
             found[table.plan.name]["rows"] = found[table.plan.name]["units"]
@@ -126,22 +128,23 @@ def _units(table: Estimates) -> dict[str, Additive]:
 
 
 def _bins(table: Estimates, count: Floats | None) -> dict[str, Additive]:
-    """The bins, as whole numbers that add up to each cell's count if the table has one."""
+    """The bins, made to add up to each cell's count if the table has one. Unless they are weighted they are whole."""
     bins = {name: table.counts[name] for name in table.plan.bins}
     if count is None or not bins:
         return bins
     cells, leeway = (np.array([getattr(each, part) for each in bins.values()]) for part in ("cells", "leeway"))
     cells = (cells + leeway / (leeway.sum(axis=0) + 1e-100) * (count - cells.sum(axis=0))).clip(0) + 1e-9
     reached = np.cumsum(cells, axis=0)
+    reached = reached / reached[-1] * count
     # Small cells round at staggered points, or all of them would put their one contribution into the middle bin.
     stagger = np.where(leeway.max(axis=0) < 0.05, 0.5, (0.5 + np.arange(len(count)) * (np.sqrt(5) - 1) / 2) % 1)
-    cells = np.diff(np.floor(reached / reached[-1] * count + stagger), axis=0, prepend=0)
+    cells = np.diff(reached if table.plan.weight else np.floor(reached + stagger), axis=0, prepend=0)
     return {name: replace(each, cells=own) for (name, each), own in zip(bins.items(), cells, strict=True)}
 
 
 def _least(table: Estimates, name: str, units: Floats | None) -> Floats | None:
-    """What each cell of a count is known to have. A sum is no whole number, and has nothing here."""
-    if name == "sum":
+    """What each cell of a count is known to have. What is no whole number has nothing here."""
+    if not table.plan.is_whole(name):
         return None
     found, groups = np.zeros(table.plan.cube.cells), table.groups
     if name in ("units", "rows"):
@@ -150,7 +153,7 @@ def _least(table: Estimates, name: str, units: Floats | None) -> Floats | None:
 
 
 def _finished(table: Estimates, name: str, figures: Figures, values: Floats) -> Figures:
-    if name != "sum":
+    if table.plan.is_whole(name):
         least = table.plan.surely_has if name in ("units", "rows") else 0
         low, high = np.rint(figures.low + _ROUNDING).clip(least), np.rint(figures.high - _ROUNDING).clip(least)
         figures = replace(figures, low=low, high=high, direct=figures.direct.clip(low, high))

@@ -70,7 +70,7 @@ def shrink(setting: Setting, counted: Belief, guess: Floats | None = None) -> tu
         margins = np.maximum(cube.roll(cells), steadied(0 * sd, sd))
         guess = groups.of_cells(cube.independent(margins, margins[-1]))
     observed, relative = counted.mean / guess - 1, noise / guess**2
-    prior = Pooling(setting, "", 1).prior(observed[None], relative[None], 1 / guess[None])
+    prior = Pooling(setting, "", 1).prior(observed[None], relative[None], (setting.per_case / guess)[None])
     found, borrowed = prior.given(observed[None], relative[None]), relative / (prior.variance[0] + relative)
     return Belief(np.maximum(guess * (1 + found.mean[0]), floor), guess**2 * found.variance[0]), borrowed
 
@@ -82,7 +82,7 @@ def total(setting: Setting, weights: Weights, kept: Belief, best: Belief, borrow
     direct, (noise, bias) = groups.total(kept.mean + best.mean * growth), errors.total(groups)
     far = reach(noise, bias)
     # Nothing that was lost can make a count lower than what was kept.
-    sampling = setting.odds * whole + (_unseen_units(setting, weights) * whole) ** 2
+    sampling = setting.sampling * whole + (_unseen_units(setting, weights) * whole) ** 2
     floor = groups.total(kept.mean) - Z90 * np.sqrt(groups.total(kept.variance + sampling))
     low = np.maximum(direct - far, np.minimum(floor, direct - Z90 * np.sqrt(noise)))
     tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
@@ -130,14 +130,14 @@ def histogram(
 def count_errors(setting: Setting, weights: Weights, kept: Floats, losses: Losses) -> Errors:
     """What sampling and the clip leave in each group's count."""
     whole = kept * (1 + losses.growth)
-    sampling = Errors(setting.odds * whole, 0 * whole, 0 * whole, _unseen_units(setting, weights) * whole)
+    sampling = Errors(setting.sampling * whole, 0 * whole, 0 * whole, _unseen_units(setting, weights) * whole)
     return losses.errors.times(kept) + sampling
 
 
 def is_lower_bound(setting: Setting, weights: Weights, losses: Losses, whole: Floats) -> Mask:
     """The rows whose count of rows a unit that the noise hides could well change by much."""
-    groups, giant = setting.groups, setting.population.giant / setting.sample
-    if weights.weighting.counts.of != "rows" or not setting.has_giants:
+    groups, giant = setting.groups, setting.giant / setting.sample
+    if weights.weighting.counts.of == "units" or not setting.is_open_ended:
         return np.zeros(len(groups.rows), np.bool_)
     unseen = groups.total(whole * losses.share) * losses.unseen
     return _GIANTS * giant + 2 * unseen > _MATTERS * groups.total(whole)

@@ -16,9 +16,11 @@ def coverage(plan: TablePlan, nodes: Integers) -> Integers:
     So merging two codes changes the one that stays, and not their parent. A total over a dimension covers all of it.
     """
     cube, spec = plan.cube, plan.spec
-    measure = plan.table.measure and plan.measure.model_dump(
-        mode="json", include={"derive", "recode"}, exclude_defaults=True
-    )
+    made = [
+        spec.measures[name].model_dump(mode="json", include={"derive", "recode"}, exclude_defaults=True)
+        for name in sorted(plan.columns - set(plan.table.by))
+    ]
+    measure = made if len(made) > 1 else next(iter(made), None)
     where = spec.source.model_dump(mode="json", include={"where"})
     found = np.full(len(nodes), _number([where, measure, plan.max_rows]))
     for name, (step, code) in cube.places(nodes).items():

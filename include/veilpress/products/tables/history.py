@@ -28,8 +28,11 @@ class History:
     """How long ago that was."""
     carried: dict[str, Floats | Integers] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
+    prefix: str = ""
+    """Of every topic, where a table has several measures."""
 
     def recall(self, topic: str, cells: Integers) -> Memory | None:
+        topic = self.prefix + topic
         if f"{topic}.names" not in self.earlier:
             return None
         state, then, names = self.earlier[f"{topic}.state"], self.earlier[f"{topic}.names"], self.plan.cube.names(cells)
@@ -42,10 +45,11 @@ class History:
 
     def constant(self, name: str, values: Floats) -> Floats:
         """The values that the first release of the series gave, so that every release has the same."""
-        self.carried[name] = kept = np.asarray(self.earlier.get(name, values), np.float64)
+        self.carried[self.prefix + name] = kept = np.asarray(self.earlier.get(self.prefix + name, values), np.float64)
         return kept
 
     def keep(self, topic: str, cells: Integers, mean: Floats, variance: Floats) -> None:
+        topic = self.prefix + topic
         self.carried[f"{topic}.names"] = self.plan.cube.names(cells)
         self.carried[f"{topic}.coverage"] = coverage(self.plan, cells)
         self.carried[f"{topic}.state"] = np.stack([mean, variance])

@@ -127,9 +127,8 @@ class Inversion:
         terms[_BEST] = whole * moved
         terms[_DIRECT] = growth[:, None] * (direct.below + direct.count[:, None] * (moved - best))
         terms[_NOISE_BY_COUNT], terms[_BIAS_BY_COUNT] = count_noise[:, None] * moved, count_bias[:, None] * moved
-        terms[_NOISE] = growth[:, None] ** 2 * (direct.noise + _BETWEEN_DOUBT * direct.between) + setting.odds * terms[
-            _BEST
-        ] * (1 - moved)
+        terms[_NOISE] = growth[:, None] ** 2 * (direct.noise + _BETWEEN_DOUBT * direct.between)
+        terms[_NOISE] += np.broadcast_to(setting.sampling, len(self.floor))[part, None] * terms[_BEST] * (1 - moved)
         terms[_NOISE] += terms[_NOISE_BY_COUNT] * moved + slope**2 * at_location.noise[:, None]
         terms[_BIAS] = slope**2 * (at_location.bias[:, None] + at_scale.bias[:, None] * squared / 2)
         terms[_BIAS] += terms[_BIAS_BY_COUNT] * moved
@@ -150,11 +149,12 @@ class Inversion:
             _SHARED_BIAS
         ] ** 2
         bias = (bias + (shared_between * terms[_BETWEEN]) ** 2) / count**2
-        shared, size = terms[_SHARED_NOISE] ** 2, np.maximum(count, 2)
+        weighted = self.setting.case_weights
+        shared, size = terms[_SHARED_NOISE] ** 2, np.maximum(count / (weighted.scale if weighted else 1), 2)
         direct = rising(terms[_DIRECT])
         for column, share in enumerate(shares):
-            # The quantile of n values lies at rank share × (n − 1), between two of them.
-            level = (share * (size - 1) + 0.5) / size
+            # The quantile of n values lies at rank share × (n − 1), between two of them. A weighted one is a value.
+            level = share + 0 * size if weighted else (share * (size - 1) + 0.5) / size
             position = crossing(best, level[:, 0])
             at = np.rint(position).astype(np.int64)[:, None]
             noise = terms[_NOISE] - 2 * level * terms[_NOISE_BY_COUNT] + level**2 * count_noise

@@ -40,7 +40,7 @@ class Tables(Kind[TablesSpec]):
             for name, times in Counter(name.lower() for name in column_names(plan)).items():
                 if times > 1:
                     raise UsageError(f'The table "{plan.name}" would have two columns named "{name}". Rename one.')
-            if len(plan.bins) == 1:
+            if any(len(one.bins) == 1 for one in plan.by_measure):
                 raise UsageError(f'The edges of the table "{plan.name}" are outside its measure\'s bounds. Move them.')
         self._earlier  # noqa: B018 - reading it checks its format
 
@@ -55,7 +55,8 @@ class Tables(Kind[TablesSpec]):
 
         budget, used = SubBudget(measurer, measurer.rho_left), [plan.columns for plan in self._plans]
         whole, differing = float(budget.rho), frozenset.union(*used) - frozenset.intersection(*used)
-        population = Population.survey(budget, self.spec.unit == "row", tuple(sorted(differing)))
+        weights = {plan.table.weight or "": plan.weight.bounds[1] for plan in self._plans if plan.weight}
+        population = Population.survey(budget, self.spec.unit == "row", tuple(sorted(differing)), weights)
         months = (self.period.first_month - self.previous.period.first_month) if self.previous else 0
         left, parts = float(budget.rho), budget.divide({plan.name: plan.allocation for plan in self._plans})
         grids = Grids(population.units)
@@ -64,9 +65,8 @@ class Tables(Kind[TablesSpec]):
             earlier = _under(self._earlier_of(plan), "history") if self.product.history else {}
             history = History(plan, earlier, max(1, months // self.period.months))
             rho = float(parts[plan.name].rho) * whole / left  # With its share of the rounds that all tables have.
-            tables.append(
-                table := measure_table(plan, parts[plan.name], population, grids, history, most_rows(plan, self._plans))
-            )
+            tables += measure_table(plan, parts[plan.name], population, grids, history, most_rows(plan, self._plans))
+            table = tables[-len(plan.by_measure)]
             arrays = {"rows": table.groups.rows, "rho": np.array(rho), "remembered": np.array(bool(history.used))}
             arrays |= {"rho_for_min_units": np.array(table.rho_for_min_units), "cut_short": np.array(table.cut_short)}
             arrays |= {f"limits.{name}": values for name, values in table.limits.items()}
@@ -161,4 +161,5 @@ def _under(arrays: Arrays, prefix: str) -> Arrays:
 
 def _carried_as(plan: TablePlan, statistic: str) -> str:
     """A bin goes by its edges, so that it is never compared with another that once had its number."""
-    return f"figures.{plan.bins.get(statistic, statistic)}"
+    one, name = plan.resolve(statistic)
+    return f"figures.{one.column(str(one.bins.get(name, name)))}"

@@ -54,17 +54,17 @@ def lay_out(
 
     def add(name: str, statistic: str, each: Figures, divisor: float, empty: Mask, description: str) -> None:
         for end, values in zip(_ENDS, (each.value, each.low, each.high), strict=True):
-            columns[name + end] = _rounded(plan, statistic, np.where(empty, np.nan, values), divisor, end)
+            columns[name + end] = _rounded(*plan.resolve(statistic), np.where(empty, np.nan, values), divisor, end)
         descriptions[name] = description
         descriptions[f"{name}_low"] = interval_end("low", name)
         descriptions[f"{name}_high"] = interval_end("high", name)
 
     limit, about = plan.table.max_error or math.inf, {}
     for shown, statistic, divisor in _shown(plan):
-        about[shown] = figure_of(plan, statistic)
+        about[shown] = figure_of(*plan.resolve(statistic))
         if shown != statistic:
             about[shown] = rescaled(about[shown], shown.removeprefix(f"{statistic}_"), divisor)
-        description = explained(plan, statistic, about[shown])
+        description = explained(*plan.resolve(statistic), about[shown])
         add(shown, statistic, figures[statistic], divisor, relative_error(figures[statistic]) > limit, description)
     for shown, statistic, divisor in _shown(plan) if before else ():
         if before and (then := before.figures(statistic)):
@@ -101,18 +101,22 @@ def relative_error(figures: Figures) -> Floats:
 def _shown(plan: TablePlan) -> Iterator[tuple[str, str, float]]:
     """Each column's name, its statistic, and what that is divided by."""
     yield from ((name, name, 1.0) for name in plan.statistics)
-    for scale, divisor in plan.table.also_in.items():
-        yield from ((f"{name}_{scale}", name, divisor) for name in plan.table.amounts)
+    for one in plan.by_measure:
+        for scale, divisor in one.also_in.items():
+            yield from ((f"{name}_{scale}", name, divisor) for name in map(one.column, one.amounts))
 
 
 def _rounded(plan: TablePlan, statistic: str, values: Floats, divisor: float, end: str) -> pa.Array:
     """The ends of an amount's interval are rounded outwards."""
     missing = ~np.isfinite(values)
     values = np.where(missing, 0, values)
-    if statistic not in plan.table.amounts:
+    if plan.is_whole(statistic):
         return pa.array(np.rint(values.clip(-(2**62), 2**62)).astype(np.int64), mask=missing)
-    low, high = plan.measure.bounds
-    finest = min((high - low) / 1e5, low / 1e3 if plan.measure.scale == "log" else math.inf) / divisor
+    measure = plan.weight if plan.weight and statistic not in plan.amounts else plan.measure
+    low, high = measure.bounds
+    finest = min((high - low) / 1e5, low / 1e3 if measure.scale == "log" else math.inf) / divisor
+    if plan.weight and statistic not in plan.averages:  # Case weights may be far below their upper bound.
+        finest = min(finest, (np.abs(values).max(initial=0) or math.inf) / 1e7)
     decimals = min(max(2, -math.floor(math.log10(finest))), 100)
     outwards = {"": 0, "_low": -0.499, "_high": 0.499}[end] * 10.0**-decimals
     return pa.array(np.round(values / divisor + outwards, decimals) + 0.0, mask=missing)

@@ -43,13 +43,14 @@ def _nodes(plan: TablePlan) -> int:
 
 def _domain_bytes(plan: TablePlan) -> int:
     levels = math.prod(height + 1 for height in plan.cube.heights)
-    return plan.cube.cells * (_CELL + _CELL_CURVE * bool(plan.table.quantiles) + _CELL_LEVEL * levels)
+    of_measures = (_CELL + _CELL_CURVE * bool(plan.table.quantiles)) * len(plan.by_measure)
+    return plan.cube.cells * (of_measures + _CELL_LEVEL * levels)
 
 
 def _rows_bytes(plan: TablePlan) -> int:
     """If every row is published."""
     table, roll_ups = plan.table, (_nodes(plan) - plan.cube.cells) * plan.table.roll_ups
-    figures = len(plan.statistics) + len(table.also_in) * len(table.amounts)
+    figures = len(plan.statistics) + sum(len(one.also_in) for one in plan.by_measure) * len(table.amounts)
     return (plan.cube.cells + roll_ups) * (_ROW + _FIGURE * figures) + roll_ups * _ROLL_UP_CURVE * bool(table.quantiles)
 
 
@@ -71,7 +72,8 @@ def check_limits(plans: Sequence[TablePlan]) -> None:
                 f'The table "{plan.name}" has more than {MOST_FIGURES:,} figures. Use fewer statistics or edges.'
             )
         if plan.table.amounts or "histogram" in plan.table.statistics:
-            _check_bounds(plan)
+            for one in plan.by_measure:
+                _check_bounds(one)
     # A minimum group size leaves out most rows of a large table, so only the domain is sure to take room.
     needed = sum(
         _domain_bytes(plan) + _rows_bytes(plan) * (_FEW_ROWS if plan.product.min_units else 1) for plan in plans
@@ -87,7 +89,7 @@ def _check_bounds(plan: TablePlan) -> None:
     low, high = plan.measure.bounds
     if high - low < LEAST_WIDTH or (plan.measure.scale == "log" and (high / MOST_LOG_RANGE > low or low < LEAST_WIDTH)):
         raise UsageError(
-            f'The bounds of "{plan.table.measure}" are beyond what a table can resolve: on a log scale the upper may '
+            f'The bounds of "{plan.measure_name}" are beyond what a table can resolve: on a log scale the upper may '
             f"be {MOST_LOG_RANGE:g} times the lower, and no range may be under {LEAST_WIDTH:g}. Give the lowest and "
             "highest value that you expect, or leave out scale: log."
         )

@@ -40,7 +40,7 @@ _UNLIKE, _UNLIKE_BY_GROUP, _UNLIKE_SHARED = 0.5, 0.05, 0.025
 group, and neighbouring groups together, may stray from that."""
 _UNEVEN_SHIFT, _UNEVEN_SHARED = 0.12, 0.06
 """The same two, as shares of the distance that was measured."""
-_BETWEEN_UNITS = {"units": 0.35, "rows": 0.4}
+_BETWEEN_UNITS = {"units": 0.35, "rows": 0.4, "weighted": 0.4}
 """The share of the contributions' variance that a unit's contributions to a group have in common."""
 _HIDDEN_GIANTS = 4.0
 """Where sizes have a heavy tail, the largest units are larger than its continuation, and the variance this much so."""
@@ -153,9 +153,8 @@ class LossRounds:
             scale * mass
         )  # A group's growth for each 1 of the total.
         lumps = share * profile.excess_at((1 + _NEAR) * clip, 2) / (weight * kept)
-        own = (
-            np.minimum(lumps, 4 * (further + far * exposure * scale) ** 2 + 1 / kept**2) + (_GUESSED * further / 2) ** 2
-        )
+        own = np.minimum(lumps, 4 * (further + far * exposure * scale) ** 2 + (self.setting.per_case / kept) ** 2)
+        own += (_GUESSED * further / 2) ** 2
         misplaced = _MISPLACED * np.sqrt(errors.bias)
         errors += Errors(0 * own, share * np.sqrt(noise), own, np.hypot(share * np.sqrt(bias), misplaced))
 
@@ -166,10 +165,12 @@ class LossRounds:
             alone = spread / max(float((TYPICAL * (TYPICAL - clip).clip(0)) @ profile.units), 1e-9)
             lump[: len(self.setting.groups.cells)] = min(alone, 1 / (1 - lost))
         lost_share = share * scale * mass / (1 + growth)
-        scatter = np.minimum(lump * lost_share / whole, lost_share**2 + lost_share / whole)
+        scatter = np.minimum(lump * lost_share / whole, lost_share**2 + lost_share * self.setting.per_case / whole)
         of = weights.weighting.counts.of
-        scatter *= _BETWEEN_UNITS[of]
-        if of == "rows" and self.setting.has_giants:
+        # What a unit loses of one heavy row has all of that row's variance.
+        alone = 1 / self.setting.population.mean_rows if of == "weighted" else 0
+        scatter *= _BETWEEN_UNITS[of] + (1 - _BETWEEN_UNITS[of]) * min(alone, 1)
+        if of != "units" and self.setting.has_giants:
             scatter = _HIDDEN_GIANTS * scatter + (_GIANTS_UNLIKE * lost_share) ** 2
         unseen = min(self.beyond / (scale * mass), 1)
         return Losses(growth, errors, scatter, self.high_clip, max(total - self.beyond, self.total_sd), unseen)

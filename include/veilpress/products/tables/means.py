@@ -62,12 +62,12 @@ class Means:
         """`kept` is the best estimate of the counts. The budget, if anything was lost, goes on how that differs."""
         window, (low, high) = moments.window, moments.window.grid.measure.bounds
         found = ShrunkMeans.of(setting, moments.given(kept), f"means {low:.6g} {high:.6g}")
-        count, excess = np.maximum(kept.mean * (1 + losses.growth), 1), window.excess(found.mean)
+        cases, excess = np.maximum(kept.mean * (1 + losses.growth) / setting.per_case, 1), window.excess(found.mean)
         # A mean that noise put at a bound would have no spread at all.
         doubt = np.minimum(np.sqrt(moments.variance_around(found.mean)) / kept.mean, (high - low) / 2) / 2
         sd = window.sd(found.mean.clip(low + doubt, high - doubt))
-        clamping = window.excess(found.mean, 2) / count + (_UNEVEN_EXCESS * excess) ** 2
-        errors = Errors(setting.odds * sd**2 / count, 0 * sd, clamping, _UNEVEN_EXCESS * np.abs(excess))
+        clamping = window.excess(found.mean, 2) / cases + (_UNEVEN_EXCESS * excess) ** 2
+        errors = Errors(setting.odds * sd**2 / cases, 0 * sd, clamping, _UNEVEN_EXCESS * np.abs(excess))
         shift = 0 * sd
         if budget is not None:
             half = np.maximum(found.mean - window.low, window.high - found.mean)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Literal
@@ -14,9 +14,11 @@ from veilpress.products.tables.cube import Cube
 from veilpress.products.tables.knots import roundest
 from veilpress.spec.columns import Measure, UnitColumn
 from veilpress.spec.dataset import Spec
-from veilpress.spec.products.tables import TableSpec, TablesSpec
+from veilpress.spec.products.tables import COUNTS, TableSpec, TablesSpec
 
-_ALLOCATION = {"units": 1.0, "rows": 1.0, "histogram": 2.0, "means": 3.0, "quantiles": 3.0}
+Counted = Literal["units", "rows", "weighted"]
+
+_ALLOCATION = {"units": 1.0, "rows": 1.0, "weighted": 1.0, "histogram": 2.0, "means": 3.0, "quantiles": 3.0}
 """Each kind of statistic's claim on a table's cost, in the order of measuring: about its noise beside a count's."""
 _BY_CELLS = 0.4
 """A table's claim grows as this power of its cells. A half would be best if all of them were published."""
@@ -26,36 +28,87 @@ _WHOLE_BINS = 20
 
 @dataclass(frozen=True)
 class TablePlan:
+    """A table whose `measure` is a list has a further plan for each of them, in which statistics have no prefix."""
+
     spec: Spec
     product: TablesSpec
     name: str
+    part_of: "tuple[TablePlan, str] | None" = None
+    """The whole table's plan, and the one measure that this plan sees."""
 
     @property
     def table(self) -> TableSpec:
         return self.product.tables[self.name]
 
     @property
+    def by_measure(self) -> list["TablePlan"]:
+        """A plan for each measure. A table with no list of them is its own."""
+        if self.part_of or not isinstance(self.table.measure, tuple):
+            return [self]
+        return [replace(self, part_of=(self, name)) for name in self.table.measure]
+
+    def column(self, statistic: str) -> str:
+        """The name that one of this plan's statistics has in the whole table."""
+        return f"{self.part_of[1]}_{statistic}" if self.part_of and statistic not in COUNTS else statistic
+
+    def resolve(self, column: str) -> tuple["TablePlan", str]:
+        """For one of `statistics`: the plan of its measure, and its name there. Counts go with the first measure."""
+        return self._resolved[column]
+
+    @cached_property
+    def _resolved(self) -> dict[str, tuple["TablePlan", str]]:
+        if self.by_measure[0] is self:
+            bins = [f"histogram_{number}" for number in range(1, len(self.edges))] if self._has_bins else []
+            return {
+                name: (self, name) for each in self.table.statistics for name in {"histogram": bins}.get(each, [each])
+            }
+        plans = self.by_measure
+        counts = {name: (plans[0], name) for name in self.table.statistics if name in COUNTS}
+        return counts | {
+            one.column(name): (one, name) for one in plans for name in one.statistics if name not in COUNTS
+        }
+
+    @property
+    def measure_name(self) -> str | None:
+        if self.part_of:
+            return self.part_of[1]
+        assert not isinstance(self.table.measure, tuple)
+        return self.table.measure
+
+    @property
     def measure(self) -> Measure:
-        assert self.table.measure is not None
-        return self.spec.measures[self.table.measure]
+        assert self.measure_name is not None
+        return self.spec.measures[self.measure_name]
+
+    @property
+    def weight(self) -> Measure | None:
+        return self.spec.measures[self.table.weight] if self.table.weight else None
+
+    @property
+    def also_in(self) -> dict[str, float]:
+        return self.table.also_in_of(self.measure_name)
 
     @cached_property
     def cube(self) -> Cube:
+        if self.part_of:
+            return self.part_of[0].cube
         return Cube({name: self.spec.code_lists[name] for name in self.table.by})
 
     @property
     def meaning(self) -> str:
         """The same for tables whose figures can be compared, whatever their names, statistics and code lists."""
         table = self.table
-        measure = table.measure and [table.measure, self.measure.scale, table.per]
-        return hashlib.sha256(json.dumps([self.spec.unit_name, sorted(table.by), measure]).encode()).hexdigest()[:16]
+        measures = [[name, self.spec.measures[name].scale, table.per] for name in sorted(table.measures)]
+        measure = measures if isinstance(table.measure, tuple) else next(iter(measures), None)
+        parts = [self.spec.unit_name, sorted(table.by), measure, *([table.weight] if table.weight else [])]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
     @cached_property
     def edges(self) -> Floats:
         """The edges of the histogram's bins, from the lower bound to the upper."""
         low, high = self.measure.bounds
-        if self.table.edges:
-            inner = np.array(self.table.edges)
+        if given := self.table.edges_of(self.measure_name):
+            inner = np.array(given)
         elif self.measure.scale == "linear" and low == round(low) and high == round(high) and high - low <= _WHOLE_BINS:
             return np.append(np.arange(low, high + 1), high)
         else:
@@ -65,22 +118,37 @@ class TablePlan:
 
     @property
     def bins(self) -> dict[str, tuple[float, float]]:
-        edges = self.edges.tolist() if "histogram" in self.table.statistics else []
+        if self.by_measure[0] is not self:
+            return {one.column(name): ends for one in self.by_measure for name, ends in one.bins.items()}
+        edges = self.edges.tolist() if self._has_bins else []
         return {f"histogram_{number}": ends for number, ends in enumerate(pairwise(edges), 1)}
+
+    @property
+    def _has_bins(self) -> bool:
+        return "histogram" in self.table.statistics
 
     @property
     def statistics(self) -> list[str]:
         """As the columns name them."""
-        return [name for each in self.table.statistics for name in (self.bins if each == "histogram" else [each])]
+        return list(self._resolved)
+
+    @property
+    def amounts(self) -> list[str]:
+        """The statistics that are on a measure's scale."""
+        return [column for column, (_, name) in self._resolved.items() if name in self.table.amounts]
 
     @property
     def averages(self) -> list[str]:
         """The statistics that do not add up."""
-        return [name for name in self.table.amounts if name != "sum"]
+        return [column for column in self.amounts if self.resolve(column)[1] != "sum"]
+
+    def is_whole(self, statistic: str) -> bool:
+        """Whether its true value is a whole number. A case weight need not be one."""
+        return statistic in ("units", "rows") or not (self.table.weight or statistic in self.amounts)
 
     @property
     def adds_up(self) -> bool:
-        return len(self.averages) < len(self.table.statistics)
+        return len(self.averages) < len(self.statistics)
 
     @property
     def allocation(self) -> float:
@@ -88,25 +156,28 @@ class TablePlan:
         return float(sum(self.needs.values()) * self.cube.cells**_BY_CELLS)
 
     @property
-    def contributions(self) -> Literal["units", "rows"]:
+    def contributions(self) -> Counted:
         """What the number of contributions is the number of."""
+        if self.table.weight:
+            return "weighted"
         return "rows" if self.table.per == "row" and self.spec.unit != "row" else "units"
 
     @property
     def needs(self) -> dict[str, float]:
-        """What has to be measured, in order, and the claim of each on the table's part."""
+        """What has to be measured, in order, and the claim of each on the table's part, for all measures together."""
         asked = set(self.table.statistics)
-        needs = asked & {"units", "rows", "histogram"}
+        needs = asked & {"units", "rows", "weighted", "histogram"}
         if self.spec.unit == "row" and "rows" in needs:
             needs = needs - {"rows"} | {"units"}
         needs |= {"means"} if asked & {"sum", "mean"} else set()
         needs |= {"quantiles"} if self.table.quantiles else set()
-        return {name: claim for name, claim in _ALLOCATION.items() if name in needs}
+        times = dict.fromkeys(needs - set(COUNTS), len(self.table.measures))
+        return {name: claim * times.get(name, 1) for name, claim in _ALLOCATION.items() if name in needs}
 
     @property
     def columns(self) -> frozenset[str]:
         """A row that lacks one of these is left out of the table."""
-        return frozenset(name for name in (*self.table.by, self.table.measure) if name)
+        return frozenset(name for name in (*self.table.by, *self.table.measures, self.table.weight) if name)
 
     @property
     def max_rows(self) -> int | None:
@@ -118,7 +189,7 @@ class TablePlan:
         """The units that a published row is known to have."""
         return self.product.min_units if self.product.min_units_rule == "strict" else 0
 
-    def counted(self, statistic: str) -> Literal["units", "rows"]:
+    def counted(self, statistic: str) -> Counted:
         """What a statistic counts, or is taken over."""
         return "units" if statistic == "units" else "rows" if statistic == "rows" else self.contributions
 
@@ -126,7 +197,8 @@ class TablePlan:
         """The same for two tables' statistics just if their rows with the same codes have the same true value."""
         counted = self.counted(statistic)
         cells = frozenset(self.table.by) if counted == "units" and self.spec.unit != "row" else None
-        if statistic in ("units", "rows"):
-            return counted, cells, self.columns & gaps
+        over = counted, counted == "weighted" and self.table.weight, cells, self.columns & gaps
+        if statistic in COUNTS:
+            return over
         what = self.bins.get(statistic) or self.table.quantiles.get(statistic) or statistic
-        return what, self.table.measure, counted, cells, self.columns & gaps
+        return what, self.measure_name, *over

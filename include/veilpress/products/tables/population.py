@@ -1,10 +1,12 @@
 """A product's first rounds: how many units there are, how uneven they are, and which columns have gaps."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from veilpress.mechanisms.tallies import Gaps, UnitRows
 from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.case_weights import CaseWeights
 from veilpress.products.tables.profile import Profile
 
 _COUNT_SD, _COUNT_SHARES = 40, (0.001, 0.02)
@@ -25,10 +27,13 @@ class Population:
     """The units by their sampled rows. There is none where each row is a unit."""
     gaps: frozenset[str]
     """The columns that some rows were seen to lack."""
+    case_weights: Mapping[str, CaseWeights] = field(default_factory=dict)
 
     @classmethod
-    def survey(cls, budget: SubBudget, row_is_unit: bool, columns: tuple[str, ...]) -> "Population":
-        """`columns` are those that some tables use and others do not."""
+    def survey(
+        cls, budget: SubBudget, row_is_unit: bool, columns: tuple[str, ...], weights: Mapping[str, float]
+    ) -> "Population":
+        """`columns` are those that some tables use and others do not. `weights` has each weight's upper bound."""
         answer = budget.ask(UnitRows(), 1.0, budget.share_for(_COUNT_SD, *_COUNT_SHARES))
         units, sizes, gaps = max(float(answer.values[0, 0]), answer.sd), None, frozenset[str]()
         if not row_is_unit:
@@ -37,7 +42,8 @@ class Population:
             answer = budget.ask(Gaps(columns), 1.0, _GAP_SHARE)
             found = answer.values[0] > _GAP_SURE * answer.sd
             gaps = frozenset(name for name, lacking in zip(columns, found, strict=True) if lacking)
-        return cls(units, sizes, gaps)
+        seen = {name: CaseWeights.survey(budget, name, most, units, row_is_unit) for name, most in weights.items()}
+        return cls(units, sizes, gaps, seen)
 
     @property
     def unevenness(self) -> float:

@@ -1,12 +1,18 @@
 """What all the statistics of a table share."""
 
+import math
 from dataclasses import dataclass
 
+from veilpress.arrays import Floats
 from veilpress.mechanisms.tallies import Grouping
+from veilpress.products.tables.case_weights import CaseWeights
 from veilpress.products.tables.grid import Grids
 from veilpress.products.tables.groups import Groups
 from veilpress.products.tables.history import History
 from veilpress.products.tables.population import Population
+
+_UNEVEN_WEIGHTS = 3.0
+"""Case weights have a heavy tail if 1 + CV² is this or more. A household survey's have 1.4 to 2."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +27,44 @@ class Setting:
     max_rows: int | None
     shrinkage: bool
     history: History
+    case_weights: CaseWeights | None = None
+    """For the statistics that are weighted."""
+    scale: Floats | float = 1.0
+    """What a row typically counts for in each group."""
+    per_case: Floats | float = 1.0
+    """What one of a group's effective rows counts for: Σw² / Σw. Chance goes by their number."""
+
+    @property
+    def unevenness(self) -> float:
+        """Of what the units count for."""
+        return self.case_weights.units.unevenness if self.case_weights else self.population.unevenness
+
+    @property
+    def giant(self) -> float:
+        """What the largest unit to be expected has in the sample, if the sizes have a heavy tail, and otherwise 0."""
+        rows, weights = self.population.giant, self.case_weights
+        if weights is None or not (rows or weights.rows.unevenness >= _UNEVEN_WEIGHTS):
+            return rows
+        if self.population.sizes is None:
+            return min(weights.units.largest * weights.scale, weights.most)
+        return weights.units.largest * weights.scale if weights.units.seen else math.inf
 
     @property
     def has_giants(self) -> bool:
         """Whether a unit that the noise hides could have a good part of a cell's rows."""
-        return self.max_rows is None and self.population.giant > 0
+        return self.giant > 0 and (self.max_rows is None or self.case_weights is not None)
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether nothing public limits such a unit."""
+        return self.giant > 0 and self.max_rows is None and self.population.sizes is not None
 
     @property
     def odds(self) -> float:
-        """The variance that sampling gives a count, for each 1 that is counted."""
+        """The variance that sampling gives a count of rows, for each 1 that is counted."""
         return 1 / self.sample - 1
+
+    @property
+    def sampling(self) -> Floats | float:
+        """The same for each group's count, whatever its rows weigh."""
+        return self.odds * self.per_case

@@ -59,7 +59,7 @@ class ShrunkMeans:
         window, count = moments.window, moments.count.mean
         bounds, direct = window.grid.measure.bounds, moments.origin + moments.sum.mean / count
         noise = moments.variance_around(np.full(len(count), moments.origin)) / count**2
-        link, overall = _link(window, direct, noise)
+        (link, overall), cases = _link(window, direct, noise), count / setting.per_case
         mean, _ = shrunk(direct, noise, float(overall[0]), link.slope(overall).repeat(len(count)))
         if topic:
             offset, unit = setting.history.constant(f"{topic}.scale", np.array([link.offset, link.unit]))
@@ -70,7 +70,7 @@ class ShrunkMeans:
             mean = mean.clip(*link.inner)
             observed, slope = direct + window.excess(mean), link.slope(mean)
             noise = moments.variance_around(mean.clip(window.low, window.high)) / (count * slope) ** 2 + _TINY**2
-            chance = np.minimum((window.sd(mean) / slope) ** 2 / np.maximum(count, 1) / 2, _MOST_CHANCE)
+            chance = np.minimum((window.sd(mean) / slope) ** 2 / np.maximum(cases, 1) / 2, _MOST_CHANCE)
             score = link.score(mean) + (observed - mean) / slope
             prior = pooling.prior(score[None], noise[None], chance[None], sweeps=4)
             gain = prior.variance[0] / (prior.variance[0] + noise)

@@ -13,7 +13,7 @@ from veilpress.products.tables.counts import Additive
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.errors import Errors
 from veilpress.products.tables.figures import Figures
-from veilpress.products.tables.grid import Grids
+from veilpress.products.tables.grid import Grid, Grids
 from veilpress.products.tables.groups import Groups
 from veilpress.products.tables.history import History
 from veilpress.products.tables.inversion import Inversion
@@ -21,14 +21,15 @@ from veilpress.products.tables.knots import below
 from veilpress.products.tables.limits import knots_for
 from veilpress.products.tables.losses import Losses, LossRounds
 from veilpress.products.tables.means import Means
-from veilpress.products.tables.plan import TablePlan
+from veilpress.products.tables.plan import Counted, TablePlan
 from veilpress.products.tables.pooling import Belief
 from veilpress.products.tables.population import Population
 from veilpress.products.tables.quantiles import measure_curves, measure_shifts
 from veilpress.products.tables.setting import Setting
 from veilpress.products.tables.suppression import RISK, Suppression
 from veilpress.products.tables.survey import Survey, survey
-from veilpress.products.tables.weights import Counted, Use, choose_weights
+from veilpress.products.tables.weights import Use, Weights, choose_weights, with_case_weights
+from veilpress.spec.products.tables import COUNTS
 
 _SHIFT_SHARES, _SHIFT_NOISE = (0.01, 0.12), 0.002
 """What a statistic spends on how the lost contributions differ, as the loss grows, and the noise that is low enough, as
@@ -40,7 +41,7 @@ _KNOTS_FOR_MEANS = 32
 
 @dataclass
 class Estimates:
-    """A table's statistics, before they are made to agree with other tables'."""
+    """A table's statistics of one measure, before they are made to agree with other tables'."""
 
     plan: TablePlan
     groups: Groups
@@ -48,7 +49,7 @@ class Estimates:
     cut_short: bool
     """Whether its smallest rows were left out to stay within the memory limit."""
     counts: dict[str, Additive] = field(default_factory=dict)
-    """`units`, `rows` and the bins, as far as they are asked for."""
+    """The bins, as far as they are asked for. The first measure also has `units`, `rows` and `weighted`."""
     means: Means | None = None
     contributions: Floats | None = None
     """Each cell's, as the means' own round counted them."""
@@ -59,10 +60,11 @@ class Estimates:
 
 def measure_table(
     plan: TablePlan, budget: SubBudget, population: Population, grids: Grids, history: History, most_rows: int
-) -> Estimates:
-    """Spend all of the budget."""
-    product, needs = plan.product, plan.needs
-    grouping = Grouping(plan.table.by, plan.table.measure, per_row=population.sizes is None)
+) -> list[Estimates]:
+    """Spend all of the budget. There is one result for each measure."""
+    product, needs, table = plan.product, plan.needs, plan.table
+    measures = table.measures if len(table.measures) > 1 else ()
+    grouping = Grouping(table.by, plan.by_measure[0].measure_name, population.sizes is None, table.weight, measures)
     # Counts of equal units with no minimum are all measured, and alike, whatever the cells' sizes.
     needed = bool(product.min_units or needs.keys() - {"units", "rows", "histogram"} or population.sizes)
     sizes = survey(budget, plan.cube, grouping, population.units, needed)
@@ -83,10 +85,8 @@ def measure_table(
         history,
     )
 
-    found, by_counted = (
-        Estimates(plan, groups, float(before - budget.rho), bool(published.sum() > most_rows)),
-        dict[Counted, dict[str, float]](),
-    )
+    cut_short, by_counted = bool(published.sum() > most_rows), dict[Counted, dict[str, float]]()
+    found = [Estimates(one, groups, float(before - budget.rho), cut_short) for one in plan.by_measure]
     for need, claim in needs.items():
         by_counted.setdefault(plan.counted(need), {})[need] = claim
     parts = budget.divide({of: sum(claims.values()) for of, claims in by_counted.items()})
@@ -96,19 +96,27 @@ def measure_table(
 
 
 class _Rounds:
-    """The statistics that count the same thing, units or rows, and so share their weights and losses."""
+    """The statistics that count the same thing, and so share their weights, their losses and their count."""
 
-    def __init__(self, found: Estimates, setting: Setting, budget: SubBudget, of: Counted, claims: dict[str, float]):
-        plan, self._found, self._setting, self._of = found.plan, found, setting, of
-        of_values = claims.keys() - {"units", "rows"}
-        grouping = replace(setting.grouping, per_row=setting.grouping.per_row or (of == "rows" and bool(of_values)))
+    def __init__(
+        self, found: list[Estimates], setting: Setting, budget: SubBudget, of: Counted, claims: dict[str, float]
+    ):
+        if of == "weighted":
+            setting = with_case_weights(budget, setting)
+        self._found, self._setting, self._of = found, setting, of
+        of_values = claims.keys() - set(COUNTS)
+        grouping = replace(setting.grouping, per_row=setting.grouping.per_row or (of != "units" and bool(of_values)))
+        self._grids: dict[str | None, Grid] = {}
         if claims.keys() & {"means", "quantiles"}:
             knots = (
                 knots_for(len(setting.groups), len(setting.groups.rows)) if "quantiles" in claims else _KNOTS_FOR_MEANS
             )
-            self._grid = setting.grids.grid(budget, grouping, plan.measure, knots)
+            # The first measure comes last, so that its rows are still grouped for the rounds that follow.
+            for plan in (each.plan for each in reversed(found)):
+                name = plan.measure_name
+                self._grids[name] = setting.grids.grid(budget, replace(grouping, measure=name), plan.measure, knots)
 
-        uses = self._uses(plan, claims)
+        uses = self._uses(claims)
         adding = sum(use.share for use in uses if use.drift == _COUNT_DRIFT)
         self._weights = weights = choose_weights(budget, setting, grouping, of, uses)
         self._loss_rounds = LossRounds.measure(budget, setting, weights, adding) if weights.profile else None
@@ -116,68 +124,74 @@ class _Rounds:
         self._counted: Belief | None = None
         self._settled: tuple[Belief, Floats, Losses] | None = None
 
-    def _uses(self, plan: TablePlan, claims: dict[str, float]) -> list[Use]:
+    def _uses(self, claims: dict[str, float]) -> list[Use]:
         shares = {need: claim / sum(claims.values()) for need, claim in claims.items()}
-        found = [Use(shares[need], _COUNT_NOISE, _COUNT_DRIFT) for need in shares if need in ("units", "rows")]
-        if "histogram" in shares:
-            found.append(Use(shares["histogram"], _COUNT_NOISE * len(plan.bins), _COUNT_DRIFT, len(plan.bins)))
-        if "quantiles" in shares:
-            found.append(Use(shares["quantiles"], _QUANTILE_NOISE, _VALUE_DRIFT, _VALUE_SCATTER))
-        if "means" in shares:
-            asked = [name for name in ("mean", "sum") if name in plan.table.statistics]
-            of_mean, of_sum = noise_of_mean(self._grid)
-            share, spread = shares["means"] / len(asked), of_sum / of_mean
-            uses = {
-                "mean": Use(share, of_mean, _VALUE_DRIFT, _VALUE_SCATTER),
-                "sum": Use(share, of_sum, _COUNT_DRIFT, 1 + spread**2),
-            }
-            found += [uses[name] for name in asked]
+        found = [Use(shares[need], _COUNT_NOISE, _COUNT_DRIFT) for need in shares if need in COUNTS]
+        shares = {need: share / len(self._found) for need, share in shares.items()}
+        for plan in (each.plan for each in self._found):
+            if "histogram" in shares:
+                found.append(Use(shares["histogram"], _COUNT_NOISE * len(plan.bins), _COUNT_DRIFT, len(plan.bins)))
+            if "quantiles" in shares:
+                found.append(Use(shares["quantiles"], _QUANTILE_NOISE, _VALUE_DRIFT, _VALUE_SCATTER))
+            if "means" in shares:
+                asked = [name for name in ("mean", "sum") if name in plan.table.statistics]
+                of_mean, of_sum = noise_of_mean(self._grids[plan.measure_name])
+                share, spread = shares["means"] / len(asked), of_sum / of_mean
+                uses = {
+                    "mean": Use(share, of_mean, _VALUE_DRIFT, _VALUE_SCATTER),
+                    "sum": Use(share, of_sum, _COUNT_DRIFT, 1 + spread**2),
+                }
+                found += [uses[name] for name in asked]
         return found
 
     def run(self) -> None:
-        found, budgets, of = self._found, self._budgets, self._of
+        """One measure after another. Each one's rounds count the contributions again, and so sharpen the count."""
+        budgets, of, weights, first = self._budgets, self._of, self._weights, self._found[0]
         if of in budgets:
-            self._counted = counts.count(budgets[of], self._weights)
-        if "histogram" in budgets:
-            cuts, shifts = below(found.plan.measure, found.plan.edges[1:-1]), self._for_shifts("histogram")
-            bins, self._counted = counts.count_bins(budgets["histogram"], self._weights, cuts, self._counted)
-            kept, _, losses = self._settle(self._counted)
-            by_bin = counts.histogram(shifts, self._setting, self._weights, cuts, bins, kept.mean, losses)
-            found.counts |= zip(found.plan.bins, by_bin, strict=True)
-        if "means" in budgets:
-            self._means()
-        if of in budgets:
-            assert self._counted is not None
-            found.counts[of] = counts.total(self._setting, self._weights, self._counted, *self._settle(self._counted))
-        if "quantiles" in budgets:
-            self._quantiles()
+            self._counted = counts.count(budgets[of], weights)
+        for place, found in enumerate(self._found):
+            own = {need: budgets[need].part(1 / (len(self._found) - place)) for need in budgets if need not in COUNTS}
+            name, history = found.plan.measure_name, self._setting.history
+            setting = replace(self._setting, history=replace(history, prefix=found.plan.column("")))
+            of_measure = weights.of_measure(name)
+            if "histogram" in own:
+                self._histogram(found, own["histogram"], setting, of_measure)
+            if "means" in own:
+                self._means(found, own["means"], setting, of_measure)
+            if of in budgets and found is self._found[-1]:
+                assert self._counted is not None
+                first.counts[of] = counts.total(setting, weights, self._counted, *self._settle(self._counted))
+            if "quantiles" in own:
+                self._quantiles(found, own["quantiles"], setting, of_measure)
         assert self._settled is not None
-        weights = self._weights
         if weights.profile:
             in_groups = weights.clip / weights.weight[[weights.weight.argmax(), weights.weight.argmin()]]
-            found.limits[of] = np.append(in_groups, (weights.clip + self._settled[2].high_clip) / weights.weight.min())
+            first.limits[of] = np.append(in_groups, (weights.clip + self._settled[2].high_clip) / weights.weight.min())
 
-    def _means(self) -> None:
-        found, setting, weights, shifts = self._found, self._setting, self._weights, self._for_shifts("means")
-        moments = measure_moments(
-            self._budgets["means"],
-            setting,
-            weights,
-            self._grid,
-            "sum" in found.plan.table.statistics and self._counted is None,
-        )
+    def _histogram(self, found: Estimates, budget: SubBudget, setting: Setting, weights: Weights) -> None:
+        cuts, shifts = below(found.plan.measure, found.plan.edges[1:-1]), self._for_shifts(budget)
+        bins, counted = counts.count_bins(budget, weights, cuts, self._counted)
+        self._counted, self._settled = counted, None
+        kept, _, losses = self._settle(counted)
+        by_bin = counts.histogram(shifts, setting, weights, cuts, bins, kept.mean, losses)
+        found.counts |= zip(found.plan.bins, by_bin, strict=True)
+
+    def _means(self, found: Estimates, budget: SubBudget, setting: Setting, weights: Weights) -> None:
+        shifts, sums = self._for_shifts(budget), "sum" in found.plan.table.statistics and self._counted is None
+        moments = measure_moments(budget, setting, weights, self._grids[found.plan.measure_name], sums)
         if self._counted is not None:
             moments = moments.given(moments.count.combined(self._counted))
         self._counted, self._settled = moments.count, None
         kept, _, losses = self._settle(moments.count)
         found.means = Means.estimate(shifts, setting, weights, moments, kept, losses)
         found.contributions = setting.groups.counts_by_cell(kept.mean * (1 + losses.growth)) + 1e-9
-        found.limits["values"] = np.array([moments.window.low.min(), moments.window.high.max()])
+        limits = np.array([moments.window.low.min(), moments.window.high.max()])
+        self._found[0].limits[found.plan.column("values")] = limits
 
-    def _quantiles(self) -> None:
-        plan, setting, weights, grid = self._found.plan, self._setting, self._weights, self._grid
-        for_shifts, levels = self._for_shifts("quantiles"), sorted(set(plan.table.quantiles.values()))
-        fitted = measure_curves(self._budgets["quantiles"], setting, weights, grid, np.array(levels), self._counted)
+    def _quantiles(self, found: Estimates, budget: SubBudget, setting: Setting, weights: Weights) -> None:
+        plan, grid = found.plan, self._grids[found.plan.measure_name]
+        for_shifts, levels = self._for_shifts(budget), sorted(set(plan.table.quantiles.values()))
+        fitted = measure_curves(budget, setting, weights, grid, np.array(levels), self._counted)
         losses = self._losses(fitted.curves.count.mean)
         self._settled = self._settled or (fitted.curves.count, 0 * losses.growth, losses)
         shifts = [(0 * losses.growth, Errors.of_noise(0 * losses.growth))] * 2
@@ -186,12 +200,12 @@ class _Rounds:
         by_medians = not weights.weighting.counts.groups.grouping.per_row
         inversion = Inversion(setting, grid, fitted.curves, fitted.pooling, fitted.floor, losses, shifts, by_medians)
         figures = inversion.figures(np.array(levels))
-        self._found.quantiles = {name: figures[levels.index(level)] for name, level in plan.table.quantiles.items()}
+        found.quantiles = {name: figures[levels.index(level)] for name, level in plan.table.quantiles.items()}
 
-    def _for_shifts(self, need: str) -> SubBudget | None:
+    def _for_shifts(self, budget: SubBudget) -> SubBudget | None:
         if self._loss_rounds is None:
             return None
-        weights, budget = self._weights, self._budgets[need]
+        weights = self._weights
         enough = _SHIFT_NOISE * (weights.size @ weights.weight) / self._loss_rounds.high_clip
         return budget.part(budget.share_for(enough, _SHIFT_SHARES[0], float(np.clip(weights.lost / 2, *_SHIFT_SHARES))))
 

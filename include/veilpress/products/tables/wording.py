@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from veilpress.products.tables.plan import TablePlan
 from veilpress.publish.result import Figure
+from veilpress.spec.columns import Measure
 from veilpress.spec.readers import as_title, in_a_sentence
 
 _SHARES = {10: "a tenth", 20: "a fifth", 25: "a quarter", 50: "half", 75: "three quarters", 90: "nine tenths"}
 _PARTS_OF_A_YEAR = {4: "a quarter", 12: "a month", 26: "a fortnight", 52: "a week", 2080: "an hour"}
 """2,080 hours are 52 weeks of 40, the full-time year of `annual_pay`."""
+_SAMPLING_ERROR = " If these are a survey's weights, the interval does not cover its sampling error."
 
 
 def figure_of(plan: TablePlan, statistic: str) -> Figure:
@@ -17,13 +19,21 @@ def figure_of(plan: TablePlan, statistic: str) -> Figure:
     if statistic in ("units", "rows"):
         counted = unit if statistic == "units" else row
         return Figure(as_title(counted.many), statistic, measured_in=counted.many, decimals=0)
-    table, measure = plan.table, plan.measure
-    title, each = plan.spec.title_of(table.measure or ""), row if table.per == "row" else unit
-    found = Figure(title, statistic, table.measure, title, table.per)
+    table, weight = plan.table, plan.weight
+    if weight and statistic == "weighted":
+        title = weight.title or f"Weighted number of {row.many}"
+        return Figure(title, statistic, weighted=True, measured_in=weight.measured_in, decimals=_places(weight))
+    measure, each = plan.measure, row if table.per == "row" else unit
+    title = plan.spec.title_of(plan.measure_name or "")
+    found = Figure(title, statistic, plan.measure_name, title, table.per, weighted=weight is not None)
     if statistic in plan.bins:
         heading = f"{as_title(each.many)} with {in_a_sentence(title)} {_span(plan, statistic)}"
-        edges = plan.bins[statistic]
-        return replace(found, title=heading, statistic="bin", measured_in=each.many, decimals=0, edges=edges)
+        found = replace(found, title=heading, statistic="bin", measured_in=each.many, decimals=0)
+        if weight:
+            found = replace(
+                found, title=f"{heading}, weighted", measured_in=weight.measured_in, decimals=_places(weight)
+            )
+        return replace(found, edges=plan.bins[statistic])
     if statistic == "sum":
         decimals = None if measure.is_share else measure.decimals
         return replace(found, title=f"{title}: total", measured_in=measure.measured_in, decimals=decimals)
@@ -67,7 +77,10 @@ def meaning(plan: TablePlan, statistic: str) -> str:
         return f"The number of {unit.many}." + again * bool(plan.table.by and plan.spec.unit != "row")
     if statistic == "rows":
         return f"The number of {row.many}.{capped}"
-    title = plan.spec.title_of(plan.table.measure or "")
+    weight = in_a_sentence(plan.spec.title_of(plan.table.weight)) if plan.table.weight else None
+    if statistic == "weighted":
+        return f"What the {row.many} stand for: the total of their {weight}.{capped}{_SAMPLING_ERROR}"
+    title = plan.spec.title_of(plan.measure_name or "")
     measure, is_typical = in_a_sentence(title), plan.table.per == "unit" and plan.spec.unit != "row"
     if is_typical:
         many, value = unit.many, f"the {measure} of their typical {row.one}"
@@ -78,6 +91,8 @@ def meaning(plan: TablePlan, statistic: str) -> str:
     else:
         many, value = row.many, f"the {measure}"
         note = capped or f" Each {row.one} counts once, whatever its {unit.one}." * (plan.spec.unit != "row")
+    if weight:
+        note = f" Each {row.one} counts as often as its {weight} says.{capped}{_SAMPLING_ERROR}"
     if statistic in plan.bins:
         return f"The number of {many} for which {value} is {_span(plan, statistic)}.{note}"
     if statistic in plan.table.quantiles:
@@ -94,6 +109,11 @@ def interval_end(end: str, name: str) -> str:
         f"The {end} end of the 90% interval of {name}. It shows how sure that figure is, and not how much the values "
         "behind it differ."
     )
+
+
+def _places(weight: Measure) -> int | None:
+    """The most decimal places of a weighted count. Weights that may reach 10 are taken to count whole things."""
+    return 0 if weight.decimals is None and weight.bounds[1] >= 10 else weight.decimals
 
 
 def _span(plan: TablePlan, statistic: str) -> str:

@@ -34,7 +34,8 @@ class ProductSpec(Section):
     @staticmethod
     def _check_roles(read: Mapping[str, tuple[str, ...]], columns: Mapping[str, Column]) -> None:
         for name, roles in read.items():
-            fitting = [other for other, column in columns.items() if column.role in roles]
+            allowed = (*roles, "weight") if "measure" in roles else roles  # A weight is a bounded number too.
+            fitting = [other for other, column in columns.items() if column.role in allowed]
             if name not in fitting:
                 raise ValueError(
                     f'"{name}" is not a column with the role {" or ".join(roles)}; '

@@ -1,0 +1,66 @@
+"""What a noisy histogram shows of a table's `weight` column: how large the case weights are, and how uneven.
+
+A row with a case weight is that many contributions, so a heavy row is clipped, and its loss made good, just as a large
+unit is. Counts are then in the column's own units. Only the bounds are public, and they may be far too wide.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilpress.arrays import Floats
+from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.tallies import Grouping, Overall, UnitRows
+from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.profile import LENGTHS, TYPICAL, Profile
+
+_CLASSES = 81
+"""Of half an octave each, down from the upper bound. They reach a million millionth of it."""
+_ONE = int(np.searchsorted(LENGTHS, 1.0))
+_PROFILE_UNITS, _PROFILE_SHARES = 2000, (0.005, 0.025)
+"""The noise that is wanted in a class, as one in so many units, and the least and the most that it may take."""
+_SECOND_LOOK = 0.15
+"""What one more histogram takes, if the noise hid all of the first. Nothing can be measured well without it."""
+
+
+@dataclass(frozen=True)
+class CaseWeights:
+    scale: float
+    """A power of √2 times the upper bound, near the mean case weight. If the noise hides them all, that bound."""
+    rows: Profile
+    """One row of each unit, by its case weight in multiples of `scale`."""
+    units: Profile
+    """The units, by the sum of their rows' case weights in multiples of `scale`."""
+    most: float
+    """The upper bound."""
+
+    @classmethod
+    def survey(cls, budget: SubBudget, column: str, most: float, units: float, row_is_unit: bool) -> "CaseWeights":
+        tops = most * 2.0 ** (np.arange(1 - _CLASSES, 1) / 2)
+        share = budget.share_for(units / _PROFILE_UNITS, *_PROFILE_SHARES)
+        for spent in (share, _SECOND_LOOK):
+            edges, spend = tops[:-1] * (1 + 1e-6), Spend(budget.take(spent))
+            answer = budget.measurer.ask(Overall(grouping=Grouping((), column, True), edges=edges, spend=spend))
+            peak = int(np.convolve(answer.values, [1, 2, 1], "same").argmax())
+            if (rows := _around(peak, answer.values, answer.sd)).seen:
+                break
+        one = _CLASSES - 1
+        if rows.seen:
+            one = int(np.clip(peak + round(2 * np.log2(np.average(TYPICAL, weights=rows.units))), 0, one))
+        scale, rows = float(tops[one]), _around(one, answer.values, answer.sd)
+        sums = rows if row_is_unit else Profile.measure(budget, UnitRows(column, scale), share)
+        return cls(scale, rows, sums, most)
+
+    @property
+    def per_case(self) -> float:
+        """Σw² / Σw. A weighted count over this is Kish's effective number of rows."""
+        return min(self.scale * float(np.average(TYPICAL, weights=TYPICAL * self.rows.units)), self.most)
+
+
+def _around(one: int, counts: Floats, sd: float) -> Profile:
+    """The profile in which the class `one` has the length 1. No tail goes on past the upper bound."""
+    place = np.arange(_CLASSES) - one + _ONE
+    inside, shifted = (place >= 0) & (place < len(LENGTHS)), np.zeros(len(LENGTHS))
+    shifted[place[inside]] = counts[inside]
+    found = Profile.denoised(shifted, sd)
+    return Profile(np.bincount(np.minimum(np.arange(len(LENGTHS)), place[-1]), found.units, len(LENGTHS)), found.seen)
