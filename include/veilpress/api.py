@@ -5,7 +5,8 @@ warnings go to the logger `veilpress`. What is heavy is imported by the function
 """
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from veilpress.home import Home
 from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.loading import load_spec
+from veilpress.spec.periods import Period
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +31,8 @@ if TYPE_CHECKING:
 __all__ = ["CheckResult", "ReleaseResult", "budget", "check", "explain", "load_spec", "query", "release"]
 
 SpecOrPath: TypeAlias = Spec | str | os.PathLike[str]
-Input: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pa.Table"
+Input: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pa.Table | Mapping[str, pd.DataFrame | pa.Table]"
+"""A path, a table, or a table for each period."""
 
 
 @dataclass(frozen=True)
@@ -165,10 +168,18 @@ def _opened(spec: SpecOrPath, input: "Input | None") -> Iterator[tuple[Spec, str
     from veilpress.ingest.in_memory import write_table
 
     with scratch_folder() as scratch:
-        path = Path(scratch, "input.parquet")
-        write_table(input, spec, path)
+        path = Path(scratch, "{period}.parquet" if isinstance(input, Mapping) else "input.parquet")
+        named = {path: ("The input table", input)}
+        if isinstance(input, Mapping):
+            by_period = {Period.parse(str(period), spec.period): table for period, table in input.items()}
+            named = {path.with_stem(str(each)): (f"The input table of {each}", by_period[each]) for each in by_period}
+        for file, (_, table) in named.items():
+            write_table(table, spec, file)
         try:
             yield spec.changed(engine="local"), str(path)
         except VeilpressError as error:  # The caller has never heard of that file.
-            error.args = (str(error).replace(str(path), "The input table"),)
+            message = str(error)
+            for file, (name, _) in named.items():
+                message = message.replace(str(file), name)
+            error.args = (re.sub(rf"{re.escape(str(scratch))}\S+\.parquet", "the input tables", message),)
             raise

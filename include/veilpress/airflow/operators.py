@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from veilpress.pipeline.snapshots import Snapshot
 
 T = TypeVar("T")
+_LONGEST_MONTH = 31
+
 Sibling = TypeVar("Sibling", bound="StepOperator")
 
 
@@ -198,12 +200,14 @@ class WaitForExtractOperator(StepOperator, BaseSensorOperator):
     """It holds no worker between its looks.
 
     A run that somebody triggered does not wait, and nor does the backfill of a date long past, which would hold up
-    the runs after it: `ingest` says at once that the extract is missing.
+    the runs after it: `ingest` says at once that the extract is missing. A release that reads later periods waits
+    until those have ended, and then as long as any other.
     """
 
     def __init__(self, **kwargs: Any) -> None:
-        chosen = settings()
-        kwargs.update(mode="reschedule", poke_interval=chosen.look_seconds, timeout=chosen.wait_days * 86400)
+        chosen, spec = settings(), kwargs["dataset"].spec
+        days = chosen.wait_days + _LONGEST_MONTH * spec.linked(spec.products).months_ahead(spec.period)
+        kwargs.update(mode="reschedule", poke_interval=chosen.look_seconds, timeout=days * 86400)
         super().__init__(**kwargs)
 
     def execute(self, context: Context) -> None:
@@ -224,15 +228,18 @@ class WaitForExtractOperator(StepOperator, BaseSensorOperator):
         return self.attempt(context, self._has_come)
 
     def _has_come(self, run: "Run") -> bool:
-        from veilpress.ingest.reading import extract_exists
+        from veilpress.pipeline.ranges import missing_extract
 
-        found = run.is_charged() or extract_exists(run.spec, run.period, run.input, run.home)
-        log.info("The extract of %s is %s.", run.period, "there" if found else "not there yet")
-        return found
+        missing = missing_extract(run)
+        log.info("The extract of %s is %s.", missing or run.period, "not there yet" if missing else "there")
+        return missing is None
 
     def _give_up(self, run: "Run") -> None:
+        from veilpress.pipeline.ranges import missing_extract
+
+        missing = missing_extract(run) or run.period
         raise ExtractMissingError(
-            f"The extract of {run.period} did not come within {self.timeout / 86400:g} days. Nothing was charged. "
+            f"The extract of {missing} did not come within {self.timeout / 86400:g} days. Nothing was charged. "
             f"Once it is where the source in {self.dataset.file.name} says, clear this task to go on."
         )
 

@@ -80,14 +80,28 @@ class Outlook:
     def years(self, cap: Cap) -> float:
         """For a cap with a window, it is infinite if a full window fits, and else counted from an empty window."""
         months = self.period.months
-        rates = [(name, cost, months) for name, cost in self.costs.items()]
+        linked = self.spec.linked(self.spec.products)
+        before = {self.period.shifted(-1)} if linked.counts_leavers else set()
+        rates = [
+            (name, cost, months, len({*before, *self.spec.linked([name]).other_periods(self.period)}))
+            for name, cost in self.costs.items()
+        ]
         others = (each for each in schedule(self._charges) if each.release.dataset != self.spec.name)
-        rates += [(each.release.product, each.cost, each.release.period.months) for each in others]
-        rate = sum(rho_at(cost, cap.order) * months / every for name, cost, every in rates if cap.counts(name, None))
+        rates += [
+            (each.release.product, each.cost, each.release.period.months, len(each.also_reads)) for each in others
+        ]
+        counted = [
+            (rho_at(cost, cap.order), every, more) for name, cost, every, more in rates if cap.counts(name, None)
+        ]
+        rate = sum(rho * months / every for rho, every, _ in counted)
         if not rate:
             return math.inf
         periods = max(cap.rho - (0 if cap.months else self.spent(cap)), Fraction(0)) // rate
-        return math.inf if cap.months and periods * months >= cap.months else periods * months / 12
+        if cap.months and periods * months >= cap.months:
+            # A full window is also touched by the releases outside it that read one of its periods.
+            spare = cap.rho - rate * cap.months / months - sum(rho * more for rho, _, more in counted)
+            return math.inf if spare >= 0 else cap.months / 12
+        return periods * months / 12
 
     @property
     def _charges(self) -> list[Charge]:

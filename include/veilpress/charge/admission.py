@@ -14,6 +14,7 @@ from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
 from veilpress.charge.units import PublishedUnit, UnitBindings
 from veilpress.errors import LedgerError
+from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
 
@@ -120,7 +121,9 @@ def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool
     release, account = request.release, request.budget.account
     _check_begun(request)
     _check_revision(repository, release)
-    _check_rows(repository, request)
+    _check_rows(repository, request, release.period, request.fingerprint)
+    for other in (each for each in request.linked if each.period != release.period):
+        _check_rows(repository, request, other.period, other.fingerprint)
     caps = repository.caps(account)
     if not caps:
         caps = tuple(map(Cap.made, request.budget.caps))
@@ -143,6 +146,8 @@ def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool
     private["unit"] = asdict(request.unit) if request.unit else None
     private["previous"] = request.previous.path if request.previous else None
     private |= {"uses": [each.path for each in request.uses]} if request.uses else {}
+    if request.linked:
+        private["linked"] = {str(each.period): each.digest for each in request.linked}
     return Charge.of(repository.record("charge", account, release, private, public))
 
 
@@ -176,12 +181,16 @@ def _over_cap(request: ChargeRequest, use: Use, in_ledger: bool, with_others: bo
 
 
 def _check_same(repository: LedgerRepository, charge: Charge, request: ChargeRequest) -> None:
+    pinned = dict(charge.linked)
+    changed = [each.period for each in request.linked if pinned.get(str(each.period), each.digest) != each.digest]
     if not charge.plan:
         why = "and the record of its plan was lost with the journal"
     elif charge.plan != request.plan:
         why = "for another measuring plan"
     elif request.fingerprint not in ("", charge.fingerprint):
         why = "for another extract"
+    elif changed:
+        why = f"for another extract of {changed[0]}"
     else:
         return
     raise RevisionTakenError(
@@ -204,15 +213,13 @@ def _check_revision(repository: LedgerRepository, release: ReleaseId) -> None:
         )
 
 
-def _check_rows(repository: LedgerRepository, request: ChargeRequest) -> None:
+def _check_rows(repository: LedgerRepository, request: ChargeRequest, read: Period, fingerprint: str) -> None:
     """Rows belong to one period and one account. Another dataset may read them, but not by the very same plan."""
-    dataset, period, account = request.release.dataset, str(request.release.period), request.budget.account
-    if not request.fingerprint or repository.any(fingerprint=request.fingerprint, dataset=dataset, period=period):
+    dataset, period, account = request.release.dataset, str(read), request.budget.account
+    if not fingerprint or repository.any(fingerprint=fingerprint, dataset=dataset, period=period):
         return
     misused = "period <> :period OR account <> :account OR plan = :plan"
-    earlier = repository.any(
-        misused, fingerprint=request.fingerprint, period=period, account=account, plan=request.plan
-    )
+    earlier = repository.any(misused, fingerprint=fingerprint, period=period, account=account, plan=request.plan)
     if earlier is None or earlier.release is None:
         return
     allowances = repository.events(type="allowance", account=account)
@@ -220,11 +227,12 @@ def _check_rows(repository: LedgerRepository, request: ChargeRequest) -> None:
         return
     if earlier.account != account:
         mistake = f'on the account "{earlier.account}", and another account would start their budget afresh'
-    elif earlier.release.period != request.release.period:
+    elif earlier.release.period != read:
         mistake = "so the period or the extract is probably the wrong one"
     else:
         mistake = f'by the same plan, so "{dataset}" looks like "{earlier.release.dataset}" renamed'
+    whose = request.release if read == request.release.period else f"{read}, which {request.release} reads too,"
     raise LedgerError(
-        f"The rows of {request.release} were charged already as {earlier.release}, {mistake}. Nothing was charged. "
+        f"The rows of {whose} were charged already as {earlier.release}, {mistake}. Nothing was charged. "
         f'If that is meant, run "veilpress budget amend SPEC --allow-reuse {period} --reason TEXT".'
     )

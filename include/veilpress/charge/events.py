@@ -103,6 +103,8 @@ class Charge:
     snapshot: str
     previous: ReleaseId | None
     analyst: str | None
+    linked: tuple[tuple[str, str], ...]
+    """Each period whose rows were linked, with their digest."""
     uses: tuple[ReleaseId, ...] = ()
 
     @classmethod
@@ -127,6 +129,7 @@ class Charge:
             private.get("snapshot", ""),
             ReleaseId.from_path(private["previous"]) if private.get("previous") else None,
             private.get("analyst"),
+            tuple(private.get("linked", {}).items()),
             tuple(map(ReleaseId.from_path, private.get("uses", ()))),
         )
 

@@ -33,28 +33,28 @@ def _latest(charges: Sequence[Charge]) -> list[Charge]:
 
 def runs_out(cap: Cap, spent: Mapping[Span, Cost], latest: Iterable[Charge]) -> Period | None:
     """The first period that the cap would refuse, if there is one within the horizon."""
-    repeated: defaultdict[Span, Cost] = defaultdict(Cost)
+    repeated: defaultdict[tuple[Period, Span], Cost] = defaultdict(Cost)
     for charge in latest:
         if cap.counts(charge.release.product, charge.analyst):
-            repeated[charge.span] += charge.cost
+            repeated[charge.release.period, charge.span] += charge.cost
     if not repeated:
         return None
     # Once a window holds nothing but scheduled releases, the years repeat.
-    now = max(period.last_month for span in (*spent, *repeated) for period in span)
+    now = max(period.last_month for span in (*spent, *(span for _, span in repeated)) for period in span)
     end = now + (cap.months + 24 if cap.months else HORIZON_YEARS * 12)
     coming = [
-        (tuple(period.shifted(step) for period in span), cost)
-        for span, cost in repeated.items()
+        (own.shifted(step), tuple(period.shifted(step) for period in span), cost)
+        for (own, span), cost in repeated.items()
         for step in range(1, (end - span[-1].last_month) // span[-1].months + 1)
     ]
-    coming.sort(key=lambda each: each[0][-1].last_month)
+    coming.sort(key=lambda each: each[0].last_month)
 
     def refuses_by(index: int) -> bool:
         together = defaultdict(Cost, spent)
-        for span, cost in coming[: index + 1]:
+        for _, span, cost in coming[: index + 1]:
             together[span] += cost
-        periods = tuple({period for span, _ in coming[: index + 1] for period in span})
+        periods = tuple({period for _, span, _ in coming[: index + 1] for period in span})
         return any(use.passed for use in uses(cap, together, touching=periods))
 
     first = bisect_left(range(len(coming)), True, key=refuses_by)
-    return coming[first][0][-1] if first < len(coming) else None
+    return coming[first][0] if first < len(coming) else None

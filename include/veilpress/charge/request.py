@@ -10,6 +10,17 @@ from veilpress.spec.release_id import ReleaseId
 
 
 @dataclass(frozen=True)
+class LinkedExtract:
+    """One period's rows, of a release whose columns link rows to each other."""
+
+    period: Period
+    fingerprint: str
+    """As a release of that period would have it."""
+    digest: str
+    """Keyed, of all that the links read. It tells apart some extracts that the fingerprint does not."""
+
+
+@dataclass(frozen=True)
 class ChargeRequest:
     release: ReleaseId
     kind: str
@@ -30,5 +41,6 @@ class ChargeRequest:
     """True for rows that are not differentially private."""
     unit: ProtectedUnit | None = None
     """Whom the noise protects. A release outside the promise has none."""
+    linked: tuple[LinkedExtract, ...] = ()
     uses: tuple[ReleaseId, ...] = ()
     """Releases whose noisy figures its indicators add up."""

@@ -5,12 +5,14 @@ the whole extract is refused.
 """
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from veilpress.ingest import hashing, needs
 from veilpress.ingest.cells import Cells
+from veilpress.ingest.link_keys import lacks_keys
 from veilpress.ingest.profile import EXAMPLES, MOST_DISTINCT, SET_ASIDE, CleaningCounts
 from veilpress.ingest.rules import Rules
 from veilpress.ingest.totals import Totals
@@ -32,17 +34,29 @@ _LONGEST_EXAMPLE = 80
 class Cleaner:
     def __init__(self, spec: Spec, period: Period | None, key: bytes) -> None:
         self._spec, self._period, self._key = spec, period, key
-        self._rules = Rules(spec, period)
-        self._totals = Totals(spec, self._rules)
+        self.rules, self._linkage = Rules(spec, period), spec.linkage
+        self._totals = Totals(spec, self.rules)
         self._kept, self._fingerprinted = needs.kept(spec), needs.fingerprinted(spec)
         self.tally = CleaningCounts()
 
     def clean(self, batch: Batch) -> pa.RecordBatch | None:
         """None if no row is left."""
+        return self._cleaned(self.of_period(batch))
+
+    def of_period(self, batch: Batch) -> Cells:
+        """The first half of `clean`: the batch without totals and other periods' rows."""
         cells = self._cells(batch)
-        for select in (self._not_totals, self._in_period, self._wanted, self._with_unit):
-            if len(cells):
-                cells = select(cells)
+        for select in (self._not_totals, self._in_period):
+            cells = select(cells) if len(cells) else cells
+        return cells
+
+    def clean_own(self, batch: Batch) -> pa.RecordBatch | None:
+        """The second half."""
+        return self._cleaned(self._cells(batch))
+
+    def _cleaned(self, cells: Cells) -> pa.RecordBatch | None:
+        for select in (self._wanted, self._with_unit):
+            cells = select(cells) if len(cells) else cells
         return self._rows(cells) if len(cells) else None
 
     def in_period(self, batch: Batch) -> bool:
@@ -55,7 +69,7 @@ class Cleaner:
         name, period = self._spec.source.period_column, self._period
         if name is None:
             return cells
-        days = Values(cells, self._rules).dates(name, period.months if period else 12)
+        days = Values(cells, self.rules).dates(name, period.months if period else 12)
         unknown = np.isnat(days)
         if period is None:
             return self._without(cells, no_period=unknown)
@@ -66,7 +80,7 @@ class Cleaner:
     def _wanted(self, cells: Cells) -> Cells:
         if self._spec.source.where is None:
             return cells
-        holds = Values(cells, self._rules).holds(self._spec.source.where)
+        holds = Values(cells, self.rules).holds(self._spec.source.where)
         unanswered = np.zeros(len(cells), bool)
         for unreadable in cells.unreadable.values():
             unanswered |= unreadable & holds.is_null().to_numpy(zero_copy_only=False)
@@ -76,11 +90,11 @@ class Cleaner:
     def _with_unit(self, cells: Cells) -> Cells:
         if self._spec.unit == "row":
             return cells
-        ids = Values(cells, self._rules).ids(self._spec.unit_name)
+        ids = Values(cells, self.rules).ids(self._spec.unit_name)
         return self._without(cells, no_unit=ids.is_null().to_numpy(zero_copy_only=False)) if ids.null_count else cells
 
     def _rows(self, cells: Cells) -> pa.RecordBatch:
-        values, columns, incomplete = Values(cells, self._rules), {}, np.zeros(len(cells), bool)
+        values, columns, incomplete = Values(cells, self.rules), {}, np.zeros(len(cells), bool)
         if self._spec.unit is None:
             columns[UNIT] = _narrowed(values.ids(self._spec.unit_name))
         for name in self._kept:
@@ -93,7 +107,7 @@ class Cleaner:
                 read = self._dimension if isinstance(column, Dimension) else self._measure
                 columns[name] = read(name, values, cells)
                 if columns[name].null_count:
-                    incomplete |= columns[name].is_null().to_numpy(zero_copy_only=False)
+                    incomplete |= self._faults(name, cells, columns[name].is_null().to_numpy(zero_copy_only=False))
             else:
                 columns[name] = values.text(name) if column.role == "text" else values.ids(name).cast(pa.string())
         if self._spec.source.drop_duplicates:
@@ -150,12 +164,21 @@ class Cleaner:
 
     def _count_gaps(self, name: str, cells: Cells, gaps: Mask) -> None:
         """A gap is `unreadable` if a cell that it comes from is, and `missing` otherwise."""
-        unreadable = np.zeros(len(cells), bool)
+        gaps, unreadable = self._faults(name, cells, gaps), np.zeros(len(cells), bool)
         for source in cells.unreadable.keys() & {each for each, _ in needs.of_columns(self._spec, [name])}:
             self._note_examples(name, cells.spelt(source), gaps & cells.unreadable[source])
             unreadable |= gaps & cells.unreadable[source]
         self._count(name, "unreadable", cells, unreadable)
         self._count(name, "missing", cells, gaps & ~unreadable)
+
+    def _faults(self, name: str, cells: Cells, gaps: Mask) -> Mask:
+        """A linked column has gaps by design, as a hire has no growth. Only a row that lacks its cells is bad."""
+        links, values = self._linkage.of_column(name).links, Values(cells, self.rules)
+        lacking = [
+            cells.once(("lacks keys", each), partial(lacks_keys, link, values, self._spec))
+            for each, link in links.items()
+        ]
+        return gaps & np.logical_or.reduce(lacking) if lacking else gaps
 
     def _count(self, name: str, fault: str, cells: Cells, rows: Mask) -> None:
         self.tally.cells[name, fault] += int(np.count_nonzero(rows))

@@ -7,6 +7,8 @@ from typing import Literal
 from veilpress.spec.columns import Dimension
 from veilpress.spec.conditions import Condition
 from veilpress.spec.dataset import Spec
+from veilpress.spec.linkage import Linked
+from veilpress.spec.links import Link
 
 Form = Literal["id", "code", "number", "date", "text"]
 Need = tuple[str, Form]
@@ -52,8 +54,15 @@ def period_headers(spec: Spec) -> list[str]:
 
 
 def conditions(spec: Spec) -> list[Condition]:
-    flags = (column.calculation.flag for column in spec.columns.values() if column.calculation)
-    return [each for each in (spec.source.where, *flags) if each]
+    made = [column.calculation for column in spec.columns.values() if column.calculation]
+    of_columns = (condition for each in made for condition in (each.flag, *each.link_conditions))
+    return [each for each in (spec.source.where, *of_columns) if each]
+
+
+def linked(spec: Spec, products: Iterable[str] | None = None) -> Linked:
+    """The linked columns that are worked out for these products, or for all. The others are left empty."""
+    expected = (name for expectation in spec.validation.expectations for name in expectation.columns)
+    return spec.linked(spec.products if products is None else products) | spec.linkage.of(expected)
 
 
 def is_only_subtracted(spec: Spec, source: str) -> bool:
@@ -82,6 +91,7 @@ def _of_column(spec: Spec, name: str) -> Iterator[Need]:
     column = spec.columns[name]
     if made := column.calculation:
         yield from of_condition(spec, made.flag)
+        yield from _of_link(spec, made)
         ends = (made.age.born, made.age.at) if made.age else (made.days.start, made.days.end) if made.days else ()
         for end in ends:
             yield from _of_name(spec, end, "date")
@@ -96,6 +106,17 @@ def _of_column(spec: Spec, name: str) -> Iterator[Need]:
         form = "number" if column.derive.bands else "date" if column.derive.date else form
     for source in column.sources(name):
         yield from _of_name(spec, source, form)
+
+
+def _of_link(spec: Spec, link: Link) -> Iterator[Need]:
+    for name in filter(None, (*(link.followed.id if link.followed else ()), link.compared)):
+        yield from _of_column(spec, name)
+    for name in filter(None, (link.first, link.latest)):
+        yield from _of_column(spec, name) if name in spec.measures else _of_name(spec, name, "date")
+    for name in (link.readmission.admitted, link.readmission.discharged) if link.readmission else ():
+        yield from _of_name(spec, name, "date")
+    for condition in link.link_conditions:
+        yield from of_condition(spec, condition)
 
 
 def of_condition(spec: Spec, condition: Condition | None) -> Iterator[Need]:

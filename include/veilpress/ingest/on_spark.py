@@ -61,8 +61,8 @@ class _Cleaned:
 
 
 def can_read(spec: Spec, input: str | None) -> bool:
-    """A query has one cursor, and dropping duplicates needs all of a unit's rows. Those are read on the driver."""
-    return bool(input or spec.source.path) and not spec.source.drop_duplicates
+    """A query has one cursor, and duplicates and links need all of a unit's rows. Those are read on the driver."""
+    return bool(input or spec.source.path) and not (spec.source.drop_duplicates or needs.linked(spec))
 
 
 def read_extract(

@@ -2,7 +2,7 @@
 
 import os
 import traceback
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
@@ -10,11 +10,12 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from veilpress.errors import ExtractError, ExtractMissingError, UnavailableError, VeilpressError
+from veilpress.errors import ExtractError, ExtractMissingError, UnavailableError, UsageError, VeilpressError
 from veilpress.home import Home
 from veilpress.ingest import doubts, files, hashing, needs, origins, twins, writing
 from veilpress.ingest.cleaning import Cleaner
 from veilpress.ingest.extract import Extract
+from veilpress.ingest.linking import Linker
 from veilpress.ingest.profile import CleaningCounts
 from veilpress.ingest.refusal import report_key
 from veilpress.scratch import scratch_folder
@@ -26,14 +27,35 @@ from veilpress.tabular.refusal import Refusal
 T = TypeVar("T")
 
 
-def read_extract(spec: Spec, period: Period | None, input: str | None, scratch: Path, home: Home) -> Extract:
-    """Clean a period's rows into a snapshot in `scratch`. With no period, the rows of all periods."""
+def read_extract(
+    spec: Spec,
+    period: Period | None,
+    input: str | None,
+    scratch: Path,
+    home: Home,
+    products: Iterable[str] | None = None,
+) -> Extract:
+    """Clean a period's rows into a snapshot in `scratch`. With no period, the rows of all periods.
+
+    With `products`, other periods are read only as far as those need them.
+    """
+    path, linked = scratch / "snapshot.parquet", needs.linked(spec, products)
+
+    def batches_of(period: Period | None, input: str | None, tally: CleaningCounts) -> Generator[Batch, None, None]:
+        return _batches(spec, period, input, needs.headers(spec), tally, scratch, home)
+
+    def read_linked() -> Extract:
+        if period is None:
+            raise UsageError(f'"{next(iter(linked.links))}" is made from the rows of a period. Give a --period.')
+        linker = Linker(spec, linked, period, home.secret("fingerprint"), batches_of)
+        _settle(spec, period, input, tally := linker.write(input, path))
+        return Extract(path, linker.fingerprint(), tally.profile(spec) | linker.profile())
 
     def read() -> Extract:
-        key, path = home.secret("fingerprint"), scratch / "snapshot.parquet"
+        key = home.secret("fingerprint")
         cleaner = Cleaner(spec, period, key)
         tally = cleaner.tally
-        with closing(_batches(spec, period, input, needs.headers(spec), tally, scratch, home)) as batches:
+        with closing(batches_of(period, input, tally)) as batches:
             writing.write((rows for rows in map(cleaner.clean, batches) if rows is not None), path)
         extract = conclude(spec, period, input, tally, key, path)
         if twins.are_possible(spec, tally):
@@ -41,7 +63,7 @@ def read_extract(spec: Spec, period: Period | None, input: str | None, scratch: 
                 twins.refuse(spec, [snapshot])
         return extract
 
-    return discreetly(read, spec, period, home)
+    return discreetly(read_linked if linked else read, spec, period, home)
 
 
 def extract_exists(spec: Spec, period: Period, input: str | None, home: Home) -> bool:
@@ -68,12 +90,16 @@ def conclude(
     spec: Spec, period: Period | None, input: str | None, tally: CleaningCounts, key: bytes, rows: Path
 ) -> Extract:
     """What needs the whole extract, once all its parts are cleaned and joined in `rows`."""
-    doubts.settle(spec, tally.signs)
-    if not tally.rows["kept"]:
-        raise _nothing_kept(spec, period, input, tally)
+    _settle(spec, period, input, tally)
     if spec.source.drop_duplicates:
         tally.rows["duplicates"] = writing.drop_duplicates(rows)
     return Extract(rows, hashing.fingerprint(key, tally.hash, tally.rows["kept"]), tally.profile(spec))
+
+
+def _settle(spec: Spec, period: Period | None, input: str | None, tally: CleaningCounts) -> None:
+    doubts.settle(spec, tally.signs)
+    if not tally.rows["kept"]:
+        raise _nothing_kept(spec, period, input, tally)
 
 
 def _batches(

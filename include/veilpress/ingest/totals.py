@@ -95,11 +95,11 @@ class Totals:
         labelled = _matching(places, labels.TOTAL, rows)
         if not labelled.any():
             return found
-        if not self._spec.code_lists:
+        if all(map(self._spec.linkage.of_column, self._spec.code_lists)):
             return found | (_matching(unit, labels.TOTAL, rows) if unit else labelled)
         values = Values(self._taken(cells.batch, np.flatnonzero(labelled)), self._rules)
         for name, column in self._spec.columns.items():
-            if isinstance(column, Dimension):
+            if isinstance(column, Dimension) and not self._spec.linkage.of_column(name):
                 spelt, codes = values.codes(name)
                 lacking = spelt.spread(codes < 0)
                 if column.unknown == "other":

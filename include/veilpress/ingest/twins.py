@@ -35,7 +35,10 @@ def are_possible(spec: Spec, tally: CleaningCounts) -> bool:
 
 def refuse(spec: Spec, snapshot: Iterable[pq.ParquetFile]) -> None:
     """`snapshot` is its one file, or its parts."""
-    ids = (batch.column(0) for file in snapshot for batch in file.iter_batches(ROWS, columns=[UNIT]))
+    refuse_among(spec, (batch.column(0) for file in snapshot for batch in file.iter_batches(ROWS, columns=[UNIT])))
+
+
+def refuse_among(spec: Spec, ids: Iterable[pa.Array]) -> None:
     if pair := find(ids):
         raise Refusal(
             f'"{spec.unit_name}" has ids that differ only in separators such as spaces and hyphens. If they are one '

@@ -1,4 +1,7 @@
-"""The spec's columns, worked out for one batch. A row's values depend on that row, the spec and the period alone."""
+"""The spec's columns, worked out for one batch. A row's values depend on that row, the spec and the period alone.
+
+A linked column is no exception: `linking` has given each row its value as a further cell.
+"""
 
 import operator
 from collections.abc import Iterable
@@ -21,10 +24,13 @@ from veilpress.ingest.rules import Rules
 from veilpress.spec.columns import OTHER, Dimension
 from veilpress.spec.conditions import Comparison, Condition, searches
 from veilpress.spec.derived import Calculation
+from veilpress.spec.links import FLOWS
 from veilpress.text import units
 from veilpress.text.spelling import USUAL_MISSING, Mask, Spelt, among, fold, strings
 
 MISSING, UNKNOWN = -1, -2
+LINKED = "_linked "
+"""With a linked column's name, the column of a batch that holds its values. One that no product reads is absent."""
 _LIMITS = {"min": operator.ge, "max": operator.le, "above": operator.gt, "below": operator.lt}
 
 
@@ -140,6 +146,8 @@ class Values:
         if derive and derive.bands:
             names = column.codes if isinstance(column.codes, tuple) else derive.band_names
             return derivation.bands(self.measure(name, source), derive.bands, names)
+        if derive and derive.flow:
+            return Spelt(strings([*FLOWS, ""]), np.nan_to_num(self.measure(name), nan=len(FLOWS)).astype(np.int64))
         if column.calculation:
             return Spelt.of(pa.array(self.measure(name), from_pandas=True))
         if derive and derive.date:
@@ -155,6 +163,11 @@ class Values:
         return spelt
 
     def _calculated(self, name: str, made: Calculation) -> Floats:
+        if made.link:
+            cells = self._cells.batch.cells
+            return (
+                np.array(cells[LINKED + name]) if LINKED + name in cells.schema.names else np.full(len(cells), np.nan)
+            )
         if made.age:
             born = self._real_dates(made.age.born, 12)
             if made.age.at:

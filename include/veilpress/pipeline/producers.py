@@ -4,7 +4,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -25,7 +25,7 @@ from veilpress.pipeline.measurements import carried_key, measurement_key, sampli
 from veilpress.products.kind import Earlier, Kind
 from veilpress.progress import follow
 from veilpress.publish.frozen import freeze
-from veilpress.publish.result import Audience
+from veilpress.publish.result import Audience, Result
 from veilpress.spec.dataset import Spec
 from veilpress.spec.products.microdata import MicrodataSpec
 from veilpress.spec.release_id import ReleaseId
@@ -128,9 +128,21 @@ class _MeasuredProducer(Producer):
         measurement = read_arrays(private, measurement_key(self.release), way_out)
         assert measurement is not None
         result = self._kind(charge.previous).estimate(measurement)
+        result = self._with_links(result, charge)
         if result.carried:
             private.create(carried_key(self.release), pack(result.carried))
         freeze(private, self.spec, self.release, self.audience, result)
+
+    def _with_links(self, result: Result, charge: Charge) -> Result:
+        """Whatever the kind, readers are told what a linked column means and which periods it read."""
+        linked = self.spec.linked([self.release.product])
+        if not linked:
+            return result
+        meanings = linked.meanings(self.release.period)
+        facts = {"linked_columns": meanings, "also_reads": list(map(str, charge.also_reads))}
+        sentences = (f"{self.spec.title_of(name)}: {meaning}" for name, meaning in meanings.items())
+        method = {**result.method, **facts, "cut_short": linked.is_cut_short}
+        return replace(result, summary=" ".join([result.summary, *sentences]), method=method)
 
     def _kind(self, previous: ReleaseId | None = None) -> Kind[Any]:
         earlier = self._earlier(previous) if previous else None

@@ -111,6 +111,10 @@ def answer(prepared: PreparedQuery) -> Answer:
         if name in bounding and bounding[name]["lost"] >= _WORTH_A_WARNING:
             lost = f"{bounding[name]['lost']:.0%}"
             warnings.append(f"{heading}: scaling the largest units down took about {lost} of the rows' weight.")
+    if run.spec.linked([PRODUCT]).is_cut_short:
+        warnings.append(
+            f"It is cut short: the last stays of {run.period} are left out, and a rate may be a little low."
+        )
     return Answer(presented(statement, frozen_tables(private, release)[0].data), cost, tuple(warnings))
 
 
@@ -211,7 +215,8 @@ def _charged(prepared: PreparedQuery, snapshot: Snapshot, copies: _Copies) -> Qu
     while True:
         # Numbers are taken before the search, so that a twin charged in between takes these very ones.
         paying = run.renumbered().on_rows(fingerprints)
-        requests = [paying.request(PRODUCT, fingerprints[0], snapshot.sha256), *(_pin(*each) for each in copies[1:])]
+        own = steps.with_linked(paying.request(PRODUCT, fingerprints[0], snapshot.sha256), _facts(*copies[0]))
+        requests = [own, *(_pin(*each) for each in copies[1:])]
         if twins := run.answers()[prepared.revision - 1 :]:
             return twins[0]
         with suppress(RevisionTakenError):

@@ -68,8 +68,11 @@ class QueryRun(Run):
         return self.paid
 
     def request(self, product: str, fingerprint: str = "", sha256: str = "") -> ChargeRequest:
-        also_reads = tuple(part.period for part in self.parts[1:])
-        return replace(super().request(product, fingerprint, sha256), analyst=self.analyst, also_reads=also_reads)
+        return replace(super().request(product, fingerprint, sha256), analyst=self.analyst)
+
+    def reads(self, product: str) -> tuple[Period, ...]:
+        joined = (period for part in self.parts for period in (part.period, *part.reads(product)))
+        return tuple(sorted({*super().reads(product), *joined} - {self.period}))
 
     @property
     def snapshot_folder(self) -> str:

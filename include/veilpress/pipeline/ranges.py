@@ -1,11 +1,13 @@
 """Ranges of periods, such as `2024Q1..2024Q4`: one run for each period, and one decision about their whole cost."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from veilpress.charge.ledger import ChargePreview
 from veilpress.charge.request import ChargeRequest
 from veilpress.errors import ExtractMissingError, LedgerError, UsageError
 from veilpress.home import Home
+from veilpress.ingest import needs, other_periods
 from veilpress.ingest.reading import extract_exists
 from veilpress.pipeline import steps
 from veilpress.pipeline.run import Run
@@ -59,11 +61,33 @@ def preview(runs: Sequence[Run], requests: Sequence[ChargeRequest]) -> ChargePre
 def check_extracts(runs: Sequence[Run]) -> None:
     """Refuse a range that would stop halfway for want of an extract."""
     for run in runs:
-        if not run.is_charged() and not extract_exists(run.spec, run.period, run.input, run.home):
+        if missing := missing_extract(run):
+            needed = f", which {run.period} reads too," * (missing != run.period)
             raise ExtractMissingError(
-                f"The extract of {run.period} is not there, so the range {name_of(runs)} is refused as a whole. "
+                f"The extract of {missing}{needed} is not there, so the range {name_of(runs)} is refused as a whole. "
                 "Nothing was charged. Put it where the spec's source says, or shorten the range."
             )
+
+
+def missing_extract(run: Run) -> Period | None:
+    """The first period whose rows the run still needs and has not got. Stays that are yet to happen count as that."""
+    if run.is_charged():
+        return None
+    spec, linked = run.spec, needs.linked(run.spec, run.products)
+    if not extract_exists(spec, run.period, run.input, run.home):
+        return run.period
+    for other in linked.other_periods(run.period):
+        inputs = other_periods.inputs_for(spec, other, run.input)
+        if not any(extract_exists(spec, other, each, run.home) for each in inputs):
+            return other
+    for stays in (each.readmission for each in linked.links.values()):
+        if (
+            stays
+            and not stays.cut_short
+            and other_periods.followed_until(stays, run.period) >= datetime.now(UTC).date()
+        ):
+            return run.period.shifted(1)
+    return None
 
 
 def name_of(runs: Sequence[Run]) -> str:

@@ -12,7 +12,7 @@ from veilpress.pipeline.snapshots import Snapshot
 from veilpress.progress import log
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
-from veilpress.validate import emptiness, plausibility
+from veilpress.validate import changes, emptiness, plausibility
 from veilpress.validate.checks import Check
 from veilpress.validate.review import Review
 from veilpress.validate.summary import Summary
@@ -38,6 +38,7 @@ def review(
     summary = Summary.of(period, extract.fingerprint, extract.profile)
     checks = [*plausibility.bounds(spec, run.products, extract.profile, summary), *plausibility.coverage(spec, summary)]
     checks += _emptiness(run, summary, extract.rows)
+    checks += changes.of_linked_periods(str(period), extract.profile)
     history = {each.period: summaries.of_snapshot(private, each) for each in pending}
     if period:
         checks += [*_odd_period(period, {*standing, *history}), *_idle_revisions(run, extract.fingerprint)]

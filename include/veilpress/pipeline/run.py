@@ -10,6 +10,7 @@ from veilpress.charge.request import ChargeRequest
 from veilpress.charge.units import ProtectedUnit
 from veilpress.errors import LedgerError, RefusedError, UsageError, VeilpressError
 from veilpress.home import Home
+from veilpress.ingest import needs
 from veilpress.pipeline import snapshots
 from veilpress.pipeline.measurements import carried_key
 from veilpress.pipeline.producers import Producer, producer_of
@@ -83,9 +84,15 @@ class Run:
             fingerprint,
             sha256,
             self._previous(product),
+            self.reads(product),
             outside_promise=producer.outside_promise,
             unit=None if producer.outside_promise else protected_unit(self.spec),
         )
+
+    def reads(self, product: str) -> tuple[Period, ...]:
+        """The other periods whose rows bear on a product. Leavers' rows are in the snapshot that all products share."""
+        before = [self.period.shifted(-1)] if needs.linked(self.spec, self.products).counts_leavers else []
+        return tuple(sorted({*before, *self.spec.linked([product]).other_periods(self.period)}))
 
     def charge(self, product: str) -> "Charge":
         """The product's charge, if the spec still has the plan that it pinned."""

@@ -4,13 +4,16 @@ Any step may be run again, or twice at once, on any worker: each reads what it n
 store, and what it stores is written once. Between steps there passes only a snapshot's key.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from veilpress.charge.ledger import ChargePreview
-from veilpress.charge.request import ChargeRequest
+from veilpress.charge.request import ChargeRequest, LinkedExtract
 from veilpress.errors import ExtractMissingError, LedgerError, UnavailableError, UsageError
+from veilpress.ingest import needs, other_periods
 from veilpress.ingest.extract import Extract
 from veilpress.ingest.reading import read_extract
 from veilpress.pipeline import expiry, on_spark, retention, reviewing, snapshots, summaries
@@ -29,6 +32,8 @@ def prepare(run: Run) -> ChargePreview:
     """Check all that can be known without the extract, and say what the run would cost."""
     for product in run.products:
         run.producer(product).check()
+    for other in () if run.is_charged() else needs.linked(run.spec, run.products).other_periods(run.period):
+        other_periods.inputs_for(run.spec, other, run.input)  # It refuses a source that is one file for all periods.
     requests = [run.request(product) for product in run.products]
     check_ready(run, requests)
     expected = run.home.ledger.preview(requests)
@@ -45,7 +50,7 @@ def ingest(run: Run) -> Snapshot | None:
             if on_spark.reads(run):
                 extract = on_spark.read(run, run.period, scratch, folder)
             else:
-                extract = read_extract(run.spec, run.period, run.input, scratch, run.home)
+                extract = read_extract(run.spec, run.period, run.input, scratch, run.home, run.products)
         except ExtractMissingError:
             if run.input is None and run.is_charged():
                 return None
@@ -161,6 +166,16 @@ def charge_requests(run: Run, snapshot: Snapshot | None) -> list[ChargeRequest]:
         return []  # The extract has gone since the charge, or a task was cleared after its snapshot had expired.
     facts = snapshots.facts(run.home.private, snapshot)
     requests = [run.request(product, facts["fingerprint"], snapshot.sha256) for product in run.products]
-    if any(request.plan != facts["plans"].get(request.release.product) for request in requests):
+    linked, profile = needs.linked(run.spec, run.products), facts["profile"]
+    has_other_links = profile.get("linked_columns", []) != sorted(linked.links)
+    if has_other_links or any(request.plan != facts["plans"].get(request.release.product) for request in requests):
         raise UsageError("The spec has changed since the extract was read. Run the release from its first step.")
-    return requests
+    return [with_linked(request, facts) for request in requests]
+
+
+def with_linked(request: ChargeRequest, facts: Mapping[str, Any]) -> ChargeRequest:
+    """The request, naming the rows of each period that it reads."""
+    read = facts["profile"].get("linked_periods", {})
+    periods = (each for each in (request.release.period, *request.also_reads) if str(each) in read)
+    extracts = (LinkedExtract(each, read[str(each)]["fingerprint"], read[str(each)]["digest"]) for each in periods)
+    return replace(request, linked=tuple(extracts))

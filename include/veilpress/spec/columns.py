@@ -166,16 +166,17 @@ class Measure(_Column):
     decimals: int | None = Field(default=None, ge=0, le=12, exclude=True)
     """The most decimal places that a figure has, or with `percent` its percentage. A noisy figure has fewer."""
     percent: bool | None = Field(default=None, exclude=True)
-    """Show 0.125 as 12.5% on pages and in the workbook. By default a derived `flag` is shown so."""
+    """Show 0.125 as 12.5% on pages and in the workbook. By default a derived rate or `growth` is shown so."""
 
     @property
     def is_flag(self) -> bool:
         """Whether it is worked out as 0 or 1, so that its mean is a rate."""
-        return bool(self.derive and self.derive.flag)
+        return bool(self.derive and self.derive.is_flag)
 
     @property
     def is_share(self) -> bool:
-        return self.is_flag if self.percent is None else self.percent
+        by_default = self.is_flag or bool(self.derive and self.derive.growth)
+        return by_default if self.percent is None else self.percent
 
     @model_validator(mode="after")
     def _bounds_fit(self) -> Self:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
@@ -14,6 +15,7 @@ from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.code_lists import CodeList
 from veilpress.spec.columns import Column, Dimension, Measure, UnitColumn
 from veilpress.spec.levels import Level, column_behind
+from veilpress.spec.linkage import Linkage, Linked
 from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.products import AnyProduct
 from veilpress.spec.products.base import ProductSpec
@@ -126,6 +128,20 @@ class Spec(Section):
                 "list of conditions, one for each column of its each_of, and name it unlike any of those"
             )
         return self
+
+    @model_validator(mode="after")
+    def _links_fit(self) -> Self:
+        self.linkage.check(self.products, self.unit == "row")
+        return self
+
+    @property
+    def linkage(self) -> Linkage:
+        made = {name: list(filter(self.is_made, self.inputs(name))) for name in self.columns}
+        return Linkage(self.columns, made, self.source.where)
+
+    def linked(self, products: Iterable[str]) -> Linked:
+        """The linked columns that these products rest on."""
+        return self.linkage.of(name for product in products for name in self.products[product].reads())
 
     @property
     def several(self) -> dict[str, tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""The `derive` key: columns that are worked out from other cells of the same row."""
+"""The `derive` key: columns that are worked out from other cells of the same row, or linked to other rows."""
 
 from itertools import pairwise
 from typing import Literal, Self
@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 from veilpress.spec import code_lists
 from veilpress.spec.code_lists import Code, CodeRange
 from veilpress.spec.conditions import Condition
+from veilpress.spec.links import FLOWS, Link
 from veilpress.spec.section import Location, Section
 
 PayPeriod = Literal["hour", "day", "week", "fortnight", "half_month", "four_weeks", "month", "quarter", "year"]
@@ -47,7 +48,7 @@ class AnnualPay(Section):
         return None if self.per in PayPeriod.__args__ else self.per  # type: ignore[attr-defined]
 
 
-class Calculation(Section):
+class Calculation(Link):
     """At most one way to work out a number."""
 
     age: Age | None = None
@@ -61,8 +62,8 @@ class Calculation(Section):
 
     @model_validator(mode="after")
     def _one_calculation(self) -> Self:
-        if sum(each is not None for each in (self.age, self.days, self.annual_pay, self.flag)) > 1:
-            raise ValueError("give only one of age, days, annual_pay and flag")
+        if len(given := [key for key in Calculation.model_fields if getattr(self, key) is not None]) > 1:
+            raise ValueError(f"give only one of {' and '.join(given)}")
         return self
 
     @property
@@ -75,7 +76,12 @@ class Calculation(Section):
             names += [self.days.start, self.days.end]
         if self.annual_pay:
             names += [self.annual_pay.pay, self.annual_pay.per_column, self.annual_pay.hours]
-        return [name for name in names if name]
+        return [name for name in names if name] + self.link_inputs
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether the number is 0 or 1."""
+        return bool(self.flag or self.readmission or self.first or self.latest or self.hire or self.leaver)
 
 
 class Derivation(Calculation):
@@ -121,11 +127,13 @@ class Derivation(Calculation):
 
     @property
     def implies_codes(self) -> bool:
-        return bool(self.bands or self.ranges or self.flag or self.date == "month_of_year")
+        return bool(self.bands or self.ranges or self.is_flag or self.flow or self.date == "month_of_year")
 
     def implied_codes(self, column: str, encoding: str | None) -> list[str]:
         if self.bands:
             return self.band_names
         if self.ranges:
             return list(dict.fromkeys(each.code for each in self.code_ranges(column, encoding)))
-        return ["0", "1"] if self.flag else [f"{month:02d}" for month in range(1, 13)]
+        if self.flow:
+            return list(FLOWS)
+        return ["0", "1"] if self.is_flag else [f"{month:02d}" for month in range(1, 13)]

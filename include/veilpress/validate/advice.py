@@ -63,7 +63,9 @@ def unreadable(spec: Spec, name: str) -> Cause:
 def missing(spec: Spec, name: str) -> Cause:
     column, recode = spec.columns[name], f"columns.{name}.recode"
     made = column.calculation
-    if made and (made.age or made.days):
+    if spec.linkage.of_column(name):
+        meaning = "A row lacks an id, a date or a value that links it to others, or ends before it starts."
+    elif made and (made.age or made.days):
         meaning = "A placeholder such as 9999-12-31 counts as missing, and so does an end before the start."
     elif made and made.annual_pay:
         meaning = "A pay period in unknown words counts as missing: list them under annual_pay.periods."

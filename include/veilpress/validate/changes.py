@@ -7,6 +7,8 @@ in real series. A small extract varies more by chance, so a change must also be 
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +57,9 @@ def compare(spec: Spec, now: Summary, before: Summary) -> list[Check]:
     if spec.source.where:
         dropped = [(each.filtered, each.filtered + each.cleaned) for each in (now, before)]
         checks.append(_share("the share of rows that source.where drops", dropped))
-    for name in (name for name in spec.columns if name in now.gaps and name in before.gaps):
+    # Linked columns are themselves changes, such as growth, and may well halve from one period to the next.
+    compared = (name for name in spec.columns if not spec.linkage.of_column(name))
+    for name in (name for name in compared if name in now.gaps and name in before.gaps):
         gaps = [(each.gaps[name], each.cleaned) for each in (now, before)]
         checks.append(_share(f'the share of rows without a value in "{name}"', gaps))
         if isinstance(column := spec.columns[name], Dimension):
@@ -63,6 +67,14 @@ def compare(spec: Spec, now: Summary, before: Summary) -> list[Check]:
         elif name in now.measures and name in before.measures:
             checks += _of_measure(name, now.measures[name], before.measures[name])
     return checks
+
+
+def of_linked_periods(period: str, profile: Mapping[str, Any]) -> Iterator[Check]:
+    """If another period's extract is partial, stayers are taken for hires, and readmissions are missed."""
+    periods = profile.get("linked_periods", {})
+    for other in periods.keys() - {period}:
+        size = _size(f"the number of rows beside that of {other}", periods[period]["rows"], periods[other]["rows"])
+        yield replace(size, message=f"the extract of {other}, which is read too, has far more or fewer rows")
 
 
 def copies(spec: Spec, now: Summary, others: Sequence[Summary]) -> Iterator[Check]:

@@ -59,9 +59,10 @@ class JudgedReview:
         """What the checks with one outcome say to the operator. The changes make one, without their advice."""
         checks = [check for check, own in self.outcomes if own == outcome]
         said = [f"{check.message} {check.advice}" for check in checks if check.severity != "change"]
-        if self.before and (changed := [check for check in checks if check.severity == "change"]):
+        if changed := [check for check in checks if check.severity == "change"]:
             found = "; ".join(check.message for check in changed)
-            opening = f"Compared with {self.before.period}, this may be the wrong extract: {found}."
+            subject = f"Compared with {self.before.period}, this" if self.before else "This"
+            opening = f"{subject} may be the wrong extract: {found}."
             said.append(f"{opening} {_AFTER_CHANGES[outcome]}")
         return said
 

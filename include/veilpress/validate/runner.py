@@ -174,4 +174,9 @@ def _frames(expectation: Json, request: Json, in_parts: bool) -> Iterator[pd.Dat
                 frame[name] = column.to_pandas()
                 del column
                 pa.default_memory_pool().release_unused()
+            if own_rows := request.get("own_rows"):  # Leavers follow them, and are of the period before.
+                before = sum(file.metadata.row_group(each).num_rows for each in groups[:start])
+                if before >= own_rows:
+                    return
+                frame = frame.iloc[: own_rows - before]
             yield frame

@@ -58,6 +58,7 @@ def validate_extract(
             "own": own,
             "kinds": _kinds(spec),
             "rows": str(rows.absolute()),
+            "own_rows": profile["kept"] if profile.get("leavers") else None,
             "codes": {name: each.codes for name, each in spec.code_lists.items() if own},
         }
     )

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from veilpress.assess.plan.simulation import MIDDLING, Simulation, SimulationSize
 from veilpress.errors import UsageError
 from veilpress.home import Home
-from veilpress.ingest import origins
+from veilpress.ingest import needs, origins
 from veilpress.ingest.reading import read_extract
 from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
@@ -42,12 +42,15 @@ def simulated(spec: Spec, products: Sequence[TablesSpec], units: int | None, row
 def from_file(home: Home, spec: Spec, period: Period | None, file: str, charged: Collection[str]) -> StandIn:
     """`charged` are the fingerprints that the ledger knows."""
     way_out = "To plan on it, add --real-extract and --period. The ledger records that as outside the promise."
-    if _is_source(home, spec, origins.location(spec.source, period, file)):
+    periods = [period, *(needs.linked(spec).other_periods(period) if period else ())]
+    if any(_is_source(home, spec, origins.location(spec.source, each, file)) for each in periods):
         raise UsageError(f"{file} is the spec's own source, or a copy of it, and no stand-in. {way_out}")
     if spec.source.period_column and period is None:
         raise UsageError(f'The rows have their period in "{spec.source.period_column}". Choose one with --period.')
-    snapshot, fingerprint = _read(home, spec, period, file)
-    if fingerprint in charged:
+    # The stand-in becomes the source, so that a period which it lacks is never taken from the real one.
+    keys = {"path": file, "query": None, "connection": spec.source.connection if spec.source.path else None}
+    snapshot, fingerprints = _read(home, spec.changed(source=spec.source.model_copy(update=keys)), period, None)
+    if fingerprints.intersection(charged):
         raise UsageError(f"{file} holds rows that a release was charged for, and is no stand-in. {way_out}")
     return StandIn(snapshot, "file", f"the stand-in {file}")
 
@@ -58,10 +61,11 @@ def real_extract(home: Home, spec: Spec, period: Period, file: str | None) -> St
     return StandIn(_read(home, spec, period, file)[0], "extract", f"the real extract of {period}")
 
 
-def _read(home: Home, spec: Spec, period: Period | None, file: str | None) -> tuple[pa.Table, str]:
+def _read(home: Home, spec: Spec, period: Period | None, file: str | None) -> tuple[pa.Table, set[str]]:
     with scratch_folder() as scratch:
         extract = read_extract(spec, period, file, scratch, home)
-        return pq.read_table(extract.rows), extract.fingerprint
+        others = (each["fingerprint"] for each in extract.profile.get("linked_periods", {}).values())
+        return pq.read_table(extract.rows), {extract.fingerprint, *others}
 
 
 def _is_source(home: Home, spec: Spec, where: str) -> bool:
