@@ -103,6 +103,9 @@ class Dimension(_Column):
     """How the code is worked out from the row."""
     changes: dict[Code, Change] = Field(default_factory=dict)
     """Periods from which the codes are different. Earlier periods are not affected."""
+    geojson: Location | None = Field(default=None, exclude=True)
+    """A GeoJSON file of the codes' areas, from which the site draws a map. Each feature has its code, or its label,
+    as its `id` or as a property. It is no part of the plan."""
 
     @model_validator(mode="after")
     def _has_domain(self) -> Self:

@@ -14,6 +14,7 @@ from veilpress.errors import UsageError
 from veilpress.spec.budget import BudgetSpec
 from veilpress.spec.code_lists import CodeList
 from veilpress.spec.columns import Column, Dimension, Measure, UnitColumn
+from veilpress.spec.geojson import Ring, read_shapes
 from veilpress.spec.levels import Level, column_behind
 from veilpress.spec.linkage import Linkage, Linked
 from veilpress.spec.periods import Frequency, Period
@@ -168,6 +169,11 @@ class Spec(Section):
         """The code list of a dimension, or of a parent in one."""
         column, steps = self.level(name)
         return self.code_lists[column].coarser(steps)
+
+    def shapes(self, name: str) -> dict[str, list[Ring]]:
+        """The areas of a column's codes, if it has a map."""
+        path = getattr(self.columns.get(name), "geojson", None)
+        return read_shapes(name, path, self.code_lists[name]) if path else {}
 
     def inputs(self, name: str) -> list[str]:
         """The names that one of the spec's columns reads."""

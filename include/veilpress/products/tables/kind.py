@@ -42,6 +42,8 @@ class Tables(Kind[TablesSpec]):
                     raise UsageError(f'The table "{plan.name}" would have two columns named "{name}". Rename one.')
             if any(len(one.bins) == 1 for one in plan.by_measure):
                 raise UsageError(f'The edges of the table "{plan.name}" are outside its measure\'s bounds. Move them.')
+        for name in self.spec.read_by(self.product):
+            self.spec.shapes(name)
         self._earlier  # noqa: B018 - reading it checks its format
 
     def plan(self, measurer: Measurer) -> Arrays:
