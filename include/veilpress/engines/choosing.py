@@ -33,19 +33,20 @@ def open_engine(
 ) -> Iterator[Engine]:
     """Spark is used only with `shared`, so a simulation runs locally whatever the spec says."""
     columns = layout.names if spec.unit == "row" else [UNIT, *layout.names]
+    shard_rows = SHARD_ROWS // layout.breadth  # A row takes memory for each cell that it is in.
     if shared and (listing := parts.PartListing.read(snapshot)):
-        with open_spark(listing, shared.private, columns, layout, sample, sampling_key) as on_spark:
+        with open_spark(listing, shared.private, columns, layout, sample, sampling_key, shard_rows) as on_spark:
             yield on_spark
     elif shared and spec.engine == "spark":
         private = private_store(shared.private)
         try:
             listing = parts.cut(snapshot, private, shared.folder)
-            with open_spark(listing, shared.private, columns, layout, sample, sampling_key) as on_spark:
+            with open_spark(listing, shared.private, columns, layout, sample, sampling_key, shard_rows) as on_spark:
                 yield on_spark
         finally:
             parts.delete(private, shared.folder)
-    elif pq.read_metadata(snapshot).num_rows > SHARD_ROWS:
-        with open_local(snapshot, columns, layout, sample, sampling_key) as local:
+    elif pq.read_metadata(snapshot).num_rows > shard_rows:
+        with open_local(snapshot, columns, layout, sample, sampling_key, shard_rows) as local:
             yield local
     else:
         with pq.ParquetFile(snapshot) as file:

@@ -19,6 +19,8 @@ from veilpress.arrays import Integers
 from veilpress.measure.sampling import SamplingKey
 from veilpress.measure.silence import muted
 from veilpress.spec.dataset import Spec
+from veilpress.spec.levels import most_cells_a_row
+from veilpress.spec.products.tables import TablesSpec
 
 UNIT = "_unit"
 """A snapshot's column of unit ids. Where each row is a unit there is none."""
@@ -37,21 +39,37 @@ class Layout:
     row_is_unit: bool = False
     case_weights: tuple[str, ...] = ()
     """Those of `bounds` that have the role `weight`."""
+    several: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For a dimension of which a row may have several codes, the columns that hold them. Each is among `sizes`."""
+    breadth: int = 1
+    """The most cells of one table that a row can be in."""
 
     @classmethod
     def of(cls, spec: Spec, product: str) -> "Layout":
-        read = spec.products[product].reads()
+        settings = spec.products[product]
+        read, tables = spec.read_by(settings), settings.tables.values() if isinstance(settings, TablesSpec) else ()
+        several = {name: columns for name, columns in spec.several.items() if name in read}
         return cls(
-            {name: len(codes) for name, codes in spec.code_lists.items() if name in read},
+            {
+                column: len(codes)
+                for name, codes in spec.code_lists.items()
+                if name in read
+                for column in several.get(name, [name])
+            },
             {name: measure.bounds for name, measure in spec.measures.items() if name in read},
             tuple(name for name, each in spec.columns.items() if name in read and each.role in ("identifier", "text")),
             spec.unit == "row",
             tuple(name for name, each in spec.columns.items() if name in read and each.role == "weight"),
+            several,
+            max((most_cells_a_row(table.by, spec.columns) for table in tables), default=1),
         )
 
     @property
     def names(self) -> list[str]:
         return [*self.sizes, *self.bounds, *self.texts]
+
+    def columns_of(self, dimension: str) -> tuple[str, ...]:
+        return self.several.get(dimension, (dimension,))
 
 
 class Cache(Protocol):

@@ -37,6 +37,16 @@ class Grouping:
     """The column that says how much each row stands for."""
     required: tuple[str, ...] = ()
     """Further measures that a row must have."""
+    merged: tuple[tuple[int, ...], ...] = ()
+    """For each of `by`, each code's position in the table, such as its parent's. Empty where codes keep their own."""
+
+    def __post_init__(self) -> None:
+        require(len(self.merged) in (0, len(self.by)), "codes are merged dimension by dimension")
+        require(all(min(each, default=0) >= 0 for each in self.merged), "no position is negative")
+
+    @property
+    def dimensions(self) -> list[tuple[str, tuple[int, ...]]]:
+        return list(zip(self.by, self.merged or ((),) * len(self.by), strict=True))
 
 
 def origin_of(low: float, high: float) -> float:

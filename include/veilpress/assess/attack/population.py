@@ -13,6 +13,7 @@ from veilpress.measure.evaluators.grouping import contributions_of
 from veilpress.measure.rows import UNIT, Layout, Rows
 from veilpress.measure.sampling import SamplingKey
 from veilpress.mechanisms.tallies import Grouping
+from veilpress.products.tables.plan import TablePlan
 from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
@@ -42,11 +43,11 @@ def of_extract(spec: Spec, product: str, period: Period | None, input: str | Non
 
     settings = spec.products[product]
     assert isinstance(settings, TablesSpec)
-    table = max(settings.tables.values(), key=lambda each: each.measure is not None)
+    table = max(settings.tables, key=lambda name: settings.tables[name].measure is not None)
     home.ledger.record_note(spec.budget.account, spec.name, "attack", {"period": str(period or "all")})
     with scratch_folder() as scratch:
         rows = pq.read_table(read_extract(spec, period, input, scratch, home).rows)
-    return _values(rows, Layout.of(spec, product), Grouping(table.by, next(iter(table.measures), None)))
+    return _values(rows, Layout.of(spec, product), TablePlan(spec, settings, table).grouping)
 
 
 def _values(table: pa.Table, layout: Layout, grouping: Grouping) -> list[Floats]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from veilpress.arrays import Floats, Integers, quotient_and_rest
 from veilpress.measure.bounding import Contributions
+from veilpress.measure.evaluators.cells import complete_rows, placed, shape_of
 from veilpress.measure.rows import Rows
 from veilpress.mechanisms.calibration import Norm
 from veilpress.mechanisms.checks import require
@@ -94,7 +95,7 @@ class GroupContributions:
 
 
 def contributions_of(grouping: Grouping, rows: Rows) -> CellContributions:
-    rows.turn_to((grouping.by, grouping.measure))
+    rows.turn_to((grouping.by, grouping.merged, grouping.measure))
     return rows.derived(grouping, lambda: _contributions(grouping, rows))
 
 
@@ -112,7 +113,8 @@ def sizes_of(counts: EstimatedCounts, rows: Rows) -> Floats:
         return stands_for(made.rows, counts.sample)
     sizes = made.rows / counts.sample
     if counts.max_rows is not None:
-        sizes *= (counts.max_rows / np.maximum(np.bincount(made.unit, sizes), counts.max_rows))[made.unit]
+        in_table = np.bincount(rows.unit, complete_rows(counts.groups.grouping, rows)) / counts.sample
+        sizes *= (counts.max_rows / np.maximum(in_table, counts.max_rows))[made.unit]
     return sizes if counts.of == "rows" else sizes * (made.weighted / made.rows)
 
 
@@ -144,28 +146,16 @@ def bins_of(value: Floats, group: Integers, edges: Floats) -> Integers:
 
 
 def _cells(grouping: Grouping, rows: Rows) -> int:
-    cells = math.prod(rows.layout.sizes[name] for name in grouping.by)
-    require(cells < 2**31, "a unit and a cell fit into 64 bits")
-    return cells
+    return math.prod(shape_of(grouping, rows.layout))
 
 
 def _contributions(grouping: Grouping, rows: Rows) -> CellContributions:
     cells = _cells(grouping, rows)
     origin = origin_of(*rows.layout.bounds[grouping.measure]) if grouping.measure else 0.0
-    value = rows.columns[grouping.measure] if grouping.measure else np.zeros(len(rows))
-    pair, complete = rows.unit.astype(np.int64), ~np.isnan(value)
-    for name in grouping.by:
-        pair *= rows.layout.sizes[name]
-        pair += rows.columns[name]
-        complete &= rows.columns[name] >= 0
-    for name in grouping.required:
-        complete &= ~np.isnan(rows.columns[name])
-    case_weight = None if grouping.case_weight is None else case_weights(grouping.case_weight, rows)
-    if case_weight is not None:
-        complete &= ~np.isnan(case_weight)
-        case_weight = case_weight[complete]
-    if not complete.all():
-        pair, value = pair[complete], value[complete]
+    weights = None if grouping.case_weight is None else case_weights(grouping.case_weight, rows)
+    pair, row = placed(grouping, rows)
+    value = rows.columns[grouping.measure][row] if grouping.measure else np.zeros(len(pair))
+    case_weight = None if weights is None else weights[row].copy()  # It is sorted in place.
     pair, offset = sorted_together(pair, value - origin if origin else value, case_weight)
     if grouping.per_row:
         value, ones = offset.astype(np.float64) + origin, np.ones(len(pair), np.int64)

@@ -14,6 +14,7 @@ import numpy as np
 from veilpress.arrays import Floats, Integers
 from veilpress.products.tables.consistency import Limits, fit, whole
 from veilpress.products.tables.counts import Additive
+from veilpress.products.tables.distinct_values import DistinctValues
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.table import Estimates
 
@@ -46,7 +47,16 @@ def agreed(tables: Sequence[Estimates], gaps: frozenset[str]) -> dict[str, dict[
                 cells[table.plan.name, column], values = shared.add_up(place, table, each, least)
                 found[table.plan.name][column] = _finished(table, name, each.figures, values)
 
+    same_rows: defaultdict[Hashable, list[Estimates]] = defaultdict(list)
+    for table in (each for each in tables if "units" in each.counts):
+        same_rows[table.plan.columns & gaps].append(table)
+    nested = [(members, DistinctValues(members)) for members in same_rows.values() if any(t.distinct for t in members)]
     add_up(_units)
+    for members, distinct in nested:
+        settled = distinct.settled({table.plan.name: cells[table.plan.name, "units"] for table in members})
+        for table in (each for each in members if each.distinct):
+            figures = table.distinct_units(table.counts["units"].figures)
+            found[table.plan.name]["distinct_units"] = _finished(table, "units", figures, settled[table.plan.name])
     add_up(lambda table: {name: each for name, each in table.counts.items() if name in ("rows", "weighted")})
     add_up(lambda table: _bins(table, cells.get((table.plan.name, table.plan.contributions))))
 
@@ -70,8 +80,9 @@ def agreed(tables: Sequence[Estimates], gaps: frozenset[str]) -> dict[str, dict[
         for place, (table, name, each) in enumerate(members):
             found[table.plan.name][table.plan.column(name)] = each.at(shared.best(place))
     for table in tables:
-        if table.plan.spec.unit == "row" and "units" in found[table.plan.name]:
-            found[table.plan.name]["rows"] = found[table.plan.name]["units"]
+        if units := (own := found[table.plan.name]).get("units"):
+            own.setdefault("distinct_units", units)  # Where no unit can be in two cells of a row.
+            own |= {"rows": units} if table.plan.spec.unit == "row" else {}
     return found
 
 

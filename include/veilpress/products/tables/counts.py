@@ -172,5 +172,5 @@ def _binning(weights: Weights, cuts: Floats) -> Binning:
 
 
 def _unseen_units(setting: Setting, weights: Weights) -> float:
-    missed = setting.odds > 1 and weights.profile is not None and weights.weighting.counts.of == "units"
+    missed = setting.odds > 1 and setting.population.sizes is not None and weights.weighting.counts.of == "units"
     return _UNSEEN_UNITS * float(np.log(setting.odds)) if missed else 0.0

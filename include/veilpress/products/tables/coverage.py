@@ -18,7 +18,7 @@ def coverage(plan: TablePlan, nodes: Integers) -> Integers:
     cube, spec = plan.cube, plan.spec
     made = [
         spec.measures[name].model_dump(mode="json", include={"derive", "recode"}, exclude_defaults=True)
-        for name in sorted(plan.columns - set(plan.table.by))
+        for name in sorted(plan.columns & spec.measures.keys())
     ]
     measure = made if len(made) > 1 else next(iter(made), None)
     where = spec.source.model_dump(mode="json", include={"where"})

@@ -12,7 +12,7 @@ from veilpress.formats.flags import FLAGS
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.plan import TablePlan
-from veilpress.products.tables.wording import explained, figure_of, interval_end, rescaled
+from veilpress.products.tables.wording import explained, figure_of, interval_end, key_meaning, rescaled
 from veilpress.publish.result import Table
 
 ROUGH = 0.25
@@ -46,10 +46,11 @@ def lay_out(
     plan: TablePlan, rows: Integers, figures: Mapping[str, Figures], before: Before | None, unchecked: bool
 ) -> Table:
     """Figures that are `unchecked` are all flagged. Flags come last, for programs that count columns."""
-    columns, descriptions = {}, {}
+    columns, descriptions, dimensions = {}, {}, plan.cube.dimensions.items()
+    parents = {parent: name for name, codes in dimensions for parent in codes.parents}
     for name, (texts, position) in plan.cube.keys(rows).items():
         columns[name] = pa.array(texts, pa.string()).take(pa.array(position, mask=position < 0))
-        descriptions[name] = f"{plan.spec.title_of(name)}. Empty where the row is a total over it."
+        descriptions[name] = key_meaning(plan, parents.get(name, name), name)
     keys = tuple(columns)
 
     def add(name: str, statistic: str, each: Figures, divisor: float, empty: Mask, description: str) -> None:
@@ -84,10 +85,9 @@ def lay_out(
         columns[f"{shown}_flag"] = pa.array(_FLAG_TEXTS, pa.string()).take(number)
         descriptions[f"{shown}_flag"] = f"Empty, or cautions about {shown}. {_FLAG_MEANINGS}"
 
-    dimensions = plan.cube.dimensions.items()
     labels = {name: dict(zip(codes.codes, codes.labels, strict=True)) for name, codes in dimensions if codes.labels}
+    labels |= {parent: dict(own) for _, codes in dimensions for parent, own in codes.parent_labels.items()}
     titles = {name: plan.spec.title_of(name) for name in keys}
-    parents = {parent: name for name, codes in dimensions for parent in codes.parents}
     title = plan.table.title or ""
     return Table(plan.name, pa.table(columns), keys, title, descriptions, labels, about, titles, parents)
 

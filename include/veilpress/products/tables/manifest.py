@@ -6,7 +6,7 @@ from typing import Any
 
 from veilpress.arrays import Arrays
 from veilpress.products.tables.plan import TablePlan
-from veilpress.products.tables.wording import meaning
+from veilpress.products.tables.wording import meaning, overlap
 from veilpress.spec.products.tables import COUNTS, TablesSpec
 
 UNCHECKED = (
@@ -29,6 +29,8 @@ def table_method(plan: TablePlan, own: Arrays, limits: Arrays) -> dict[str, Any]
         found |= {"measure": table.measure, "per": table.per} | _of_measure(plan)
     if plan.weight:
         found |= {"weight": table.weight, "weight_bounds": list(plan.weight.bounds)}
+    if plan.overlapping:
+        found["overlapping"] = plan.overlapping
     if table.max_error:
         found["max_error"] = table.max_error
     return found | {"estimates": {name: _estimate(*plan.resolve(name), limits) for name in plan.statistics}}
@@ -63,6 +65,7 @@ def _estimate(plan: TablePlan, statistic: str, limits: Arrays) -> Mapping[str, A
     counted, values = plan.counted(statistic), limits.get(plan.column("values"))
     text = f"{meaning(plan, statistic)} It is of all the period's rows"
     text += f" that have a value for: {', '.join(sorted(plan.columns))}." if plan.columns else "."
+    text += "".join(f" {overlap(plan, name)}" for name in plan.overlapping)
     if statistic not in COUNTS:
         text += " A value outside {:.12g} to {:.12g} counts as that bound.".format(*plan.measure.bounds)
     found: dict[str, Any] = {}

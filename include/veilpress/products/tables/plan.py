@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,18 +11,21 @@ from typing import Literal
 import numpy as np
 
 from veilpress.arrays import Floats
-from veilpress.products.tables.cube import Cube
+from veilpress.mechanisms.tallies import Grouping
+from veilpress.products.tables.cube import Cube, Mask
 from veilpress.products.tables.knots import roundest
 from veilpress.spec.columns import Measure, UnitColumn
 from veilpress.spec.dataset import Spec
-from veilpress.spec.products.tables import COUNTS, TableSpec, TablesSpec
+from veilpress.spec.products.tables import COUNTS, WHOLE_COUNTS, TableSpec, TablesSpec
 
 Counted = Literal["units", "rows", "weighted"]
 
 _ALLOCATION = {"units": 1.0, "rows": 1.0, "weighted": 1.0, "histogram": 2.0, "means": 3.0, "quantiles": 3.0}
 """Each kind of statistic's claim on a table's cost, in the order of measuring: about its noise beside a count's."""
-_BY_CELLS = 0.4
+BY_CELLS = 0.4
 """A table's claim grows as this power of its cells. A half would be best if all of them were published."""
+_MOST_FOR_DISTINCT = 3.0
+"""For `distinct_units`, each level of roll-ups claims as a table of its own would, and all together this at most."""
 _WHOLE_BINS = 20
 """Bounds that are whole numbers and no further apart than this get a bin for each number."""
 
@@ -92,7 +96,32 @@ class TablePlan:
     def cube(self) -> Cube:
         if self.part_of:
             return self.part_of[0].cube
-        return Cube({name: self.spec.code_lists[name] for name in self.table.by})
+        return Cube({name: self.spec.codes_of(name) for name in self.table.by})
+
+    @property
+    def grouping(self) -> Grouping:
+        """With the first measure, and one contribution from each unit in each of its cells."""
+        table, levels = self.table, [self.spec.level(name) for name in self.table.by]
+        merged = tuple(tuple(self.spec.code_lists[name].positions(steps)) if steps else () for name, steps in levels)
+        return Grouping(
+            tuple(level.column for level in levels),
+            self.by_measure[0].measure_name,
+            self.spec.unit == "row",
+            table.weight,
+            table.measures if len(table.measures) > 1 else (),
+            merged if any(merged) else (),
+        )
+
+    @property
+    def overlapping(self) -> list[str]:
+        """Those of `by` in which a row may have several codes. A sum over their codes would count it again."""
+        return [name for name in self.table.by if self.spec.level(name).column in self.spec.several]
+
+    @property
+    def levels(self) -> Mask:
+        """Which of the cube's levels may have rows."""
+        fixed = [not self.table.roll_ups or name in self.overlapping for name in self.table.by]
+        return np.asarray(~(self.cube.levels * fixed).any(axis=1))
 
     @property
     def meaning(self) -> str:
@@ -144,7 +173,7 @@ class TablePlan:
 
     def is_whole(self, statistic: str) -> bool:
         """Whether its true value is a whole number. A case weight need not be one."""
-        return statistic in ("units", "rows") or not (self.table.weight or statistic in self.amounts)
+        return statistic in WHOLE_COUNTS or not (self.table.weight or statistic in self.amounts)
 
     @property
     def adds_up(self) -> bool:
@@ -153,7 +182,7 @@ class TablePlan:
     @property
     def allocation(self) -> float:
         """The table's claim on the product's cost."""
-        return float(sum(self.needs.values()) * self.cube.cells**_BY_CELLS)
+        return float(sum(self.needs.values()) * self.cube.cells**BY_CELLS)
 
     @property
     def contributions(self) -> Counted:
@@ -167,17 +196,29 @@ class TablePlan:
         """What has to be measured, in order, and the claim of each on the table's part, for all measures together."""
         asked = set(self.table.statistics)
         needs = asked & {"units", "rows", "weighted", "histogram"}
+        needs |= {"units"} if "distinct_units" in asked else set()
         if self.spec.unit == "row" and "rows" in needs:
             needs = needs - {"rows"} | {"units"}
         needs |= {"means"} if asked & {"sum", "mean"} else set()
         needs |= {"quantiles"} if self.table.quantiles else set()
         times = dict.fromkeys(needs - set(COUNTS), len(self.table.measures))
-        return {name: claim * times.get(name, 1) for name, claim in _ALLOCATION.items() if name in needs}
+        found = {name: claim * times.get(name, 1) for name, claim in _ALLOCATION.items() if name in needs}
+        if "distinct_units" in asked and self.spec.unit != "row" and self.levels.sum() > 1:
+            sizes = [[int(group.max()) + 1 for group in groups] for groups in self.cube.parents.values()]
+            nodes = [
+                math.prod(own[step] for own, step in zip(sizes, steps, strict=True))
+                for steps in self.cube.levels[self.levels][1:]
+            ]
+            found["distinct_units"] = min(
+                sum((each / self.cube.cells) ** BY_CELLS for each in nodes), _MOST_FOR_DISTINCT
+            )
+        return found
 
     @property
     def columns(self) -> frozenset[str]:
         """A row that lacks one of these is left out of the table."""
-        return frozenset(name for name in (*self.table.by, *self.table.measures, self.table.weight) if name)
+        table = self.table
+        return frozenset(filter(None, (*table.columns_by(self.spec.columns), *table.measures, table.weight)))
 
     @property
     def max_rows(self) -> int | None:
@@ -191,7 +232,13 @@ class TablePlan:
 
     def counted(self, statistic: str) -> Counted:
         """What a statistic counts, or is taken over."""
-        return "units" if statistic == "units" else "rows" if statistic == "rows" else self.contributions
+        return (
+            "units"
+            if statistic in ("units", "distinct_units")
+            else "rows"
+            if statistic == "rows"
+            else self.contributions
+        )
 
     def estimand(self, statistic: str, gaps: frozenset[str]) -> tuple[object, ...]:
         """The same for two tables' statistics just if their rows with the same codes have the same true value."""

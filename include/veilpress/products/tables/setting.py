@@ -27,6 +27,8 @@ class Setting:
     max_rows: int | None
     shrinkage: bool
     history: History
+    needs_clip: bool
+    """Whether a unit can count for more than 1 in all groups together, case weights aside."""
     case_weights: CaseWeights | None = None
     """For the statistics that are weighted."""
     scale: Floats | float = 1.0

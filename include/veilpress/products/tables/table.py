@@ -6,7 +6,7 @@ import numpy as np
 
 from veilpress.arrays import Floats
 from veilpress.mechanisms.tallies import Grouping
-from veilpress.products.tables import counts
+from veilpress.products.tables import counts, distinct
 from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.centring import measure_moments, noise_of_mean
 from veilpress.products.tables.counts import Additive
@@ -50,6 +50,8 @@ class Estimates:
     """Whether its smallest rows were left out to stay within the memory limit."""
     counts: dict[str, Additive] = field(default_factory=dict)
     """The bins, as far as they are asked for. The first measure also has `units`, `rows` and `weighted`."""
+    distinct: list[Figures] = field(default_factory=list)
+    """The roll-ups' `distinct_units`, level by level, where they differ from `units`."""
     means: Means | None = None
     contributions: Floats | None = None
     """Each cell's, as the means' own round counted them."""
@@ -57,16 +59,20 @@ class Estimates:
     limits: dict[str, Floats] = field(default_factory=dict)
     """For the manifest: the most that a unit counts for, and the range of values that are taken as they are."""
 
+    def distinct_units(self, units: Figures) -> Figures:
+        """For the cells, whose `units` they are, and for the roll-ups that were measured."""
+        cells = units.stacked()[:, self.groups.rows < self.plan.cube.cells]
+        return Figures(*np.hstack([cells, *(each.stacked() for each in self.distinct)]))
+
 
 def measure_table(
     plan: TablePlan, budget: SubBudget, population: Population, grids: Grids, history: History, most_rows: int
 ) -> list[Estimates]:
     """Spend all of the budget. There is one result for each measure."""
-    product, needs, table = plan.product, plan.needs, plan.table
-    measures = table.measures if len(table.measures) > 1 else ()
-    grouping = Grouping(table.by, plan.by_measure[0].measure_name, population.sizes is None, table.weight, measures)
+    product, needs, grouping = plan.product, plan.needs, plan.grouping
+    needs_clip = bool(population.sizes or plan.overlapping)
     # Counts of equal units with no minimum are all measured, and alike, whatever the cells' sizes.
-    needed = bool(product.min_units or needs.keys() - {"units", "rows", "histogram"} or population.sizes)
+    needed = bool(product.min_units or needs.keys() - {"units", "rows", "histogram"} or needs_clip)
     sizes = survey(budget, plan.cube, grouping, population.units, needed)
     before = budget.rho
     published = _published(plan, budget, grouping, sizes)
@@ -83,10 +89,17 @@ def measure_table(
         plan.max_rows,
         product.shrinkage,
         history,
+        needs_clip,
     )
 
     cut_short, by_counted = bool(published.sum() > most_rows), dict[Counted, dict[str, float]]()
     found = [Estimates(one, groups, float(before - budget.rho), cut_short) for one in plan.by_measure]
+    claim = needs.pop("distinct_units", 0.0)
+    if claim and (groups.rows >= plan.cube.cells).any():
+        for of_level, part in distinct.by_level(budget.part(claim / (claim + sum(needs.values()))), setting):
+            level = Estimates(found[0].plan, of_level.groups, 0.0, False)
+            _Rounds([level], of_level, part, "units", {"units": 1.0}).run()
+            found[0].distinct.append(level.counts["units"].figures)
     for need, claim in needs.items():
         by_counted.setdefault(plan.counted(need), {})[need] = claim
     parts = budget.divide({of: sum(claims.values()) for of, claims in by_counted.items()})
@@ -224,7 +237,7 @@ class _Rounds:
 
 def _published(plan: TablePlan, budget: SubBudget, grouping: Grouping, sizes: Survey) -> Mask:
     product = plan.product
-    wanted: Mask = (plan.cube.level_of == 0) | plan.table.roll_ups
+    wanted = plan.levels[plan.cube.level_of]
     if not product.min_units:
         return wanted
     suppression = Suppression(plan.cube, grouping, sizes, product.min_units, wanted)

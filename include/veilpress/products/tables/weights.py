@@ -118,10 +118,10 @@ def choose_weights(
         return EstimatedCounts(groups.request(grouping, weight * sample / setting.scale), of, sample, setting.max_rows)
 
     profile, clip, lost, size = None, 1.0, 0.0, groups.size * priority
-    if population.sizes or setting.case_weights:
+    if setting.needs_clip or setting.case_weights:
         share = budget.share_for(population.units / _PROFILE_UNITS, *_PROFILE_SHARES)
         profile = Profile.measure(budget, counts(priority / typical), share)
-        power = _POWERS[of] if population.sizes else 1.0
+        power = _POWERS[of] if setting.needs_clip else 1.0
         size = size * max(0 if setting.case_weights and profile.seen else 1, profile.moment(power) / size.sum())
         kept = profile.kept(power)
         wanted = np.isin(groups.nodes, groups.rows[groups.measured])

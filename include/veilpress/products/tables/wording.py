@@ -16,6 +16,8 @@ _SAMPLING_ERROR = " If these are a survey's weights, the interval does not cover
 
 def figure_of(plan: TablePlan, statistic: str) -> Figure:
     unit, row = plan.spec.unit_noun, plan.spec.row_noun
+    if statistic == "distinct_units":
+        return Figure(f"{as_title(unit.many)}, each once", statistic, measured_in=unit.many, decimals=0)
     if statistic in ("units", "rows"):
         counted = unit if statistic == "units" else row
         return Figure(as_title(counted.many), statistic, measured_in=counted.many, decimals=0)
@@ -75,6 +77,10 @@ def meaning(plan: TablePlan, statistic: str) -> str:
     if statistic == "units":
         again = f" A total counts each {unit.one} once for every group in which it appears."
         return f"The number of {unit.many}." + again * bool(plan.table.by and plan.spec.unit != "row")
+    if statistic == "distinct_units":
+        return (
+            f"The number of different {unit.many}. Each counts once in a total too, so the groups do not add up to it."
+        )
     if statistic == "rows":
         return f"The number of {row.many}.{capped}"
     weight = in_a_sentence(plan.spec.title_of(plan.table.weight)) if plan.table.weight else None
@@ -102,6 +108,20 @@ def meaning(plan: TablePlan, statistic: str) -> str:
     if plan.measure.is_flag and not is_typical:
         return f'The {"share" if statistic == "mean" else "number"} of {many} that count as "{title}".{note}'
     return f"The {'average' if statistic == 'mean' else 'total'}, over {many}, of {value}.{note}"
+
+
+def key_meaning(plan: TablePlan, dimension: str, column: str) -> str:
+    """Of a dimension's own column, or of a parent's."""
+    if dimension in plan.overlapping:
+        return f"{plan.spec.title_of(column)}. {overlap(plan, dimension)}"
+    return f"{plan.spec.title_of(column)}. Empty where the row is a total over it."
+
+
+def overlap(plan: TablePlan, dimension: str) -> str:
+    return (
+        f"Each {plan.spec.row_noun.one} counts once under every {in_a_sentence(plan.spec.title_of(dimension))} that it "
+        "has, so these groups do not add up, and there is no total over them."
+    )
 
 
 def interval_end(end: str, name: str) -> str:

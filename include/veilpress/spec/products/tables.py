@@ -8,10 +8,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from veilpress.spec.columns import Column
+from veilpress.spec.levels import check_by, column_behind
 from veilpress.spec.products.base import SuppressedSpec
 from veilpress.spec.section import Name, Section
 
-COUNTS = ("units", "rows", "weighted")
+WHOLE_COUNTS = ("units", "distinct_units", "rows")
+COUNTS = (*WHOLE_COUNTS, "weighted")
 MOST_MEASURES = 20
 
 _QUANTILE = re.compile(r"p(0?[1-9]|[1-9][0-9])")
@@ -23,16 +25,16 @@ class TableSpec(Section):
     title: str | None = None
     """The table's name for readers."""
     by: tuple[str, ...]
-    """The dimensions whose codes make the cells. With `[]` the table has one row."""
+    """The dimensions whose codes make the cells, or parents in their code lists. With `[]` the table has one row."""
     measure: str | Annotated[tuple[str, ...], Field(min_length=1, max_length=MOST_MEASURES)] | None = None
-    """The column that the statistics describe. `units`, `rows` and `weighted` need none. With a list, each has its own
+    """The column that the statistics describe. Counts and `weighted` need none. With a list, each has its own
     columns, such as `pay_p50`, and a row that lacks any of them is left out of the table."""
     weight: str | None = None
     """A column with `role: weight`. It weights `sum`, `mean`, quantiles and bins, and `weighted` is its sum."""
     per: Literal["unit", "row"] = "unit"
     """`unit` counts a unit once in a cell, with the median of its rows there. `row` describes rows."""
     statistics: tuple[str, ...] = Field(min_length=1)
-    """Any of `units`, `rows`, `weighted`, `sum`, `mean`, `histogram`, and `p1` to `p99`."""
+    """Any of `units`, `distinct_units`, `rows`, `weighted`, `sum`, `mean`, `histogram`, and `p1` to `p99`."""
     edges: _Edges | dict[str, _Edges] | None = None
     """Where the bins of `histogram` meet, rising. A bin includes its lower edge. By default about ten round bins.
     For one of several measures: `{pay: [20000, 50000]}`."""
@@ -68,13 +70,17 @@ class TableSpec(Section):
             raise ValueError("also_in converts sum, mean and quantiles; add one to statistics, or remove it")
         if "weighted" in self.statistics and self.weight is None:
             raise ValueError('"weighted" is the sum of the weights, so name their column with "weight"')
-        if self.weight and not set(self.statistics) - (set(COUNTS) - {"weighted"}):
+        if self.weight and not set(self.statistics) - set(WHOLE_COUNTS):
             raise ValueError("units and rows are never weighted; add weighted to statistics, or remove weight")
         return self
 
     @property
     def measures(self) -> tuple[str, ...]:
         return (self.measure,) if isinstance(self.measure, str) else self.measure or ()
+
+    def columns_by(self, columns: Mapping[str, Column]) -> tuple[str, ...]:
+        """The dimension behind each of `by`."""
+        return tuple(column_behind(name, columns) for name in self.by)
 
     def edges_of(self, measure: str | None) -> tuple[float, ...]:
         return self.edges.get(measure or "", ()) if isinstance(self.edges, dict) else self.edges or ()
@@ -112,9 +118,13 @@ class TablesSpec(SuppressedSpec):
         return dimensions | measures | {table.weight: ("weight",) for table in tables if table.weight}
 
     def check_columns(self, columns: Mapping[str, Column]) -> None:
-        super().check_columns(columns)
+        self._check_roles(
+            {name: ("dimension",) for table in self.tables.values() for name in table.columns_by(columns)}, columns
+        )
+        self._check_roles({name: roles for name, roles in self.reads().items() if name in self._numbers}, columns)
         has_units = any(column.role == "unit" for column in columns.values())
         for name, table in self.tables.items():
+            check_by(table.by, columns)
             if table.weight and has_units and table.per == "unit" and set(table.statistics) - set(COUNTS):
                 raise ValueError(
                     f'the table "{name}" has a weight, which says what a row stands for, but describes units; '
