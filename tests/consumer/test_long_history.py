@@ -119,7 +119,9 @@ def test_renewals_do_not_bury_what_a_key_s_holder_did(home, story, site, check, 
         "retired key": {"keys": base.index.keys[:1]},
     }[misdeed]
     holder = replace(home, signing_key=story[1].secret_text) if misdeed == "retired key" else home
-    home.public.put(copy_key(VERSIONS + 1), following(base, replace(base.index, **changes), holder.signer).stored)
+    home.public.put(
+        copy_key(VERSIONS + 1), following(home.public, base, replace(base.index, **changes), holder.signer).stored
+    )
     show(home.public, holder.signer)
     pass_days(holder, 70)
     keep_history(home.public, VERSIONS + 71)

@@ -120,7 +120,7 @@ def test_a_version_that_both_stores_lost_stops_releases_until_the_history_is_res
 
 def test_a_restart_cannot_hide_a_release_from_a_consumer_who_has_seen_it(home, survey, tmp_path):
     verified(home, state=tmp_path / "state")
-    restarted = following(None, replace(current_index(home), releases=()), home.signer)
+    restarted = following(home.public, None, replace(current_index(home), releases=()), home.signer)
     home.public.put(copy_key(restarted.index.number), restarted.stored)
     show(home.public, home.signer)
     with pytest.raises(VerificationError, match="drops a release"):

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from datetime import date
 
 import frictionless
@@ -9,8 +10,10 @@ import pytest
 from tests.support.releases import flagged_table, key_file, pay_table, published, result_of
 from veilpress import fetch
 from veilpress.formats.parquet import as_parquet, from_parquet
+from veilpress.publish.columns import self_contained
 from veilpress.publish.result import Table
 from veilpress.publish.table_files import as_csv
+from veilpress.spec.periods import Period
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", " =1", "\N{FULLWIDTH EQUALS SIGN}1", "-1\n=1"]
 PLAIN = ["007", "-1", "-2.5", "250+", 'a "b", c', "é;=1"]
@@ -35,7 +38,17 @@ def test_a_fetched_table_keeps_its_flags_and_its_empty_figures(home, veilpress):
     assert frame["rows_flag"].fillna("").tolist() == ["", "at_least", "rough", "rough modelled"]
     assert (frame["rows"].sum(), frame["rows_high"].isna().tolist()) == (6_240, [False, True, True, False])
     lines = veilpress("fetch", home.public.url(), "--key", key_file(home)).out.splitlines()
-    assert lines[2:4] == ['"022",5000,4600,,"at_least"', '"033",,,,"rough"']
+    assert lines[2:4] == ['"022",5000,4600,,"at_least","Welders","2024Q1"', '"033",,,,"rough",,"2024Q1"']
+    assert lines[0].endswith('"rows_flag","job_label","period"')
+    assert list(frame) == next(csv.reader(lines))
+
+
+def test_an_added_column_gives_way_to_one_of_the_same_name():
+    table = Table("t", pa.table({"Period": ["am"], "sum": [1.23e10]}), ("Period",), labels={"Period": {"am": "=Early"}})
+    assert read_back(self_contained(table, Period.parse("2024")).data) == [
+        ["Period", "sum", "Period_label", "release_period"],
+        ["am", "12300000000", "'=Early", "2024"],
+    ]
 
 
 def test_frictionless_accepts_roll_ups_empty_tables_odd_values_and_other_files(home):
@@ -57,6 +70,10 @@ def test_frictionless_accepts_roll_ups_empty_tables_odd_values_and_other_files(h
     release = published(home, result=result_of(*tables, **{"report.html": b"<p>", "scores.json": b"{}", "W.npz": b"x"}))
     report = frictionless.validate(home.public.url(f"{release}/datapackage.json"))
     assert report.valid, report.flatten(["type", "message"])
-    assert len(report.tasks) == 13
+    assert len(report.tasks) == 14
+    package = json.loads(home.public.get(f"{release}/datapackage.json"))
+    profiles = {(each["profile"], "schema" in each, "type" in each) for each in package["resources"]}
+    assert package["profile"] == "data-package"
+    assert profiles == {("tabular-data-resource", True, False), ("data-resource", False, False)}
     home.public.put(f"{release}/pay.parquet", b"changed")
     assert not frictionless.validate(home.public.url(f"{release}/datapackage.json")).valid

@@ -16,6 +16,8 @@ from veilpress.formats.documents import now, sha256, stamp
 from veilpress.formats.index import INDEX, LIFETIME, SIGNATURE, Copy, Index, claimed_number, copy_key
 from veilpress.home import Home
 from veilpress.publish.chain import LOST_KEY
+from veilpress.publish.open_data.catalogues import catalogues
+from veilpress.publish.open_data.long_files import long_digests, long_names, show_long_files
 from veilpress.publish.site.pages import catalogue
 from veilpress.publish.versions import keep_history, keep_versions, numbers
 from veilpress.signing.keyring import first_link
@@ -65,7 +67,7 @@ def commit(home: Home, change: Change, successor: Signer | None = None) -> Index
         if changed is None:
             break
         later = {name: asdict(head) for name, head in heads.items() if head.length > _length(changed, name)}
-        copy = following(base, replace(changed, ledgers={**changed.ledgers, **later}), signer)
+        copy = following(home.public, base, replace(changed, ledgers={**changed.ledgers, **later}), signer)
         key = copy_key(copy.index.number)
         if home.public.settle(key, copy.stored) == copy.stored:
             break
@@ -77,29 +79,33 @@ def commit(home: Home, change: Change, successor: Signer | None = None) -> Index
 
 
 def show(public: Store, signer: Signer) -> Index:
-    """Make `index.json`, its signature, the catalogue and the key files those of the latest copy."""
+    """Make `index.json`, its signature and the files that it lists those of the latest copy."""
     names: list[str] = []
+    long_shown = 0
     while True:
         # Read before the copy is, so that what a swap replaces is never later than what replaces it.
         present = {name: public.get(name) for name in names}
         copy = latest(public, signer.public)
         if copy is None:
             return Index()
-        files = _files(copy.index)
-        if {name: sha256(content) for name, content in files.items()} != copy.index.files:
-            # Another version of Veilpress made this copy, and its catalogue cannot be made again.
-            public.create(copy_key(copy.index.number + 1), following(copy, copy.index, signer).stored)
+        index, files = copy.index, _files(public, copy.index)
+        digests = _digests(files) | {name: index.files[name] for name in long_names(public, index)}
+        if digests != index.files or not (long_shown == index.number or show_long_files(public, index)):
+            # Its files cannot be made again: another version of Veilpress made them, or a release has lost one.
+            public.create(copy_key(index.number + 1), following(public, copy, index, signer, afresh=True).stored)
             continue
+        long_shown = index.number
         files |= {INDEX + SIGNATURE: copy.signature, INDEX: copy.content}
         if names == list(files) and all(
             present[name] == content or public.swap(name, present[name], content) for name, content in files.items()
         ):
-            return copy.index
+            return index
         names = list(files)
 
 
-def following(base: Copy | None, index: Index, signer: Signer) -> Copy:
-    """The next version of an index. With no `base` it starts a history."""
+def following(public: Store, base: Copy | None, index: Index, signer: Signer, *, afresh: bool = False) -> Copy:
+    """The next version of an index. With no `base` it starts a history. `afresh`, it makes all long CSV files again."""
+    long = long_digests(public, index, None if afresh or base is None else base.index)
     moment = now()
     following = replace(
         index,
@@ -107,19 +113,26 @@ def following(base: Copy | None, index: Index, signer: Signer) -> Copy:
         previous=base.sha256 if base else None,
         signed=stamp(moment),
         expires=stamp(moment + LIFETIME),
-        files={name: sha256(content) for name, content in _files(index).items()},
+        files=_digests(_files(public, replace(index, files=long))) | long,
     )
     return Copy.of(following, signer)
 
 
-def _files(index: Index) -> dict[str, bytes]:
-    """With the key files, stock minisign can follow a rotation in either direction."""
+def _files(public: Store, index: Index) -> dict[str, bytes]:
+    """All but the long CSV files, which the others may ask the index about.
+
+    With the key files, stock minisign can follow a rotation in either direction.
+    """
     keys = [PublicKey.parse(link["key"]) for link in index.keys]
     files = {f"keys/{key.id}.pub": key.text.encode() for key in keys}
     for (old, new), link in zip(pairwise(keys), index.keys[1:], strict=True):
         files[f"keys/{new.id}.pub.{old.id}{SIGNATURE}"] = link["by_previous"].encode()
         files[f"keys/{old.id}.pub.{new.id}{SIGNATURE}"] = link["of_previous"].encode()
-    return files | catalogue(index)
+    return files | catalogue(index) | catalogues(public, index)
+
+
+def _digests(files: dict[str, bytes]) -> dict[str, str]:
+    return {name: sha256(content) for name, content in files.items()}
 
 
 def _length(index: Index, account: str) -> int:

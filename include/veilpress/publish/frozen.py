@@ -7,12 +7,13 @@ release. So freezing is all or nothing, and the first to finish wins.
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from veilpress.errors import LedgerError
 from veilpress.formats.documents import FORMAT, encode, readable, sha256
 from veilpress.publish.result import Audience, Result, Table
+from veilpress.spec.readers import as_title
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores.base import Store
 
@@ -32,7 +33,7 @@ class Frozen:
     summary: str
     method: Mapping[str, Any]
     tables: Sequence[Mapping[str, Any]]
-    """Each table's `name`, `title`, `keys`, `descriptions`, `labels` and `schema`."""
+    """Each table's `name`, `title`, `keys`, `descriptions`, `labels`, `added` and `schema`."""
     files: Mapping[str, Mapping[str, Any]]
     """By name in the release's folder, each file's `sha256` and `bytes`."""
     about: Mapping[str, Any] = field(default_factory=dict)
@@ -41,24 +42,26 @@ class Frozen:
 
 def about(spec: "Spec") -> dict[str, Any]:
     """What the spec tells readers of the dataset as a whole."""
-    given = spec.model_dump(mode="json", include={"description", "keywords", "publisher", "licence"}, exclude_none=True)
+    keys = {"description", "keywords", "publisher", "licence", "site_url"}
+    given = spec.model_dump(mode="json", include=keys, exclude_none=True)
     called = {"unit": spec.unit_noun._asdict(), "row": spec.row_noun._asdict()}
     return {key: value for key, value in given.items() if value} | {"called": called}
 
 
 def freeze(private: Store, spec: "Spec", release: ReleaseId, audience: Audience, result: Result) -> None:
     if not is_frozen(private, release):
-        files = _render(release, audience, result)
         product = spec.products[release.product]
+        title, product_title = spec.title or spec.name, product.title or as_title(release.product)
+        tables, files = _render(spec, release, f"{title}: {product_title}", audience, result)
         frozen = Frozen(
             audience,
             product.kind,
-            spec.title or spec.name,
-            product.title or release.product.replace("_", " ").capitalize(),
+            title,
+            product_title,
             spec.unit_name,
             result.summary,
             dict(result.method),
-            [_describe(table) for table in result.tables],
+            [_describe(table) for table in tables],
             {name: {"sha256": sha256(content), "bytes": len(content)} for name, content in files.items()},
             about(spec),
         )
@@ -97,14 +100,16 @@ def frozen_file(private: Store, release: ReleaseId, digest: str) -> bytes:
 
 
 def frozen_tables(private: Store, release: ReleaseId) -> tuple[Table, ...]:
-    """The noisy tables exactly as they would be published, for an approver."""
+    """The noisy tables as they would be published, less the `added` columns, for an approver."""
     from veilpress.formats.parquet import from_parquet
 
     frozen = read_frozen(private, release)
     return tuple(
         Table(
             table["name"],
-            from_parquet(frozen_file(private, release, frozen.files[f"{table['name']}.parquet"]["sha256"])),
+            from_parquet(
+                frozen_file(private, release, frozen.files[f"{table['name']}.parquet"]["sha256"])
+            ).drop_columns(table.get("added", [])),
             tuple(table["keys"]),
             table["title"],
             table["descriptions"],
@@ -114,21 +119,31 @@ def frozen_tables(private: Store, release: ReleaseId) -> tuple[Table, ...]:
     )
 
 
-def _render(release: ReleaseId, audience: Audience, result: Result) -> dict[str, bytes]:
+def _render(
+    spec: "Spec", release: ReleaseId, title: str, audience: Audience, result: Result
+) -> tuple[tuple[Table, ...], dict[str, bytes]]:
+    """The tables as their files have them, and all the files."""
     from veilpress.formats.parquet import as_parquet
+    from veilpress.publish.columns import self_contained
     from veilpress.publish.site.table_data import table_script
-    from veilpress.publish.table_files import as_csv
+    from veilpress.publish.table_files import annotated, as_csv
+    from veilpress.publish.workbook.book import workbook
 
     names = [*result.files, *(f"{table.name}.{form}" for table in result.tables for form in ("csv", "parquet"))]
     if len(set(names)) < len(names) or not all(map(_FILE_NAME.fullmatch, names)):
         raise ValueError("each file of a release needs a plain name of its own")
+    is_tables = spec.products[release.product].kind == "tables"
+    tables = tuple(self_contained(table, release.period) if is_tables else table for table in result.tables)
     files = {}
-    for table in result.tables:
+    for table in tables:
         files[f"{table.name}.csv"] = as_csv(table.data)
-        files[f"{table.name}.parquet"] = as_parquet(table.data)
-        if audience == "public":
-            files[f"site/{table.name}.js"] = table_script(release, table)
-    return files | dict(result.files)
+        files[f"{table.name}.parquet"] = as_parquet(annotated(table))
+    if is_tables:
+        name = f"{release.path.replace('/', '-')}.xlsx"
+        files[name] = workbook(spec, release, title, replace(result, tables=tables))
+    if audience == "public":
+        files |= {f"site/{table.name}.js": table_script(release, table) for table in result.tables}
+    return tables, files | dict(result.files)
 
 
 def _describe(table: Table) -> dict[str, Any]:
@@ -136,10 +151,11 @@ def _describe(table: Table) -> dict[str, Any]:
 
     return {
         "name": table.name,
-        "title": table.title or table.name.replace("_", " ").capitalize(),
+        "title": table.title or as_title(table.name),
         "keys": list(table.keys),
         "descriptions": dict(table.descriptions),
         "labels": {column: dict(labels) for column, labels in table.labels.items()},
+        "added": list(table.added),
         "schema": schema(table),
     }
 

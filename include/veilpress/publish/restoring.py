@@ -103,7 +103,7 @@ def restore(home: Home, *, may_restart: bool = False, key_is_new: bool = False) 
                 f'The history of the index in {home.public.url()} is broken. Run "veilpress ledger rebuild".'
             )
         if restart or (list(chain), listings) != (list(was.keys), list(was.releases)):
-            base = following(None if restart else base, replace(wanted, ledgers=heads), home.signer)
+            base = following(home.public, None if restart else base, replace(wanted, ledgers=heads), home.signer)
             if home.public.settle(copy_key(base.index.number), base.stored) != base.stored:
                 continue
         _show(home, base, shown)

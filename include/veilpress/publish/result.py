@@ -56,6 +56,8 @@ class Table:
     """Of the columns that belong to no figure. By default a title is made from the name."""
     parents: Mapping[str, str] = field(default_factory=dict)
     """For a key column that groups the codes of another, the finest of those."""
+    added: Mapping[str, str | None] = field(default_factory=dict)
+    """The columns that publishing adds, each with the key whose labels it holds, or None for the period."""
 
 
 @dataclass(frozen=True)

@@ -5,28 +5,19 @@ product's manifests form one chain, in the order of publication, however their p
 """
 
 import json
-import mimetypes
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
 
 from veilpress.errors import LedgerError
-from veilpress.formats.documents import FORMAT, encode, now, readable, sha256, stamp
+from veilpress.formats.documents import FORMAT, encode, readable, sha256
 from veilpress.formats.index import Index, Listing
 from veilpress.formats.manifest import MANIFEST, Manifest
 from veilpress.home import Home
-from veilpress.publish.frozen import Frozen, read_frozen
+from veilpress.publish.frozen import read_frozen
+from veilpress.publish.package import package_of
 from veilpress.publish.site.pages import PAGE, release_page
 from veilpress.signing.keyring import read_keyring
 from veilpress.spec.release_id import ReleaseId
-
-if TYPE_CHECKING:
-    from veilpress.charge.ledger import Charge
-
-# Stated, so that no reader guesses. A row of missing values is a row like any other.
-_DIALECT = {"delimiter": ",", "doubleQuote": True, "header": True, "skipBlankRows": True}
 
 
 @dataclass(frozen=True)
@@ -123,82 +114,10 @@ def _seal(home: Home, release: ReleaseId, previous: Listing | None) -> Seal:
     frozen = read_frozen(home.private, release)
     if charge.outside_promise and frozen.audience == "public":
         raise LedgerError(f"{release} is not differentially private, so it never goes to the public store.")
-    package = _package(release, frozen, charge, previous)
+    package = package_of(release, frozen, charge, previous)
     page = release_page(package, home.signer.public) if frozen.audience == "public" else None
     if page:
         package["veilpress"]["site"][PAGE] = sha256(page.encode())
     manifest = encode(package)
     signature = home.signer.sign(manifest, f"{release}/{MANIFEST}")
     return Seal(manifest.decode(), signature.decode(), home.signer.public.id, page)
-
-
-def _package(release: ReleaseId, frozen: Frozen, charge: "Charge", previous: Listing | None) -> dict[str, Any]:
-    """Each field is named here, so that nothing private in a charge can reach a manifest by accident."""
-    tables = {f"{table['name']}.csv": table for table in frozen.tables}
-    site = {name: file["sha256"] for name, file in frozen.files.items() if name.startswith("site/")}
-    return {
-        "name": release.path.replace("/", "-").lower(),
-        "id": release.path,
-        "title": f"{frozen.title}: {frozen.product_title}, {release.period}",
-        "description": frozen.summary,
-        "created": stamp(now()),
-        **_credits(frozen.about),
-        "resources": [
-            _resource(name, file, tables.get(name)) for name, file in frozen.files.items() if name not in site
-        ],
-        "veilpress": {
-            "format": FORMAT,
-            "dataset": release.dataset,
-            "product": release.product,
-            "period": str(release.period),
-            "revision": release.revision,
-            "kind": frozen.kind,
-            "title": frozen.title,
-            "product_title": frozen.product_title,
-            "audience": frozen.audience,
-            "unit": frozen.unit,
-            **frozen.about,
-            "differentially_private": not charge.outside_promise,
-            "cost": {"rho": charge.rho, "delta": float(charge.cost.delta)},
-            "loss_so_far": {"rho": charge.loss.rho, "epsilon": charge.loss.epsilon, "delta": charge.loss.delta},
-            "charge": {"account": charge.account, "position": charge.position, "hash": charge.hash},
-            "method": frozen.method,
-            "previous": previous and {"path": previous.path, "sha256": previous.sha256},
-            "site": site,
-        },
-    }
-
-
-def _credits(about: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords, the publisher and the licence, under the names that a Data Package has for them."""
-    found = {"keywords": about["keywords"]} if "keywords" in about else {}
-    if publisher := about.get("publisher"):
-        reached = {"path": publisher.get("url"), "email": publisher.get("email")}
-        found["contributors"] = [_given({"title": publisher["name"], "role": "publisher", **reached})]
-    if licence := about.get("licence"):
-        found["licenses"] = [_given({"name": licence.get("id"), "title": licence["title"], "path": licence["url"]})]
-    return found
-
-
-def _given(values: Mapping[str, str | None]) -> dict[str, str]:
-    return {key: value for key, value in values.items() if value}
-
-
-def _resource(name: str, file: Mapping[str, Any], table: Mapping[str, Any] | None) -> dict[str, Any]:
-    stored = {"path": name, "bytes": file["bytes"], "hash": f"sha256:{file['sha256']}"}
-    if table is None:
-        form = PurePosixPath(name).suffix.lstrip(".")
-        media = mimetypes.types_map.get(f".{form}", "application/octet-stream")
-        return {"name": name.lower(), "type": "file", "format": form, "mediatype": media, **stored}
-    return {
-        "name": table["name"],
-        "title": table["title"],
-        "type": "table",
-        "format": "csv",
-        "mediatype": "text/csv",
-        "encoding": "utf-8",
-        **stored,
-        "dialect": _DIALECT,
-        "schema": table["schema"],
-        "keys": table["keys"],
-    }

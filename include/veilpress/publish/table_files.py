@@ -1,10 +1,11 @@
-"""A table as CSV, and its Table Schema.
+"""A table as CSV and as Parquet, and its Table Schema.
 
 Text that a spreadsheet would run as a formula gets a leading apostrophe
 (https://owasp.org/www-community/attacks/CSV_Injection). Numbers, and text that is only a number, do not.
 """
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -24,11 +25,22 @@ _TYPES = {
 }
 
 
-def as_csv(data: pa.Table) -> bytes:
-    columns = [_inert(column) if field_type(column.type) == "string" else column for column in flat(data).columns]
+def as_csv(data: pa.Table, with_header: bool = True) -> bytes:
+    columns = [_inert(each) if field_type(each.type) == "string" else _in_full(each) for each in flat(data).columns]
     sink = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(pa.table(columns, names=_header(data)), sink)
+    pyarrow.csv.write_csv(
+        pa.table(columns, names=_header(data)), sink, pyarrow.csv.WriteOptions(include_header=with_header)
+    )
     return bytes(sink.getvalue())
+
+
+def annotated(table: Table) -> pa.Table:
+    """The data with what its Table Schema says of each column, which Parquet keeps as the column's metadata."""
+    fields = [
+        field.with_metadata({"veilpress": json.dumps(described)})
+        for field, described in zip(table.data.schema, schema(table)["fields"], strict=True)
+    ]
+    return pa.table(table.data.columns, schema=pa.schema(fields))
 
 
 def schema(table: Table) -> dict[str, Any]:
@@ -60,6 +72,14 @@ def _flat(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     return column.cast(pa.string()) if field_type(column.type) == "string" else column
+
+
+def _in_full(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers as such, since Arrow would write a total of 12,300,000,000 as 1.23e+10."""
+    if pa.types.is_floating(column.type):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    return column
 
 
 def _header(data: pa.Table) -> list[str]:

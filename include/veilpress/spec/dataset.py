@@ -20,7 +20,16 @@ from veilpress.spec.linkage import Linkage, Linked
 from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.products import AnyProduct
 from veilpress.spec.products.base import ProductSpec
-from veilpress.spec.readers import Called, NamedLicence, NamedPublisher, Noun, Words, as_title, thing_named_by
+from veilpress.spec.readers import (
+    Called,
+    NamedLicence,
+    NamedPublisher,
+    Noun,
+    WebAddress,
+    Words,
+    as_title,
+    thing_named_by,
+)
 from veilpress.spec.section import Name, Section
 from veilpress.spec.source import Source, Validation
 from veilpress.text import Spelling
@@ -54,6 +63,8 @@ class Spec(Section):
     licence: NamedLicence | None = None
     """The terms of reuse: `CC0-1.0`, `CC-BY-4.0`, `CC-BY-SA-4.0`, `ODbL-1.0`, `ODC-By-1.0`, `OGL-UK-3.0`, or another
     by its title and address."""
+    site_url: WebAddress | None = None
+    """The address at which readers reach the public store. Portals and feed readers need it to find the files."""
     called: Called = Field(default_factory=Called)
     """What readers call a unit and a row: `{unit: patient, row: stay}`."""
     period: Frequency
