@@ -79,6 +79,15 @@ def test_fetch_names_the_choices_where_there_are_several(home, ask, tmp_path):
     assert pyarrow.parquet.read_table(tmp_path / "out.parquet") == pay_table(7).data
 
 
+def test_a_workbook_is_fetched_as_it_was_signed_or_not_at_all(home, ask, tmp_path):
+    published(home, result=result_of(pay_table(), pay_table(7, "bonus"), **{"pay.xlsx": b"a workbook"}))
+    assert ask("fetch", "--output", tmp_path / "out.XLSX").code == 0
+    assert (tmp_path / "out.XLSX").read_bytes() == b"a workbook"
+    home.public.put("pay/tables/2024Q1/r1/pay.xlsx", b"changed")
+    assert [ask("fetch", "--output", tmp_path / name).code for name in ("no.xlsx", "no.ods")] == [5, 2]
+    assert list(tmp_path.glob("no.*")) == []
+
+
 def test_an_expired_index_stops_neither_a_release_nor_its_path_and_renewal_ends_it(home, ask, veilpress, monkeypatch):
     def long_ago(action):
         with monkeypatch.context() as patch:

@@ -35,6 +35,20 @@ def test_an_object_can_be_written_listed_read_and_deleted(store):
     assert store.keys() == ["a/c d+é", "ab"]
 
 
+def test_s3_objects_tell_caches_what_may_change_and_their_tags_follow_them(s3_url):
+    store, release = open_store(s3_url), "pay/tables/2024Q1/r1"
+    lasting = ["index/00000001.signed", f"{release}/pay.csv", f"{release}/site/pay.js", f"{release}/datapackage.json"]
+    changing = ["index.json", "catalogue.js", "ledger/a.jsonl", "index/history.jsonl", f"{release}/index.html"]
+    for key in (*lasting, *changing):
+        store.create(key, b"first")
+        headers = store._client.head_object(**store._at(key))
+        assert headers["CacheControl"] == ("no-transform" if key in lasting else "no-cache, no-transform")
+    content, tag = store.get_tagged("index.json")
+    assert (content, store.tag("index.json"), store.tag("absent")) == (b"first", tag, None)
+    store.swap("index.json", b"first", b"other")
+    assert store.tag("index.json") not in (tag, None)
+
+
 def test_of_many_who_create_an_object_one_wins(store):
     won = at_once(lambda number: store.create("key", b"%d" % number))
     assert won.count(True) == 1

@@ -1,0 +1,3 @@
+from veilpress_verify.cli import main
+
+raise SystemExit(main())
