@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from harness.calibration.cases import QUARTILES, Case, dimension, measure, spec_of
+from harness.calibration.cases import QUARTILES, Case, dimension, measure, numbers_of, spec_of, weight
 from harness.scoring import read_snapshot
 
 SET_ASIDE = ("Illinois", "Government", "Medicare")
@@ -39,7 +39,9 @@ def real_tables(folder: Path) -> dict[str, Callable[[], Case]]:
             columns[column] = dimension([code for code in map(str, common.to_pylist()) if code not in ("?", "NA")])
         product = {"kind": "tables", "cost": {"rho": 1}, "tables": {"table": {"by": [], "statistics": ["rows"]}}}
         dimensions = [column for column, each in columns.items() if each["role"] == "dimension"]
-        product["tables"]["table"] |= {"by": dimensions, "measure": next(iter(columns.keys() - dimensions), None)}
+        product["tables"]["table"] |= {"by": dimensions, "per": "row", "statistics": statistics[0]} | numbers_of(
+            columns
+        )
         sources = [{"where": {"period": period}} for period in periods] or [{}]
         snapshots = [read_snapshot(spec_of(columns, unit, product, path=str(path), **each), None) for each in sources]
         return Case(name, columns, snapshots, statistics, **{"min_units": 10} | keys)
@@ -85,6 +87,14 @@ def real_tables(folder: Path) -> dict[str, Callable[[], Case]]:
             periods=["2008Q2", "2008Q3"], heaped=True,
         ),
         "Hourly wages": partial(case, file="wage_cps2015", unit=None, statistics=_PAY[1:], columns=hourly, heaped=True),
+        "Hourly wages, weighted": partial(
+            case, file="wage_cps2015", unit=None, statistics=[("weighted",), *_PAY[2:]], heaped=True,
+            columns=hourly | {"weight": weight(11_000)},
+        ),
+        "Days and medicines in hospital": partial(
+            stays, statistics=[("rows", "mean", "p50")],
+            columns=by_chapter | {"time_in_hospital": measure(1, 14), "num_medications": measure(0, 100)},
+        ),
         "Government salaries": partial(
             case, file="wage_acs2018_government", unit=None, statistics=_PAY[1:], columns=salaries, heaped=True
         ),

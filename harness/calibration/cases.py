@@ -14,7 +14,7 @@ QUARTILES = ("p25", "p50", "p75")
 class Case:
     name: str
     columns: dict[str, Any]
-    """As in a spec, without the unit. The last is the measure, unless all are dimensions."""
+    """As in a spec, without the unit. Each table describes all the measures, with the weight if there is one."""
     snapshots: list[pa.Table]
     statistics: list[tuple[str, ...]]
     """Each is asked for in a release of its own."""
@@ -26,12 +26,21 @@ class Case:
     def spec(self, statistics: tuple[str, ...], rho: float, sample: float = 1.0, several: bool = False) -> Spec:
         """With `several`, a table by each single dimension shares the cost."""
         by = [name for name, column in self.columns.items() if column["role"] == "dimension"]
-        measure = next((name for name, column in self.columns.items() if column["role"] == "measure"), None)
-        table = {"by": by, "measure": measure, "per": self.per, "statistics": statistics}
+        table = {"by": by, "per": self.per, "statistics": statistics} | numbers_of(self.columns)
         table |= self.table if "histogram" in statistics else {}
         tables = {"all": table} | {f"by_{name}": table | {"by": [name]} for name in by * several}
         product = {"kind": "tables", "cost": {"rho": str(rho)}, "sample": sample, "min_units": self.min_units}
         return spec_of(self.columns, "_unit" in self.snapshots[0].column_names and "unit", product | {"tables": tables})
+
+
+def numbers_of(columns: dict[str, Any]) -> dict[str, Any]:
+    """A table's `measure` and `weight`."""
+    measures = [name for name, column in columns.items() if column["role"] == "measure"]
+    weights = [name for name, column in columns.items() if column["role"] == "weight"]
+    return {
+        "measure": measures if len(measures) > 1 else next(iter(measures), None),
+        "weight": next(iter(weights), None),
+    }
 
 
 def spec_of(columns: dict[str, Any], unit: str | bool | None, product: dict[str, Any], **source: Any) -> Spec:
@@ -55,3 +64,7 @@ def dimension(codes: Any, **keys: Any) -> dict[str, Any]:
 
 def measure(low: float, high: float, scale: str = "linear", **keys: Any) -> dict[str, Any]:
     return {"role": "measure", "bounds": [low, high], "scale": scale, **keys}
+
+
+def weight(high: float) -> dict[str, Any]:
+    return {"role": "weight", "bounds": [0, high]}

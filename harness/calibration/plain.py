@@ -12,6 +12,8 @@ import numpy as np
 from veilpress.assess.truth import Truth
 
 _CLIPS = (1, 2, 4, 8, 16, 64, 256)
+_WEIGHTED_CLIPS = (1, 1.5, 2, 3, 4, 8, 16, 64, 256)
+"""In mean weights."""
 _BINS = (8, 16, 32, 64)
 _ZEROED_BELOW = (0, 2)
 _DRAWS = 6
@@ -27,17 +29,21 @@ class Plain:
         plan, random = self.truth.plan, np.random.default_rng(0)
         cells = np.sqrt(plan.cube.roll(np.ones(plan.cube.cells))[self.nodes])
         value, sample = self._contributions["value"].to_numpy(), plan.product.sample
-        for clip in _CLIPS[: 1 if plan.spec.unit == "row" else None]:
+        clips, of_row = _CLIPS[: 1 if plan.spec.unit == "row" else None], 1.0
+        if plan.weight and kind not in ("units", "rows"):
+            of_row = (self._contributions["weight"] / self._contributions["n"]).to_numpy()
+            clips = of_row.mean() * np.array(_WEIGHTED_CLIPS)
+        for clip in clips:
             weight = self._weights(kind, clip)
 
             def noisy(
-                of_each: np.ndarray | float, sd: float, weight: np.ndarray = weight, clip: int = clip
+                of_each: np.ndarray | float, sd: float, weight: np.ndarray = weight, clip: float = clip
             ) -> np.ndarray:
-                exact, squares = (self._total(weight * each) for each in (of_each, np.square(of_each)))
+                exact, squares = (self._total(weight * each) for each in (of_each, of_row * np.square(of_each)))
                 spread = np.sqrt((cells * clip * sd / sample) ** 2 / (2 * rho) + squares * (1 / sample - 1))
                 return exact + spread * random.normal(size=(_DRAWS, len(cells)))
 
-            if kind in ("units", "rows"):
+            if kind in ("units", "rows", "weighted"):
                 yield {kind: noisy(1.0, 1).clip(0)}
                 continue
             low, high = plan.measure.bounds
@@ -73,13 +79,15 @@ class Plain:
 
     @cached_property
     def _contributions(self):
-        return self.truth.contributions.select(["unit", "cell", "value", "n"]).to_pandas()
+        return self.truth.contributions.select(["unit", "cell", "value", "n", "weight"]).to_pandas()
 
     def _weights(self, kind: str, clip: float) -> np.ndarray:
         """Each unit's counts by cell are scaled down to an L2 length of `clip`."""
         made = self._contributions
         pair = made.groupby(["unit", "cell"]).ngroup().to_numpy()
-        weight = {"rows": made["n"].to_numpy(), "units": 1 / np.bincount(pair)[pair]}.get(kind, np.ones(len(made)))
+        weight = {"rows": made["n"].to_numpy(), "units": 1 / np.bincount(pair)[pair]}.get(
+            kind, made["weight"].to_numpy()
+        )
         unit = np.unique(made["unit"], return_inverse=True)[1]
         length = np.sqrt(np.bincount(unit, weight * np.bincount(pair, weight)[pair]))
         return weight * np.minimum(1, clip / length)[unit]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -112,19 +112,24 @@ def scored(
         now, tables = judged[-1], [result.tables[place].data for result in results]
         nodes, by_kind = [now.nodes(table) for table in tables], defaultdict(dict)
         for statistic, true in now.true.items():
-            kind = "quantiles" if statistic in now.plan.table.quantiles else statistic.partition("_")[0]
-            by_kind[kind][statistic] = true
+            one, bare = now.plan.resolve(statistic)
+            kind = "quantiles" if bare in one.table.quantiles else bare.partition("_")[0]
+            by_kind[one.measure_name, kind][statistic] = true
             if len(judged) > 1:
-                by_kind[f"{kind} change"][f"{statistic}_change"] = true - judged[0].true[statistic]
+                by_kind[one.measure_name, f"{kind} change"][f"{statistic}_change"] = true - judged[0].true[statistic]
         method = [result.method["tables"][name] for result in results]
         rho = np.mean([each["rho"] - each.get("rho_for_min_units", 0) for each in method])
-        rho /= sum(" " not in kind for kind in by_kind)
-        for kind, true in by_kind.items():
+        rho /= sum(" " not in kind for _, kind in by_kind)
+        of_measure = {
+            one.measure_name: now if one is now.plan else replace(now, plan=one) for one in now.plan.by_measure
+        }
+        for (measure, kind), true in by_kind.items():
             sizes = {column: np.abs(now.true[column.removesuffix("_change")]) for column in true}
             if kind.startswith("histogram"):  # An empty bin of a large row is judged by the size of its other bins.
                 usual = _SMALL * np.mean(list(sizes.values()), axis=0)
                 sizes = {column: np.maximum(size, usual) for column, size in sizes.items()}
-            yield from _scores(now, kind, tables, nodes, true, sizes, rho if beside_plain and " " not in kind else 0)
+            plain_rho = rho if beside_plain and " " not in kind else 0
+            yield from _scores(of_measure[measure], kind, tables, nodes, true, sizes, plain_rho)
 
 
 def _scores(
@@ -142,6 +147,7 @@ def _scores(
     badly = (np.abs(value - truth) >= size / 10) & (outside > np.where(open_ended, 2 * (value - low), high - low))
     unique = np.unique(node)
     settings = list(Plain(judged.truth, unique).estimates(kind, rho)) if rho else []
+    settings = [{judged.plan.column(name): values for name, values in each.items()} for each in settings]
     plain = np.array([[np.abs(each[name] - true[name][unique]).mean(axis=0) for name in true] for each in settings])
     best = None
     for rows, chosen in (("cells", node < cube.cells), ("roll-ups", node >= cube.cells)):

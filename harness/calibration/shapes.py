@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from harness.calibration.cases import QUARTILES, Case, dimension, measure
+from harness.calibration.cases import QUARTILES, Case, dimension, measure, weight
 
 JOBS, SITES = 10, 4
 PAY = measure(5_000, 2_000_000, "log")
 RATE, AMOUNTS, ALL = [("mean",), ("sum",)], [("mean",), ("sum",), QUARTILES], [("mean",), QUARTILES, ("histogram",)]
 COUNTS = [("units",), ("rows",)]
+WEIGHTED = [("weighted",), *AMOUNTS, ("histogram",)]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,14 @@ class Rows:
     def pay(self, spread: float = 0.25) -> np.ndarray:
         of_unit = self.random.lognormal(0, 0.12, self.unit.max() + 1)[self.unit]
         return 50_000 * self.level() * of_unit * self.random.lognormal(0, spread, len(self.unit))
+
+    def factor(self, spread: float) -> np.ndarray:
+        return self.random.lognormal(0, spread, len(self.unit))
+
+    @property
+    def stratum(self) -> np.ndarray:
+        """From a twentieth of the first job's units to half of the last one's."""
+        return self.unit % 20 <= self.job
 
     def chance(self, of_row: np.ndarray | float) -> np.ndarray:
         return self.random.random(len(self.unit)) < of_row
@@ -72,6 +81,11 @@ class Shape:
     set_aside: bool = False
     """Not used for tuning."""
     large_in_odd_cell: bool = False
+    weights: Callable[[Rows, np.ndarray], np.ndarray] | None = None
+    """Case weights, given the values."""
+    most_weight: float = 100_000
+    hours: bool = False
+    """A second measure, which a tenth of the rows lack."""
 
 
 SHAPES = {
@@ -124,6 +138,30 @@ SHAPES = {
     "large units in one cell": Shape(
         employers, lambda r: r.pay() * r.size**0.05, PAY, AMOUNTS + COUNTS, set_aside=True, large_in_odd_cell=True
     ),
+    "very uneven weights": Shape(people, Rows.pay, PAY, WEIGHTED, weights=lambda r, _: 50 * r.factor(1.3)),
+    "weights fall with pay": Shape(
+        people, lambda r: r.pay(0.5), PAY, WEIGHTED, weights=lambda r, pay: 2e7 / pay * r.factor(0.3)
+    ),
+    "weights by stratum, loose bounds": Shape(
+        people, lambda r: r.pay() * np.where(r.stratum, 0.7, 1), PAY, WEIGHTED,
+        weights=lambda r, _: np.where(r.stratum, 2.5, 0.04), most_weight=1e9,
+    ),
+    "weights differ by site": Shape(
+        people, Rows.pay, PAY, WEIGHTED, weights=lambda r, _: np.array([100, 30, 200, 1500])[r.site] * r.factor(0.4)
+    ),
+    "rows of many workers": Shape(
+        employers, lambda r: r.pay() * r.size**0.05, PAY, WEIGHTED,
+        weights=lambda r, _: np.ceil(3 * r.size**0.3 * r.factor(0.9)),
+    ),
+    "households, weights rise with pay": Shape(
+        patients, lambda r: r.pay(0.4), PAY, WEIGHTED, set_aside=True,
+        weights=lambda r, pay: r.chance(0.8) * pay**0.7 * r.factor(0.5),
+    ),
+    "a few huge weights": Shape(
+        people, lambda r: r.chance(0.1 * r.level(0.5)), measure(0, 1), [("weighted",), *RATE], heaped=True,
+        set_aside=True, weights=lambda r, _: 1 + r.random.pareto(1.7, len(r.unit)),
+    ),
+    "two measures": Shape(patients, Rows.pay, PAY, [("rows", "mean", "p50")], hours=True),
 }  # fmt: skip
 
 
@@ -139,13 +177,19 @@ def simulated(name: str, seed: int = 0, share: float = 1.0) -> Case:
     if shape.large_in_odd_cell:
         moved = (sizes[unit] > 40) & (random.random(len(sizes)) < 0.4)[unit]
         job, site = np.where(moved, 4, job), np.where(moved, 1, site)
-    value = shape.values(Rows(random, unit, sizes[unit], job, site)).astype(float)
-    rows = pa.table({"_unit": unit, "job": job.astype(np.int32), "site": site.astype(np.int32), "value": value})
+    made = Rows(random, unit, sizes[unit], job, site)
+    numbers = {"value": shape.values(made).astype(float)}
+    columns = {"job": dimension(list(range(JOBS))), "site": dimension(list(range(SITES))), "value": shape.measure}
+    if shape.weights:
+        numbers["weight"], columns["weight"] = 1.0 * shape.weights(made, numbers["value"]), weight(shape.most_weight)
+    if shape.hours:
+        hours = 38 * made.level(0.1) * made.factor(0.15)
+        numbers["hours"], columns["hours"] = np.where(made.chance(0.1), np.nan, hours), measure(0, 100)
+    rows = pa.table({"_unit": unit, "job": job.astype(np.int32), "site": site.astype(np.int32), **numbers})
     rows = rows.drop_columns("_unit") if shape.sizes is people else rows
     turn = random.random(len(sizes))[unit]
     later = rows.filter(turn > 0.1)
     if shape.measure is PAY and not shape.heaped:
-        later = later.set_column(later.num_columns - 1, "value", pa.array(later["value"].to_numpy() * 1.03))
-    columns = {"job": dimension(list(range(JOBS))), "site": dimension(list(range(SITES))), "value": shape.measure}
+        later = later.set_column(later.column_names.index("value"), "value", pa.array(later["value"].to_numpy() * 1.03))
     edges = {"edges": [30_000, 45_000, 60_000, 80_000, 120_000]}
     return Case(name, columns, [rows.filter(turn < 0.9), later], shape.statistics, shape.per, 0, shape.heaped, edges)
