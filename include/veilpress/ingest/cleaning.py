@@ -155,7 +155,10 @@ class Cleaner:
 
     def _measure(self, name: str, values: Values, cells: Cells) -> pa.Array:
         found, (low, high) = values.measure(name), self._spec.measures[name].bounds
-        self.tally.cells[name, "clamped"] += int(np.count_nonzero(found < low) + np.count_nonzero(found > high))
+        below = found < low
+        if self._spec.columns[name].role == "weight":  # A row may rightly stand for nobody.
+            below &= found != 0
+        self.tally.cells[name, "clamped"] += int(np.count_nonzero(below) + np.count_nonzero(found > high))
         gaps = np.isnan(found)
         if not gaps.any():
             return pa.array(found)

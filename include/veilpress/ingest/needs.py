@@ -21,7 +21,7 @@ def kept(spec: Spec) -> list[str]:
     names = [
         name
         for name, column in spec.columns.items()
-        if column.role in ("dimension", "measure") or (column.role != "unit" and name in read)
+        if column.role in ("dimension", "measure", "weight") or (column.role != "unit" and name in read)
     ]
     return names if names or spec.unit is None else list(spec.columns)[:1]  # A file needs a column to have rows.
 
@@ -101,7 +101,7 @@ def _of_column(spec: Spec, name: str) -> Iterator[Need]:
             yield from _of_name(spec, pay.per_column, "code")
         return
     forms: dict[str, Form] = {"unit": "id", "identifier": "id", "dimension": "code", "measure": "number"}
-    form = forms.get(column.role, "text")
+    form = forms.get("measure" if column.role == "weight" else column.role, "text")
     if isinstance(column, Dimension) and column.derive:
         form = "number" if column.derive.bands else "date" if column.derive.date else form
     for source in column.sources(name):

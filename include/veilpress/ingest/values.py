@@ -247,6 +247,6 @@ class Values:
             unknown = OTHER if column.unknown == "other" else ""
             named = strings((unknown, "", *codes)).take(places - UNKNOWN)
             return Spelt(named, spelt.index)
-        if column.role == "measure":
+        if column.role in ("measure", "weight"):
             return Spelt.of(pa.array(self.measure(name), from_pandas=True))
         return self._spelt(column.source or name).map(self._rules.renamings[name])

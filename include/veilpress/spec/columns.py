@@ -193,4 +193,20 @@ class Measure(_Column):
         return self
 
 
-Column = Annotated[UnitColumn | IdentifierColumn | TextColumn | Dimension | Measure, Field(discriminator="role")]
+class Weight(Measure):
+    role: Literal["weight"]  # type: ignore[assignment]
+    """A survey weight, or the number of people that a row stands for, for a table's `weight`. A row whose weight is
+    missing, 0 or negative is left out of such a table."""
+    bounds: tuple[float, float]
+    """The lowest and highest weight, from public knowledge. A positive weight outside them is clamped."""
+
+    @model_validator(mode="after")
+    def _bounds_suit_a_weight(self) -> Self:
+        if self.bounds[0] < 0 or not 1e-3 <= self.bounds[1] <= 1e9:
+            raise ValueError("a weight's lower bound is 0 or more, and its upper bound is from 0.001 to 1e9")
+        return self
+
+
+Column = Annotated[
+    UnitColumn | IdentifierColumn | TextColumn | Dimension | Measure | Weight, Field(discriminator="role")
+]

@@ -99,7 +99,7 @@ def _too_many_bad_rows(limits: Sequence["Limit"], most: float) -> str:
 
 
 def _kinds(spec: "Spec") -> dict[str, str]:
-    return {name: column.role for name, column in spec.columns.items()}
+    return {name: "measure" if name in spec.measures else column.role for name, column in spec.columns.items()}
 
 
 def _refuse_faults(spec: "Spec", faults: Sequence[str | None]) -> None:

@@ -28,7 +28,7 @@ class CaseWeights:
     scale: float
     """A power of √2 times the upper bound, near the mean case weight. If the noise hides them all, that bound."""
     rows: Profile
-    """One row of each unit, by its case weight in multiples of `scale`."""
+    """One row of each unit, by its case weight in multiples of `scale`, up to an octave beyond what was seen."""
     units: Profile
     """The units, by the sum of their rows' case weights in multiples of `scale`."""
     most: float
@@ -58,9 +58,11 @@ class CaseWeights:
 
 
 def _around(one: int, counts: Floats, sd: float) -> Profile:
-    """The profile in which the class `one` has the length 1. No tail goes on past the upper bound."""
+    """The profile in which the class `one` has the length 1. Its tail is cut short, or its squares would be mostly guesswork."""
     place = np.arange(_CLASSES) - one + _ONE
     inside, shifted = (place >= 0) & (place < len(LENGTHS)), np.zeros(len(LENGTHS))
     shifted[place[inside]] = counts[inside]
     found = Profile.denoised(shifted, sd)
-    return Profile(np.bincount(np.minimum(np.arange(len(LENGTHS)), place[-1]), found.units, len(LENGTHS)), found.seen)
+    last = min(place[-1], np.searchsorted(LENGTHS, 2 * found.seen)) if found.seen else place[-1]
+    classes = np.minimum(np.arange(len(LENGTHS)), last)
+    return Profile(np.bincount(classes, found.units, len(LENGTHS)).astype(np.float64), found.seen)

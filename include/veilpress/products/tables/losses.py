@@ -46,6 +46,8 @@ _HIDDEN_GIANTS = 4.0
 """Where sizes have a heavy tail, the largest units are larger than its continuation, and the variance this much so."""
 _GIANTS_UNLIKE = 0.3
 """And they may be most of what a group lost, and this many standard deviations from the other lost contributions."""
+_HEAVY_ROWS_UNLIKE = 0.2
+"""The same for a group's heavy rows. Case weights are there because heavy rows differ, and each cell in its own way."""
 
 
 @dataclass(frozen=True)
@@ -168,8 +170,8 @@ class LossRounds:
         scatter = np.minimum(lump * lost_share / whole, lost_share**2 + lost_share * self.setting.per_case / whole)
         of = weights.weighting.counts.of
         # What a unit loses of one heavy row has all of that row's variance.
-        alone = 1 / self.setting.population.mean_rows if of == "weighted" else 0
-        scatter *= _BETWEEN_UNITS[of] + (1 - _BETWEEN_UNITS[of]) * min(alone, 1)
+        scatter *= _BETWEEN_UNITS[of] + (1 - _BETWEEN_UNITS[of]) * self.setting.by_case_weight
+        scatter += (_HEAVY_ROWS_UNLIKE * self.setting.by_case_weight * lost_share) ** 2
         if of != "units" and self.setting.has_giants:
             scatter = _HIDDEN_GIANTS * scatter + (_GIANTS_UNLIKE * lost_share) ** 2
         unseen = min(self.beyond / (scale * mass), 1)

@@ -12,7 +12,7 @@ from veilpress.products.tables.history import History
 from veilpress.products.tables.population import Population
 
 _UNEVEN_WEIGHTS = 3.0
-"""Case weights have a heavy tail if 1 + CV² is this or more. A household survey's have 1.4 to 2."""
+"""Case weights give units' sizes a heavy tail if their own 1 + CV² is this or more. Those of the CPS have 1.4."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,16 @@ class Setting:
         return self.case_weights.units.unevenness if self.case_weights else self.population.unevenness
 
     @property
+    def by_case_weight(self) -> float:
+        """Roughly, the share of a long unit's length that is there for one row's case weight, and not for many rows."""
+        return min(1 / self.population.mean_rows, 1) if self.case_weights else 0.0
+
+    @property
     def giant(self) -> float:
         """What the largest unit to be expected has in the sample, if the sizes have a heavy tail, and otherwise 0."""
         rows, weights = self.population.giant, self.case_weights
-        if weights is None or not (rows or weights.rows.unevenness >= _UNEVEN_WEIGHTS):
+        if not (weights and self.population.sizes and (rows or weights.rows.unevenness >= _UNEVEN_WEIGHTS)):
             return rows
-        if self.population.sizes is None:
-            return min(weights.units.largest * weights.scale, weights.most)
         return weights.units.largest * weights.scale if weights.units.seen else math.inf
 
     @property
@@ -59,7 +62,7 @@ class Setting:
     @property
     def is_open_ended(self) -> bool:
         """Whether nothing public limits such a unit."""
-        return self.giant > 0 and self.max_rows is None and self.population.sizes is not None
+        return self.giant > 0 and self.max_rows is None
 
     @property
     def odds(self) -> float:

@@ -39,6 +39,8 @@ _POWERS = {"units": 1.8, "rows": 1.2, "weighted": 1.2}
 """A unit's count grows as this power of its length: 2 if each is in a group of its own, and 1 if all are in one."""
 _UNCORRECTED = 0.4
 """The bias for each share that is lost, where the round that would correct it has more noise than that."""
+_CASE_DRIFT = 0.3
+"""Every statistic's `drift` where the clip cuts case weights. A low clip would give the unweighted figure."""
 _MANY_GROUPS = 2000
 """With fewer groups a unit is in few of them, and the fall is gentler."""
 _LEAST_STEPS = 64
@@ -125,6 +127,7 @@ def choose_weights(
         size = size * max(0 if setting.case_weights and profile.seen else 1, profile.moment(power) / size.sum())
         kept = profile.kept(power)
         wanted = np.isin(groups.nodes, groups.rows[groups.measured])
+        uses = [replace(use, drift=np.interp(setting.by_case_weight, (0, 1), (use.drift, _CASE_DRIFT))) for use in uses]
         errors = [use.share * _error(profile, kept, size, wanted, budget.sd(use.share), use) for use in uses]
         clip = profile.best(np.sum(errors, axis=0))
         lost = 1 - float(np.interp(clip, LENGTHS, kept))
@@ -134,7 +137,7 @@ def choose_weights(
     # A large unit has much in a residual cell, so it is cut there by the part of its bound that this takes.
     typical[len(groups.cells) :] /= priority[len(groups.cells) :]
     if weighted := setting.case_weights:  # Most of a weighted count is in rows that are heavier than the mean.
-        typical *= max(min(weighted.per_case / weighted.scale, clip), 1)
+        typical *= min(weighted.per_case / weighted.scale, clip)
     weighting = Weighting(counts(weight), typical * setting.scale / sample, clip)
     return Weights(weighting, profile, size * setting.scale / (weight * sample), lost, exposure)
 
