@@ -21,6 +21,8 @@ _PROFILE_UNITS, _PROFILE_SHARES = 2000, (0.005, 0.025)
 """The noise that is wanted in a class, as one in so many units, and the least and the most that it may take."""
 _SECOND_LOOK = 0.15
 """What one more histogram takes, if the noise hid all of the first. Nothing can be measured well without it."""
+_LONG_TAIL = 4.0
+"""A tail is long if it is seen up to this many times the case weight that has half of all the weight below it."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class CaseWeights:
     """The units, by the sum of their rows' case weights in multiples of `scale`."""
     most: float
     """The upper bound."""
+    hidden: float
+    """The heaviest row to be expected, if a long tail fades into the noise, and otherwise 0."""
 
     @classmethod
     def survey(cls, budget: SubBudget, column: str, most: float, units: float, row_is_unit: bool) -> "CaseWeights":
@@ -48,8 +52,12 @@ class CaseWeights:
         if rows.seen:
             one = int(np.clip(peak + round(2 * np.log2(np.average(TYPICAL, weights=rows.units))), 0, one))
         scale, rows = float(tops[one]), _around(one, answer.values, answer.sd)
-        sums = rows if row_is_unit else Profile.measure(budget, UnitRows(column, scale), share)
-        return cls(scale, rows, sums, most)
+        # The tail is cut short, or its squares would be mostly guesswork.
+        believed = _up_to(rows, int(np.searchsorted(LENGTHS, 2 * rows.seen))) if rows.seen else rows
+        sums = believed if row_is_unit else Profile.measure(budget, UnitRows(column, scale), share)
+        mass = np.cumsum(LENGTHS * rows.units * (rows.seen >= LENGTHS))
+        is_long = rows.seen >= _LONG_TAIL * LENGTHS[np.searchsorted(mass, mass[-1] / 2)]
+        return cls(scale, believed, sums, most, min(rows.largest * scale, most) * bool(is_long))
 
     @property
     def per_case(self) -> float:
@@ -58,11 +66,14 @@ class CaseWeights:
 
 
 def _around(one: int, counts: Floats, sd: float) -> Profile:
-    """The profile in which the class `one` has the length 1. Its tail is cut short, or its squares would be mostly guesswork."""
+    """The profile in which the class `one` has the length 1."""
     place = np.arange(_CLASSES) - one + _ONE
     inside, shifted = (place >= 0) & (place < len(LENGTHS)), np.zeros(len(LENGTHS))
     shifted[place[inside]] = counts[inside]
-    found = Profile.denoised(shifted, sd)
-    last = min(place[-1], np.searchsorted(LENGTHS, 2 * found.seen)) if found.seen else place[-1]
+    return _up_to(Profile.denoised(shifted, sd), place[-1])
+
+
+def _up_to(found: Profile, last: int) -> Profile:
+    """With all longer units in the class `last`."""
     classes = np.minimum(np.arange(len(LENGTHS)), last)
     return Profile(np.bincount(classes, found.units, len(LENGTHS)).astype(np.float64), found.seen)

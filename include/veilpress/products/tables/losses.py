@@ -46,8 +46,10 @@ _HIDDEN_GIANTS = 4.0
 """Where sizes have a heavy tail, the largest units are larger than its continuation, and the variance this much so."""
 _GIANTS_UNLIKE = 0.3
 """And they may be most of what a group lost, and this many standard deviations from the other lost contributions."""
-_HEAVY_ROWS_UNLIKE = 0.2
-"""The same for a group's heavy rows. Case weights are there because heavy rows differ, and each cell in its own way."""
+_HEAVY_ROWS_UNLIKE, _HEAVY_ROWS_SHARED = 0.3, 0.12
+"""The same for a group's heavy rows, and for neighbouring groups'. Case weights are there because such rows differ."""
+_HIDDEN_ROW = 0.25
+"""The standard deviation that allows for one hidden row with a great case weight, as a share of that weight."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Losses:
     """The weight that the pooled round sees of the loss."""
     unseen: float
     """The share of the loss that is beyond the high clip."""
+    stray: float = 0.0
+    """How far else, in standard deviations, what neighbouring groups lost may be from what all groups did."""
 
     @classmethod
     def none(cls, groups: int) -> "Losses":
@@ -89,7 +93,7 @@ class Losses:
             distance = gain * observed
             own = self.scatter + share**2 * (_UNLIKE_BY_GROUP**2 + (_UNEVEN_SHIFT * distance) ** 2)
             shared = (1 - gain) ** 2 * prior + _UNLIKE_SHARED**2 + (_UNEVEN_SHARED * distance) ** 2
-            shared += self.unseen**2 * (_UNLIKE**2 + distance**2)
+            shared += self.unseen**2 * (_UNLIKE**2 + distance**2) + self.stray**2
             errors = Errors(0 * share, share * gain * np.sqrt(noise), own, share * np.sqrt(shared))
             found.append((share * distance, errors + self.errors.times(distance / (1 + self.growth) ** 2)))
         return found
@@ -174,8 +178,12 @@ class LossRounds:
         scatter += (_HEAVY_ROWS_UNLIKE * self.setting.by_case_weight * lost_share) ** 2
         if of != "units" and self.setting.has_giants:
             scatter = _HIDDEN_GIANTS * scatter + (_GIANTS_UNLIKE * lost_share) ** 2
+        if (heavy := self.setting.case_weights) and heavy.hidden:  # Any group may have that row, and no round shows it.
+            errors += Errors(0 * own, 0 * own, (_HIDDEN_ROW * heavy.hidden / kept) ** 2, 0 * own)
+            scatter += (_HIDDEN_ROW * heavy.hidden / (whole + heavy.hidden)) ** 2
         unseen = min(self.beyond / (scale * mass), 1)
-        return Losses(growth, errors, scatter, self.high_clip, max(total - self.beyond, self.total_sd), unseen)
+        seen, stray = max(total - self.beyond, self.total_sd), _HEAVY_ROWS_SHARED * self.setting.by_case_weight
+        return Losses(growth, errors, scatter, self.high_clip, seen, unseen, stray)
 
     def _total(self, far: float) -> tuple[float, float, float]:
         """The weight that all groups lost, from both rounds, with the variances of its noise and its bias."""
