@@ -21,6 +21,7 @@ from veilpress.progress import log
 from veilpress.spec.release_id import ReleaseId
 
 if TYPE_CHECKING:
+    from veilpress.charge.events import Charge
     from veilpress.pipeline.run import Run
 
 _ROWS_SHOWN = 20
@@ -47,7 +48,7 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
             self._ask(context)
 
     def _count(self, run: "Run", answerer: str, chosen: list[str], context: Context) -> None:
-        release, approved = run.release(self.product), chosen == [self.APPROVE]
+        release, approved = self._subject(run).release, chosen == [self.APPROVE]
         self._check_subject(release, context)
         if answerer not in self.approvers:
             log.warning("%s is not an approver of %s. The answer does not count.", answerer, self.product)
@@ -55,6 +56,11 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
         standing = run.home.ledger.decide(release, approved, answerer)
         if standing.approved != approved:
             raise LedgerError(overruled(release, standing, answerer))
+
+    def _subject(self, run: "Run") -> "Charge":
+        from veilpress.pipeline.supplements import to_approve
+
+        return to_approve(run, self.product)
 
     def _check_subject(self, release: ReleaseId, context: Context) -> None:
         """Airflow keeps a task's first request for good, even if a backfill gives its run another revision."""
@@ -66,7 +72,7 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
 
     def _is_approved(self, run: "Run") -> bool:
         """The first decision stands, so a cleared task or a second run does not ask again."""
-        release = run.charge(self.product).release
+        release = self._subject(run).release
         decision = run.home.ledger.decision(release)
         if decision is None:
             return False
@@ -96,7 +102,7 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
     def _question(self, run: "Run", context: Context) -> tuple[ReleaseId, str]:
         from veilpress.airflow.review import review
 
-        charge = run.charge(self.product)
+        charge = self._subject(run)
         release, loss = charge.release, charge.loss
         self._check_subject(release, context)
         shown = review(run.home.private, release, slice(_ROWS_SHOWN))

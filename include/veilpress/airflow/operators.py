@@ -311,10 +311,11 @@ class PublishOperator(ProductOperator):
         self.outlets = [Asset(name=name, uri=ASSET_SCHEME + name, group="veilpress", extra={"budget": budget})]
 
     def work(self, run: "Run", context: Context) -> None:
-        from veilpress.pipeline import steps
+        from veilpress.pipeline import steps, supplements
 
         url = steps.publish(run, self.product)
-        log.info("Published %s", url)
+        for each in (url, *supplements.publish(run, self.product).values()):
+            log.info("Published %s", each)
         event = context["outlet_events"][self.outlets[0]]
         event.extra = {"period": str(run.period), "revision": run.revision, "url": url}
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from veilpress.errors import UsageError
-from veilpress.spec.release_id import ReleaseId
+from veilpress.spec.release_id import SUPPLEMENT, ReleaseId
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -14,6 +14,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from veilpress.home import Home
+    from veilpress.pipeline.supplements import made_from
     from veilpress.publish.releasing import withdraw
     from veilpress.publish.restoring import lost_releases
 
@@ -21,7 +22,17 @@ def run(options: Namespace) -> None:
         release = ReleaseId.from_path("/".join(options.release.rstrip("/").split("/")[-4:]))
     except ValueError:
         raise UsageError("Name a release by its path, DATASET/PRODUCT/PERIOD/rREVISION.") from None
-    restored = withdraw(Home.from_environment(), release, options.reason, options.notice)
+    home = Home.from_environment()
+    restored = withdraw(home, release, options.reason, options.notice)
     print(f"{release} is withdrawn. Its charge stands.")
+    for charge in made_from(home, release):
+        if charge.kind == SUPPLEMENT:
+            withdraw(home, charge.release, options.reason, f"It was worked out from {release}, which is withdrawn.")
+            print(f"{charge.release} was worked out from it, and is withdrawn too.")
+        else:
+            print(
+                f"{charge.release} has a year's figures that include it. Withdraw that too, or release "
+                f"{release.period} again: once a revision of it stands, they are worked out afresh at no further cost."
+            )
     if restored.lost:
         print(lost_releases(restored.lost))

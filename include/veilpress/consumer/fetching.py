@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Literal
 
@@ -14,11 +14,11 @@ from veilpress.consumer.state import State, recall, remember
 from veilpress.consumer.verifying import open_release, standing_release
 from veilpress.errors import UsageError
 from veilpress.formats.documents import now
-from veilpress.formats.index import Index
+from veilpress.formats.index import Index, Listing
 from veilpress.formats.manifest import MANIFEST, Manifest
 from veilpress.progress import log
 from veilpress.signing.keys import PublicKey
-from veilpress.spec.release_id import ReleaseId
+from veilpress.spec.release_id import SUPPLEMENT, ReleaseId, supplement_of
 from veilpress.stores.base import Readable
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ def _file(manifest: Manifest, table: str | None, form: Form) -> str:
 def _latest(index: Index, choice: Choice) -> str:
     """Where there is no choice to make, none is asked for. A release that is withdrawn is chosen only if all are."""
     found = [each for each in index.releases if each.tables]
-    found = [each for each in found if choice.table in each.tables] or found
+    found = _with_supplements([each for each in found if choice.table in each.tables] or found, choice)
     products = {(each.dataset, each.product) for each in found}
     found += [
         each for each in index.releases if each.lost and (not products or (each.dataset, each.product) in products)
@@ -139,7 +139,30 @@ def _latest(index: Index, choice: Choice) -> str:
         if exact is not None:
             value = _one(name, str(exact).upper(), [str(getattr(each, name)) for each in found], "The product")
             found = [each for each in found if str(getattr(each, name)) == value]
-    return max(found, key=lambda each: (not each.withdrawn, ReleaseId.from_path(each.path))).path
+    found = [each for place, each in enumerate(found) if not _is_overtaken(each, found[place + 1 :])]
+    return max(found, key=_precedence).path
+
+
+def _with_supplements(found: list[Listing], choice: Choice) -> list[Listing]:
+    """A supplement counts as a part of its product for whoever names one of its tables, and no revision."""
+    if any(each.product == choice.product for each in found if each.kind == SUPPLEMENT):
+        return found
+    if choice.table is None or choice.revision is not None:
+        return [each for each in found if each.kind != SUPPLEMENT] or found
+    ending = supplement_of("")
+    return [
+        replace(each, product=each.product.removesuffix(ending)) if each.kind == SUPPLEMENT else each for each in found
+    ]
+
+
+def _is_overtaken(listing: Listing, later: Sequence[Listing]) -> bool:
+    """Whether it is a supplement, and its period has had another release since."""
+    return listing.kind == SUPPLEMENT and any(each.period == listing.period and not each.withdrawn for each in later)
+
+
+def _precedence(listing: Listing) -> tuple[object, ...]:
+    release = ReleaseId.from_path(listing.path)
+    return not listing.withdrawn, release.period, listing.kind == SUPPLEMENT, release.revision
 
 
 def _one(what: str, wanted: str | None, present: Sequence[str], owner: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from veilpress.charge.ledger import ChargePreview
 from veilpress.errors import VeilpressError
-from veilpress.pipeline import ranges, steps
+from veilpress.pipeline import ranges, steps, supplements
 from veilpress.pipeline.run import Run
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.progress import log
@@ -57,7 +57,11 @@ def _release(run: Run) -> list[Published]:
             steps.estimate(run, product)
         # A product that waits for approval does not hold up the others.
         in_turn = sorted(run.products, key=lambda product: bool(run.spec.products[product].approvers))
-        return [Published(run.release(product), steps.publish(run, product)) for product in in_turn]
+        published = []
+        for product in in_turn:
+            published.append(Published(run.release(product), steps.publish(run, product)))
+            published += (Published(*each) for each in supplements.publish(run, product).items())
+        return published
 
 
 @contextmanager

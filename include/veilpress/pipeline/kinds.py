@@ -21,5 +21,7 @@ def kind_class(spec: Spec, product: str) -> type[Kind[Any]]:
     return found
 
 
-def measured_kind(spec: Spec, product: str, period: Period, previous: Earlier | None = None) -> Kind[Any]:
-    return kind_class(spec, product)(spec, spec.products[product], period, previous)
+def measured_kind(
+    spec: Spec, product: str, period: Period, previous: Earlier | None = None, others: tuple[Earlier, ...] = ()
+) -> Kind[Any]:
+    return kind_class(spec, product)(spec, spec.products[product], period, previous, others)

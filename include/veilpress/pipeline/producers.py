@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
@@ -27,6 +27,7 @@ from veilpress.progress import follow
 from veilpress.publish.frozen import freeze
 from veilpress.publish.result import Audience, Result
 from veilpress.spec.dataset import Spec
+from veilpress.spec.periods import Period
 from veilpress.spec.products.microdata import MicrodataSpec
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores.arrays import read_arrays
@@ -59,6 +60,10 @@ class Producer(ABC):
     @abstractmethod
     def cost(self) -> Cost: ...
 
+    def periods_used(self) -> tuple[Period, ...]:
+        """The earlier periods whose published figures the release adds to its own."""
+        return ()
+
     @abstractmethod
     def read_history(self, previous: ReleaseId | None) -> None:
         """Raise a LedgerError unless what the release would use of an earlier one can be read."""
@@ -76,7 +81,7 @@ class Producer(ABC):
         """Freeze the release's files, from what `measure` stored."""
 
 
-class _MeasuredProducer(Producer):
+class MeasuredProducer(Producer):
     """The producer of a differentially private kind, whose planner and estimator get noisy values and no rows."""
 
     outside_promise = False
@@ -87,10 +92,13 @@ class _MeasuredProducer(Producer):
         return kind_class(self.spec, self.release.product).audience
 
     def check(self) -> None:
-        self._kind().check()
+        self.kind().check()
 
     def cost(self) -> Cost:
-        return self._kind().cost()
+        return self.kind().cost()
+
+    def periods_used(self) -> tuple[Period, ...]:
+        return self.kind().periods_used()
 
     def read_history(self, previous: ReleaseId | None) -> None:
         if previous:
@@ -98,13 +106,13 @@ class _MeasuredProducer(Producer):
                 "Nothing was charged. Restore it from a back-up, or delete it: the release then goes without history."
             )
             read_arrays(self.home.private, carried_key(previous), way_out)
-            self._kind(previous).check()
+            self.kind(previous).check()
 
     def vet(self, snapshot: Path) -> None:
         """Any valid rows will do. A refusal on other grounds would say something about them."""
 
     def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str) -> None:
-        kind, private = self._kind(charge.previous), self.home.private
+        kind, private = self.kind(charge.previous), self.home.private
         with ExitStack() as stack:
 
             @cache
@@ -123,15 +131,17 @@ class _MeasuredProducer(Producer):
             private.create(measurement_key(self.release), pack(measurer.run(kind.plan)))
 
     def estimate(self, charge: Charge) -> None:
-        private = self.home.private
-        way_out = "Delete it and run the release again, which makes it from the stored rounds at no cost."
-        measurement = read_arrays(private, measurement_key(self.release), way_out)
-        assert measurement is not None
-        result = self._kind(charge.previous).estimate(measurement)
-        result = self._with_links(result, charge)
+        private, result = self.home.private, self.result(charge)
         if result.carried:
             private.create(carried_key(self.release), pack(result.carried))
         freeze(private, self.spec, self.release, self.audience, result)
+
+    def result(self, charge: Charge) -> Result:
+        way_out = "Delete it and run the release again, which makes it from the stored rounds at no cost."
+        measurement = read_arrays(self.home.private, key := measurement_key(self.release), way_out)
+        if measurement is None:
+            raise LedgerError(f"{self.home.private.url(key)} is gone. Restore it from a back-up.")
+        return self._with_links(self.kind(charge.previous, charge.uses).estimate(measurement), charge)
 
     def _with_links(self, result: Result, charge: Charge) -> Result:
         """Whatever the kind, readers are told what a linked column means and which periods it read."""
@@ -144,9 +154,12 @@ class _MeasuredProducer(Producer):
         method = {**result.method, **facts, "cut_short": linked.is_cut_short}
         return replace(result, summary=" ".join([result.summary, *sentences]), method=method)
 
-    def _kind(self, previous: ReleaseId | None = None) -> Kind[Any]:
+    def kind(self, previous: ReleaseId | None = None, uses: Sequence[ReleaseId] = ()) -> Kind[Any]:
+        """Of the releases that it `uses`, any that was withdrawn or lost since the charge is left out."""
+        standing = (each for each in uses if self.home.ledger.withdrawal(each) is None)
+        others = tuple(self._earlier(each) for each in standing if self.home.private.exists(carried_key(each)))
         earlier = self._earlier(previous) if previous else None
-        return measured_kind(self.spec, self.release.product, self.release.period, earlier)
+        return measured_kind(self.spec, self.release.product, self.release.period, earlier, others)
 
     def _earlier(self, previous: ReleaseId) -> Earlier:
         way_out = f"Restore it from a back-up, or pay for --revision {self.release.revision + 1}."
@@ -194,4 +207,4 @@ class _MicrodataProducer(Producer):
 
 def producer_of(home: Home, spec: Spec, release: ReleaseId) -> Producer:
     hands_on_rows = isinstance(spec.products[release.product], MicrodataSpec)
-    return (_MicrodataProducer if hands_on_rows else _MeasuredProducer)(home, spec, release)
+    return (_MicrodataProducer if hands_on_rows else MeasuredProducer)(home, spec, release)

@@ -107,10 +107,10 @@ def answer(prepared: PreparedQuery) -> Answer:
         steps.publish(run, PRODUCT)
     statement, release, private = _query(run).statement, run.release(PRODUCT), run.home.private
     bounding = read_frozen(private, release).method["bounding"]
-    for heading, name in statement.outputs.items():
-        if name in bounding and bounding[name]["lost"] >= _WORTH_A_WARNING:
-            lost = f"{bounding[name]['lost']:.0%}"
-            warnings.append(f"{heading}: scaling the largest units down took about {lost} of the rows' weight.")
+    for heading in statement.outputs:
+        lost = max((bounding[name]["lost"] for name in statement.stored_for(heading) if name in bounding), default=0)
+        if lost >= _WORTH_A_WARNING:
+            warnings.append(f"{heading}: scaling the largest units down took about {lost:.0%} of the rows' weight.")
     if run.spec.linked([PRODUCT]).is_cut_short:
         warnings.append(
             f"It is cut short: the last stays of {run.period} are left out, and a rate may be a little low."

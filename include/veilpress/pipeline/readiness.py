@@ -29,7 +29,8 @@ def check_ready(run: Run, requests: Sequence[ChargeRequest]) -> None:
                 "If they were released from here, the ledger has gone back in time: restore a later back-up of it or "
                 "of its journal. If they are somebody else's, move them away."
             )
-        producer.read_history(request.previous)
+        for earlier in dict.fromkeys((request.previous, *request.uses)):
+            producer.read_history(earlier)
         if producer.audience == "public":
             check_next_in_turn(home, release)
 

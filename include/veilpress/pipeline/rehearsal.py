@@ -29,8 +29,9 @@ def rehearse(
     snapshot: pa.Table | Path,
     previous: Earlier | None = None,
     noise: Noise | None = None,
+    others: tuple[Earlier, ...] = (),
 ) -> Result:
-    kind = measured_kind(spec, product, period, previous)
+    kind = measured_kind(spec, product, period, previous, others)
     kind.check()
     setting = (Layout.of(spec, product), kind.product.sample, SamplingKey(secrets.token_bytes(32)))
 

@@ -87,7 +87,15 @@ class Run:
             self.reads(product),
             outside_promise=producer.outside_promise,
             unit=None if producer.outside_promise else protected_unit(self.spec),
+            uses=self.uses(product),
         )
+
+    def uses(self, product: str) -> tuple[ReleaseId, ...]:
+        """For each period that a year's figure adds to this one, its latest revision that stands."""
+        periods = self.producer(product).periods_used()
+        published = self.home.ledger.published(self.spec.name, product) if periods else ()
+        latest = {each.period: each for each in published if each.period in periods}
+        return tuple(each for each in latest.values() if self.home.private.exists(carried_key(each)))
 
     def reads(self, product: str) -> tuple[Period, ...]:
         """The other periods whose rows bear on a product. Leavers' rows are in the snapshot that all products share."""

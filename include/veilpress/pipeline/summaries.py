@@ -12,6 +12,7 @@ from veilpress.pipeline import snapshots
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.progress import log
 from veilpress.spec.periods import Period
+from veilpress.spec.release_id import SUPPLEMENT
 from veilpress.stores.base import Store
 from veilpress.validate.summary import Summary
 
@@ -21,7 +22,7 @@ again for a late release."""
 
 
 def standing(home: Home, dataset: str) -> dict[Period, Charge]:
-    """Each period's latest charge that was neither withdrawn nor rejected. A query's does not count."""
+    """Each period's latest charge that was neither withdrawn nor rejected. Queries and supplements do not count."""
     everywhere = home.ledger.events("charge", "withdrawal", "decision")
     events = [each for each in everywhere if each.release and each.release.dataset == dataset]
     fallen = {
@@ -30,7 +31,7 @@ def standing(home: Home, dataset: str) -> dict[Period, Charge]:
         if each.type == "withdrawal" or (each.type == "decision" and not Decision.of(each).approved)
     }
     charges = (Charge.of(each) for each in events if each.type == "charge" and each.release not in fallen)
-    return {each.release.period: each for each in charges if each.kind != "query"}
+    return {each.release.period: each for each in charges if each.kind not in ("query", SUPPLEMENT)}
 
 
 def keep(private: Store, dataset: str, snapshot: Snapshot) -> None:

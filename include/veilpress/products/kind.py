@@ -18,11 +18,16 @@ P = TypeVar("P", bound=MeasuredSpec)
 
 @dataclass(frozen=True)
 class Earlier:
-    """What the latest published release of an earlier period passed on. It is noisy, so using it is free."""
+    """What a published release of an earlier period passed on. It is noisy, so using it is free."""
 
     period: Period
     carried: Arrays
     revision: int = 1
+
+    @property
+    def name(self) -> str:
+        """For readers."""
+        return str(self.period) + f" (revision {self.revision})" * (self.revision > 1)
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,17 @@ class Kind(ABC, Generic[P]):
     product: P
     period: Period
     previous: Earlier | None = None
+    others: tuple[Earlier, ...] = ()
+    """Of the `periods_used`, those that have a release."""
 
     audience: ClassVar[Audience] = "public"
 
     def check(self) -> None:
         """Raise a UsageError for all that would otherwise fail after the charge."""
+
+    def periods_used(self) -> tuple[Period, ...]:
+        """The earlier periods whose figures `estimate` adds to its own."""
+        return ()
 
     def cost(self) -> Cost:
         return cost_of(self.product.cost)

@@ -70,4 +70,5 @@ def _sentence(fault: str) -> str:
 
 
 def _is_note(row: Sequence[str]) -> bool:
-    return not any(row[1:]) and bool(re.search(labels.WORDED_NOTE, row[0].casefold()))
+    first, *others = filter(None, row)
+    return not others and bool(re.search(labels.WORDED_NOTE, first.casefold()))

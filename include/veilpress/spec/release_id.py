@@ -4,6 +4,14 @@ from dataclasses import dataclass
 
 from veilpress.spec.periods import Period
 
+SUPPLEMENT = "indicators"
+"""The kind of a release that holds the indicators that an earlier one lacks."""
+
+
+def supplement_of(product: str) -> str:
+    """The product under which such releases are listed."""
+    return f"{product}_{SUPPLEMENT}"
+
 
 @dataclass(frozen=True, order=True)
 class ReleaseId:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any, Self
 
 from veilpress.assess.outlook import Outlook, in_words
-from veilpress.assess.plan.scoring import Score
+from veilpress.assess.plan.scoring import Accuracy, Score
 from veilpress.assess.plan.simulation import EASY, HARD, MIDDLING, Scenario
 from veilpress.assess.plan.stand_in import StandIn
 from veilpress.assess.plan.sweep import Goal, Ranges, Sweep, sweep
@@ -72,7 +72,7 @@ class Findings:
         goal, best = self.goal, self.sweep.recommended
         wanted = f"an error of {100 * goal.error:g}% with {100 * goal.cells:g}% of the eligible cells"
         own = f"The spec's cost is {self._outcome(self.sweep.own)}"
-        lines = [*self._doubt(), own, *self._other_scenarios(0)]
+        lines = [*self._doubt(), own, *self._other_scenarios(0), *self._indicators()]
         if best is None:
             way_out = "Allow more error, sample more rows, or use coarser cells."
             return [*lines, f"No cost that was tried gives {wanted}. {way_out}"]
@@ -85,7 +85,8 @@ class Findings:
     def as_json(self) -> dict[str, Any]:
         def line(trial: Trial) -> dict[str, Any]:
             setting = asdict(trial.setting) | {"rho": float(trial.setting.rho), "epsilon": self.epsilon(trial)}
-            return setting | {"tables": {name: _as_json(score) for name, score in trial.tables.items()}}
+            tables = {name: _as_json(score) for name, score in trial.tables.items()}
+            return setting | {"tables": tables, "indicators": _with_errors(trial.indicators)}
 
         swept = self.sweep
         return {
@@ -103,6 +104,13 @@ class Findings:
         return [
             f"These figures are guesses, and the real error may be many times larger or smaller. The spec does not "
             f"say {'; '.join(simulation.unknowns())}. For a figure to rely on, give --stand-in FILE."
+        ]
+
+    def _indicators(self) -> list[str]:
+        return [
+            f'At that cost the indicator "{name}" '
+            + (f"is off by {each.miss:.3g} on average, an error of {each.error:.1%}." if each else "has no figure.")
+            for name, each in self.sweep.own.indicators.items()
         ]
 
     def _other_scenarios(self, place: int) -> list[str]:
@@ -124,8 +132,11 @@ def _in_words(trial: Trial) -> str:
     return f"the worst error is {trial.error:.1%} ({figure}), with {trial.share:.0%} of the cells"
 
 
+def _with_errors(figures: dict[str, Accuracy | None]) -> dict[str, Any]:
+    return {name: each and asdict(each) | {"error": each.error} for name, each in figures.items()}
+
+
 def _as_json(score: Score) -> dict[str, Any]:
-    statistics = {name: each and asdict(each) | {"error": each.error} for name, each in score.statistics.items()}
-    worst = score.statistics[score.worst]
+    statistics, worst = _with_errors(score.statistics), score.statistics[score.worst]
     errors = {"error": score.error, "error_p95": worst and worst.miss_p95 / worst.size}
     return errors | {"published": score.published, "eligible": score.eligible, "statistics": statistics}

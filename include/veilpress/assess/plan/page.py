@@ -95,13 +95,17 @@ def _scenarios(found: Findings, simulation: Simulation) -> ReportSection:
 
 def _statistics(found: Findings) -> ReportSection:
     rows: list[list[Cell]] = []
-    for table, score in found.sweep.own.tables.items():
-        for name, each in score.statistics.items():
+    own = found.sweep.own
+    by_table = {table: score.statistics for table, score in own.tables.items()}
+    for table, statistics in (by_table | {name: {"value": each} for name, each in own.indicators.items()}).items():
+        for name, each in statistics.items():
             sizes = [each.size, each.miss, each.miss_p95] if each else ["–"] * 3
             shares = (each.error, each.flagged) if each else (None, None)
             rows.append([table, name, *sizes, *map(_percent, shares)])
     header = ["Table", "Statistic", "Mean true value", "Mean miss", "95% of misses are under", "Error", "Flagged"]
     text = "At the spec's cost. Values and misses are in the statistic's own units: of a rate, 0.01 is one point."
+    if own.indicators:
+        text += " Indicators have no part in the goal. A year's figure is shown as one period's, and is no worse."
     return ReportSection("Each statistic", [text, ReportTable(header, rows)])
 
 

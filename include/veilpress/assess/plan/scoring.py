@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from veilpress.assess.true_indicators import TrueIndicator
 from veilpress.assess.truth import Truth
 from veilpress.publish.result import Result
 
@@ -73,6 +74,13 @@ def score(truth: Truth, results: Sequence[Result], min_units: int) -> Score:
         int(whole.sum()) / len(results),
         eligible_cells(truth, min_units),
     )
+
+
+def score_indicator(true: TrueIndicator, results: Sequence[Result]) -> Accuracy | None:
+    """In its finest rows."""
+    tables = [each.data for result in results for each in result.tables if each.name == true.plan.name]
+    both = pd.concat([each.to_pandas().assign(value_true=true.by_node[true.nodes(each)]) for each in tables])
+    return _accuracy(both[both[true.plan.keys].notna().all(axis=1)], ["value"], additive=False)
 
 
 def eligible_cells(truth: Truth, min_units: int) -> int:

@@ -1,15 +1,18 @@
 """Rehearsing a product at one setting, and comparing what it would publish with the true values."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 import pyarrow as pa
 
-from veilpress.assess.plan.scoring import Score, eligible_cells, score
+from veilpress.assess.plan.scoring import Accuracy, Score, eligible_cells, score, score_indicator
 from veilpress.assess.simulated_noise import SimulatedNoise
+from veilpress.assess.true_indicators import TrueIndicator
 from veilpress.assess.truth import Truth
+from veilpress.pipeline.kinds import measured_kind
 from veilpress.pipeline.rehearsal import rehearse
+from veilpress.products.tables.indicators.plan import IndicatorPlan
 from veilpress.products.tables.plan import TablePlan
 from veilpress.spec.budget import CostSpec
 from veilpress.spec.dataset import Spec
@@ -34,6 +37,8 @@ class TrialSetting:
 class Trial:
     setting: TrialSetting
     tables: dict[str, Score]
+    indicators: dict[str, Accuracy | None] = field(default_factory=dict)
+    """They have no part in the goal: a gap near 0 has a large relative error at any cost."""
 
     @property
     def error(self) -> float | None:
@@ -56,9 +61,16 @@ class Trials:
     def __init__(self, spec: Spec, name: str, period: Period, snapshot: pa.Table, repeats: int | None) -> None:
         product = spec.products[name]
         assert isinstance(product, TablesSpec)
-        self.product = product
+        measured_kind(spec, name, period).check()
+        # A stand-in is one period, so a year's figure is tried as that period's. A whole year's error is no larger.
+        at_once = {key: each.model_copy(update={"over": None}) for key, each in product.indicators.items()}
+        self.product = product = product.model_copy(update={"indicators": at_once})
         self._spec, self._name, self._period, self._snapshot = spec, name, period, snapshot
         self._truths = {table: Truth(TablePlan(spec, product, table), snapshot) for table in product.tables}
+        self._indicators = [
+            TrueIndicator(IndicatorPlan(self._truths[each.table].plan, key, period), [self._truths[each.table]])
+            for key, each in at_once.items()
+        ]
         self._tried: dict[TrialSetting, Trial] = {}
         self.repeats = repeats or self._enough_repeats()
 
@@ -71,7 +83,8 @@ class Trials:
                 for _ in range(self.repeats)
             ]
             scores = {name: score(truth, results, setting.min_units) for name, truth in self._truths.items()}
-            self._tried[setting] = Trial(setting, scores)
+            indicators = {each.plan.name: score_indicator(each, results) for each in self._indicators}
+            self._tried[setting] = Trial(setting, scores, indicators)
         return self._tried[setting]
 
     def _enough_repeats(self) -> int:

@@ -1,31 +1,29 @@
 """`kind: tables`."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from veilpress.arrays import Arrays, Floats, Integers
+from veilpress.arrays import Arrays, Integers
 from veilpress.errors import UsageError
 from veilpress.intervals import LEVEL
 from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.kind import Kind
 from veilpress.products.tables import manifest
+from veilpress.products.tables.carried import FORMAT, PARTS, carried_as, figures_of, of_table, stored, under
 from veilpress.products.tables.coverage import coverage
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.history import History, aligned, is_broken
+from veilpress.products.tables.indicators.product import Indicators
 from veilpress.products.tables.layout import Before, column_names, lay_out
 from veilpress.products.tables.limits import check_limits, most_rows
 from veilpress.products.tables.plan import TablePlan
 from veilpress.publish.result import Result
+from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
-
-_FORMAT = 2
-"""Of a measurement, and of what is carried. Format 1 had no direct estimates, and a measurement of it has no number."""
-_FORMAT_1_WIDENING = 2.0
-"""Format 1's intervals held the truth in as few as 59% of rows. Doubled, they would have held it in 90%."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,13 @@ class Tables(Kind[TablesSpec]):
     @cached_property
     def _plans(self) -> list[TablePlan]:
         return [TablePlan(self.spec, self.product, name) for name in sorted(self.product.tables)]
+
+    @cached_property
+    def indicators(self) -> Indicators:
+        return Indicators({plan.name: plan for plan in self._plans}, self.period, self.others)
+
+    def periods_used(self) -> tuple[Period, ...]:
+        return self.indicators.periods_used
 
     def check(self) -> None:
         check_limits(self._plans)
@@ -44,7 +49,8 @@ class Tables(Kind[TablesSpec]):
                 raise UsageError(f'The edges of the table "{plan.name}" are outside its measure\'s bounds. Move them.')
         for name in self.spec.read_by(self.product):
             self.spec.shapes(name)
-        self._earlier  # noqa: B018 - reading it checks its format
+        self.indicators.check()
+        self._earlier_of(self._plans[0])  # Reading it checks its format.
 
     def plan(self, measurer: Measurer) -> Arrays:
         """Each round is placed by the estimates so far, so the measurement holds the estimates themselves."""
@@ -62,9 +68,9 @@ class Tables(Kind[TablesSpec]):
         months = (self.period.first_month - self.previous.period.first_month) if self.previous else 0
         left, parts = float(budget.rho), budget.divide({plan.name: plan.allocation for plan in self._plans})
         grids = Grids(population.units)
-        tables, found = [], dict[str, Any](format=np.array(_FORMAT))
+        tables, found = [], dict[str, Any](format=np.array(FORMAT))
         for plan in self._plans:
-            earlier = _under(self._earlier_of(plan), "history") if self.product.history else {}
+            earlier = under(self._earlier_of(plan), "history") if self.product.history else {}
             history = History(plan, earlier, max(1, months // self.period.months))
             rho = float(parts[plan.name].rho) * whole / left  # With its share of the rounds that all tables have.
             tables += measure_table(plan, parts[plan.name], population, grids, history, most_rows(plan, self._plans))
@@ -77,28 +83,30 @@ class Tables(Kind[TablesSpec]):
         figures = agreed(tables, population.gaps)
         del tables, table
         for plan in self._plans:
-            own = figures.pop(plan.name)
-            found |= {f"{plan.name}.figures.{name}": own.pop(name).stacked() for name in plan.statistics}
+            found |= {f"{plan.name}.{name}": values for name, values in stored(plan, figures.pop(plan.name)).items()}
         return found
 
     def estimate(self, measurement: Arrays) -> Result:
-        if measurement.get("format", 1) > _FORMAT:
+        if measurement.get("format", 1) > FORMAT:
             raise UsageError("A newer Veilpress measured this release. Upgrade Veilpress to finish it.")
         unchecked = "format" not in measurement
-        tables, method, carried = {}, {}, {"format": np.array(_FORMAT)}
+        tables, method, carried = {}, {}, {"format": np.array(FORMAT)}
         for plan in self._plans:
-            own = _under(measurement, plan.name)
+            own = under(measurement, plan.name)
             names, covers = plan.cube.names(own["rows"]), coverage(plan, own["rows"])
-            figures = {name: _figures(values) for name, values in _under(own, "figures").items()}
+            figures = {name: figures_of(values) for name, values in under(own, "figures").items()}
             before = self._before(plan, names, covers, figures)
             tables[plan.name] = lay_out(plan, own["rows"], figures, before, unchecked)
             since = self.previous if before else None
-            method[plan.name] = manifest.table_method(plan, own, _under(own, "limits")) | {
+            method[plan.name] = manifest.table_method(plan, own, under(own, "limits")) | {
                 "change_since": since and str(since.period),
                 "change_since_revision": since and since.revision,
             }
-            passed_on = {"names": names, "coverage": covers}
-            passed_on |= {_carried_as(plan, name): own[f"figures.{name}"] for name in figures}
+            passed_on: dict[str, Any] = {"names": names, "coverage": covers}
+            passed_on |= {"broken": before.broken} if before else {}
+            passed_on |= {"max_error": np.array(plan.table.max_error)} if plan.table.max_error else {}
+            for part in PARTS:
+                passed_on |= {carried_as(plan, name, part): values for name, values in under(own, part).items()}
             passed_on |= {name: values for name, values in own.items() if name.startswith("history.")}
             carried |= {f"{plan.meaning}.{plan.name}.{name}": values for name, values in passed_on.items()}
 
@@ -115,53 +123,21 @@ class Tables(Kind[TablesSpec]):
             "history_from": history_from,
             "tables": method,
         }
+        parameters |= {"indicators": self.indicators.method} if product.indicators else {}
+        indicators = self.indicators.worked_out(tables, measurement, carried)
         summary = manifest.UNCHECKED if unchecked else manifest.summary(product, history_from)
-        return Result(summary, parameters, tuple(tables[name] for name in product.tables), {}, carried)
-
-    @cached_property
-    def _earlier(self) -> Arrays:
-        carried = self.previous.carried if self.previous else {}
-        if carried.get("format", 0) > _FORMAT:
-            raise UsageError("A newer Veilpress made the release before this one. Upgrade Veilpress to follow it.")
-        return carried
+        return Result(summary, parameters, (*(tables[name] for name in product.tables), *indicators), {}, carried)
 
     def _earlier_of(self, plan: TablePlan) -> Arrays:
-        """What the table passed on, or else one that meant the same under a name that is gone."""
-        alike = _under(self._earlier, plan.meaning)
-        renamed = sorted({key.partition(".")[0] for key in alike} - set(self.product.tables))
-        return _under(alike, plan.name) or (_under(alike, renamed[0]) if renamed else {})
+        return of_table(self.previous.carried, plan) if self.previous else {}
 
     def _before(self, plan: TablePlan, names: Integers, covers: Integers, now: dict[str, Figures]) -> Before | None:
         earlier = self._earlier_of(plan)
-        if self.previous is None or not any(_carried_as(plan, name) in earlier for name in now):
+        if self.previous is None or not any(carried_as(plan, name) in earlier for name in now):
             return None
 
         def figures(statistic: str) -> Figures | None:
-            stored = earlier.get(_carried_as(plan, statistic))
-            return None if stored is None else _figures(aligned(stored, earlier["names"], names), now[statistic])
+            lines = earlier.get(carried_as(plan, statistic))
+            return None if lines is None else figures_of(aligned(lines, earlier["names"], names), now[statistic])
 
-        name = str(self.previous.period) + f" (revision {self.previous.revision})" * (self.previous.revision > 1)
-        return Before(name, figures, is_broken(earlier.get("coverage"), earlier["names"], names, covers))
-
-
-def _figures(stored: Floats, later: Figures | None = None) -> Figures:
-    """Format 1 had four lines. Its intervals are widened, and in a change are no narrower than the `later` ones."""
-    if len(stored) > 4:
-        return Figures(*stored)
-    value, low, high, _ = stored
-    found = Figures(value, low, high, value, 0 * value, 0 * value)
-    if later is None:
-        return found
-    below = np.maximum(_FORMAT_1_WIDENING * (value - low), later.direct - later.low)
-    above = np.maximum(_FORMAT_1_WIDENING * (high - value), later.high - later.direct)
-    return replace(found, low=value - below, high=value + above)
-
-
-def _under(arrays: Arrays, prefix: str) -> Arrays:
-    return {name[len(prefix) + 1 :]: values for name, values in arrays.items() if name.startswith(f"{prefix}.")}
-
-
-def _carried_as(plan: TablePlan, statistic: str) -> str:
-    """A bin goes by its edges, so that it is never compared with another that once had its number."""
-    one, name = plan.resolve(statistic)
-    return f"figures.{one.column(str(one.bins.get(name, name)))}"
+        return Before(self.previous.name, figures, is_broken(earlier.get("coverage"), earlier["names"], names, covers))

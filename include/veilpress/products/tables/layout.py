@@ -22,7 +22,7 @@ MODELLED = 0.5
 
 _ENDS = ("", "_low", "_high")
 _FLAG_TEXTS = [" ".join(flag for bit, flag in enumerate(FLAGS) if number >> bit & 1) or None for number in range(16)]
-_FLAG_MEANINGS = " ".join(f"{name}: {flag.meaning}" for name, flag in FLAGS.items())
+FLAG_MEANINGS = " ".join(f"{name}: {flag.meaning}" for name, flag in FLAGS.items())
 
 
 @dataclass(frozen=True)
@@ -81,15 +81,20 @@ def lay_out(
             np.isinf(each.high) & np.isfinite(each.low),
             broken,
         )
-        number = sum(np.asarray(flag, np.int64) << bit for bit, flag in enumerate(flags))
-        columns[f"{shown}_flag"] = pa.array(_FLAG_TEXTS, pa.string()).take(number)
-        descriptions[f"{shown}_flag"] = f"Empty, or cautions about {shown}. {_FLAG_MEANINGS}"
+        columns[f"{shown}_flag"] = flag_column(*flags)
+        descriptions[f"{shown}_flag"] = f"Empty, or cautions about {shown}. {FLAG_MEANINGS}"
 
     labels = {name: dict(zip(codes.codes, codes.labels, strict=True)) for name, codes in dimensions if codes.labels}
     labels |= {parent: dict(own) for _, codes in dimensions for parent, own in codes.parent_labels.items()}
     titles = {name: plan.spec.title_of(name) for name in keys}
     title = plan.table.title or ""
     return Table(plan.name, pa.table(columns), keys, title, descriptions, labels, about, titles, parents)
+
+
+def flag_column(*flags: Mask | bool) -> pa.Array:
+    """From the rows that have each of `FLAGS`, in order."""
+    number = sum(np.asarray(flag, np.int64) << bit for bit, flag in enumerate(flags))
+    return pa.array(_FLAG_TEXTS, pa.string()).take(number)
 
 
 def relative_error(figures: Figures) -> Floats:

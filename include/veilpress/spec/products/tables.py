@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from veilpress.spec.columns import Column
 from veilpress.spec.levels import check_by, column_behind
 from veilpress.spec.products.base import SuppressedSpec
+from veilpress.spec.products.indicators import IndicatorSpec
 from veilpress.spec.section import Name, Section
 
 WHOLE_COUNTS = ("units", "distinct_units", "rows")
@@ -106,6 +107,8 @@ class TablesSpec(SuppressedSpec):
     """Statistics by cell, each with an interval, for the public store."""
     tables: dict[Name, TableSpec] = Field(min_length=1)
     """By name. The product's cost covers all of them."""
+    indicators: dict[Name, IndicatorSpec] = Field(default_factory=dict, exclude=True)
+    """By name: ratios, rates and years' totals, worked out from the noisy tables. They never cost anything."""
     history: bool = True
     """Sharpen quantiles and means with the noisy results of the release before, at no cost."""
     shrinkage: bool = True
@@ -134,6 +137,17 @@ class TablesSpec(SuppressedSpec):
     @property
     def _numbers(self) -> set[str | None]:
         return {name for table in self.tables.values() for name in (*table.measures, table.weight)}
+
+    @model_validator(mode="after")
+    def _indicators_have_tables(self) -> Self:
+        for name, indicator in self.indicators.items():
+            if name in self.tables:
+                raise ValueError(f'"{name}" names both a table and an indicator; rename one')
+            if indicator.table not in self.tables:
+                raise ValueError(
+                    f'indicators.{name}: "{indicator.table}" is not a table; those are: {", ".join(self.tables)}'
+                )
+        return self
 
     @model_validator(mode="after")
     def _roles_differ(self) -> Self:
