@@ -122,7 +122,9 @@ def choose_weights(
     profile, clip, lost, size = None, 1.0, 0.0, groups.size * priority
     if setting.needs_clip or setting.case_weights:
         share = budget.share_for(population.units / _PROFILE_UNITS, *_PROFILE_SHARES)
-        profile = Profile.measure(budget, counts(priority / typical), share)
+        # In the survey a unit that is in k cells counts for √k in all, which is its length here.
+        usual = np.clip(size.sum() / population.units, 1, len(groups) ** 0.5) if of == "units" else 1.0
+        profile = Profile.measure(budget, counts(priority / typical), share, float(usual))
         power = _POWERS[of] if setting.needs_clip else 1.0
         size = size * max(0 if setting.case_weights and profile.seen else 1, profile.moment(power) / size.sum())
         kept = profile.kept(power)
