@@ -19,6 +19,7 @@ COMMON = object()
 
 _PAY = [("units",), ("rows",), ("sum",), ("mean",), QUARTILES, ("histogram",)]
 _PER_UNIT, _RATE = [("units", *QUARTILES), ("mean",)], [("mean",), ("sum",)]
+_DISTINCT = [("distinct_units",)]
 
 
 def real_tables(folder: Path) -> dict[str, Callable[[], Case]]:
@@ -60,6 +61,7 @@ def real_tables(folder: Path) -> dict[str, Callable[[], Case]]:
     chapter = {"role": "dimension", "source": "diag_1", "derive": {"ranges": str(folder / "codes_icd9_chapters.csv")}}
     stays = partial(case, file="health_diabetes130", unit="patient_id", heaped=True)
     by_chapter = {"chapter": chapter, "age": COMMON}
+    by_diagnosis = {"chapter": chapter | {"source": None, "each_of": ["diag_1", "diag_2", "diag_3"]}, "age": COMMON}
     back = measure(0, 1, derive={"flag": {"readmitted": "<30"}})
     died = measure(0, 1, derive={"flag": {"discharge_disposition_id": [11, 19, 20, 21]}})
 
@@ -82,6 +84,17 @@ def real_tables(folder: Path) -> dict[str, Callable[[], Case]]:
         "Days in hospital": partial(stays, statistics=_PAY, columns=by_chapter | {"time_in_hospital": measure(1, 14)}),
         "Readmissions": partial(stays, statistics=_RATE, columns=by_chapter | {"back": back}),
         "Deaths in hospital": partial(stays, statistics=_RATE, columns=by_chapter | {"died": died}),
+        "Groups: H-1B employers by parents": partial(
+            h1b, statistics=[*_DISTINCT, QUARTILES], per="unit", by=("soc_major", "census_division")
+        ),
+        "Groups: Pennsylvania districts": partial(pennsylvania, statistics=_DISTINCT),
+        "Groups: Illinois districts": partial(illinois, unit="employer_id", statistics=_DISTINCT),
+        "Groups: patients by any diagnosis": partial(
+            stays, statistics=[*_DISTINCT, ("rows",), ("mean",)], columns=by_diagnosis | {"back": back}
+        ),
+        "Groups: stays by any diagnosis": partial(
+            stays, unit=None, statistics=_PAY[1:5], columns=by_diagnosis | {"time_in_hospital": measure(1, 14)}
+        ),
         "Medicare payments": partial(
             case, file="health_desynpuf_inpatient_SYNTHETIC", unit="patient_id", statistics=_PAY, columns=claims,
             periods=["2008Q2", "2008Q3"], heaped=True,

@@ -22,10 +22,12 @@ class Case:
     min_units: int = 0
     heaped: bool = False
     table: dict[str, Any] = field(default_factory=dict)
+    by: tuple[str, ...] = ()
+    """In place of all the dimensions."""
 
     def spec(self, statistics: tuple[str, ...], rho: float, sample: float = 1.0, several: bool = False) -> Spec:
         """With `several`, a table by each single dimension shares the cost."""
-        by = [name for name, column in self.columns.items() if column["role"] == "dimension"]
+        by = self.by or [name for name, column in self.columns.items() if column["role"] == "dimension"]
         table = {"by": by, "per": self.per, "statistics": statistics} | numbers_of(self.columns)
         table |= self.table if "histogram" in statistics else {}
         tables = {"all": table} | {f"by_{name}": table | {"by": [name]} for name in by * several}

@@ -27,9 +27,12 @@ class Plain:
     def estimates(self, kind: str, rho: float) -> Iterator[dict[str, np.ndarray]]:
         """For each setting: each statistic of the kind, as draws × nodes."""
         plan, random = self.truth.plan, np.random.default_rng(0)
+        if kind == "distinct":
+            yield from self._distinct_units(rho, random)
+            return
         cells = np.sqrt(plan.cube.roll(np.ones(plan.cube.cells))[self.nodes])
         value, sample = self._contributions["value"].to_numpy(), plan.product.sample
-        clips, of_row = _CLIPS[: 1 if plan.spec.unit == "row" else None], 1.0
+        clips, of_row = _CLIPS[: 1 if plan.spec.unit == "row" and not plan.overlapping else None], 1.0
         if plan.weight and kind not in ("units", "rows"):
             of_row = (self._contributions["weight"] / self._contributions["n"]).to_numpy()
             clips = of_row.mean() * np.array(_WEIGHTED_CLIPS)
@@ -58,6 +61,16 @@ class Plain:
                 yield {name: noisy(bins == place, 1).clip(0) for place, name in enumerate(plan.bins)}
             else:
                 yield from self._quantiles(value, noisy, cells * clip / sample / np.sqrt(2 * rho))
+
+    def _distinct_units(self, rho: float, random: np.random.Generator) -> Iterator[dict[str, np.ndarray]]:
+        """A unit adds 1 to each published row that it is in, within one clip. It is spared the sampling."""
+        made, cube = self._contributions, self.truth.plan.cube
+        unit = np.unique(made["unit"], return_inverse=True)[1]
+        pairs = np.concatenate([np.unique(unit * cube.nodes + level[made["cell"]]) for level in cube.ancestors])
+        unit, node = np.divmod(pairs[np.isin(pairs % cube.nodes, self.nodes)], cube.nodes)
+        for clip in _CLIPS:
+            exact = np.bincount(node, np.minimum(1, clip / np.sqrt(np.bincount(unit)[unit])), cube.nodes)[self.nodes]
+            yield {"distinct_units": (exact + random.normal(0, clip / np.sqrt(2 * rho), (_DRAWS, len(exact)))).clip(0)}
 
     def _quantiles(self, value: np.ndarray, noisy: Callable, sd: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
         plan = self.truth.plan
