@@ -36,6 +36,15 @@ def test_in_the_hard_scenario_a_tenth_of_the_units_have_most_rows(tmp_path):
     assert made.assumptions(HARD)["Rows of the largest tenth of the units"] == f"{hard:.0%}"
 
 
+def test_case_weights_are_positive_and_get_more_uneven(tmp_path):
+    column = ("  pay: {role: m", "  share: {role: weight, bounds: [0, 1]}\n  pay: {role: m")
+    made = simulation(tmp_path, 2_000, 4_000, column, ("per: unit", "per: row\n        weight: share"))
+    easy, hard = (made.snapshot(scenario)["share"].to_numpy() for scenario in (EASY, HARD))
+    assert 0 < hard.min() < hard.max() <= 1
+    assert easy.std() / easy.mean() < 0.4 < 1 < hard.std() / hard.mean()
+    assert "how uneven share is" in made.unknowns()
+
+
 def test_a_size_that_is_guessed_is_one_of_the_unknowns(tmp_path):
     guessed, given = simulation(tmp_path, None, None), simulation(tmp_path, 500, None)
     assert len(guessed.snapshot(HARD)) * 10 == len(guessed.snapshot(MIDDLING))

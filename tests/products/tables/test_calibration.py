@@ -17,6 +17,7 @@ CASES = [
     ("a heap in each cell", QUARTILES, 0.05),
     ("very uneven units", ("rows", "mean"), 0.1),
     ("pay rises with size, per unit", ("units", "histogram"), 0.1),
+    ("weights by stratum, loose bounds", ("weighted", "mean", "p50"), 0.2),
 ]
 
 

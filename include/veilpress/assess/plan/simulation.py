@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 from veilpress.arrays import Floats, Integers
 from veilpress.errors import UsageError
 from veilpress.measure.rows import UNIT
-from veilpress.spec.columns import Measure
+from veilpress.spec.columns import Measure, Weight
 from veilpress.spec.dataset import Spec
 from veilpress.spec.products.tables import TablesSpec
 
@@ -30,6 +30,8 @@ _ROWS_IN_USUAL_CODE = 0.8
 """Of a unit's rows, in each dimension."""
 _ANOTHER_CODE = 0.8
 """The chance that a row with a code in one column of an `each_of` has one in the next."""
+_HEAVIEST = 4.0
+"""The normal score of a case weight at its upper bound."""
 _VARIANCE_SHARES = {"codes": 0.4, "units": 0.3, "rows": 0.3}
 """Where the differences between values come from."""
 
@@ -48,11 +50,19 @@ class Scenario:
     """The standard deviation of the logit of a value's place within its bounds, and of a flag's chance."""
     share_of_guess: float
     """The extract's size as a share of the guess, where no size is given."""
+    weight_spread: float
+    """The standard deviation of the logarithm of a row's case weight."""
 
 
-EASY = Scenario("easy", 0.3, 0.3, flag_rate=0.3, typical_value=0.4, value_spread=0.3, share_of_guess=1)
-MIDDLING = Scenario("middling", 1.3, 0.8, flag_rate=0.05, typical_value=0.1, value_spread=0.7, share_of_guess=1)
-HARD = Scenario("hard", 2, 1.3, flag_rate=0.01, typical_value=0.005, value_spread=1.4, share_of_guess=0.1)
+EASY = Scenario(
+    "easy", 0.3, 0.3, flag_rate=0.3, typical_value=0.4, value_spread=0.3, share_of_guess=1, weight_spread=0.3
+)
+MIDDLING = Scenario(
+    "middling", 1.3, 0.8, flag_rate=0.05, typical_value=0.1, value_spread=0.7, share_of_guess=1, weight_spread=0.6
+)
+HARD = Scenario(
+    "hard", 2, 1.3, flag_rate=0.01, typical_value=0.005, value_spread=1.4, share_of_guess=0.1, weight_spread=1.2
+)
 
 
 @dataclass(frozen=True)
@@ -118,9 +128,11 @@ class Simulation:
         found = ["how large the extract is"] if self.size.guessed else []
         found.append("how uneven its cells are" if self.spec.unit == "row" else "how uneven its cells and units are")
         for name in self._read(self.spec.measures):
-            found.append(
-                f"how rare {name} is" if _is_flag(self.spec.measures[name]) else f"where {name} lies in its bounds"
-            )
+            measure = self.spec.measures[name]
+            if isinstance(measure, Weight):
+                found.append(f"how uneven {name} is")
+            else:
+                found.append(f"how rare {name} is" if _is_flag(measure) else f"where {name} lies in its bounds")
         return found
 
     def assumptions(self, scenario: Scenario) -> dict[str, str]:
@@ -168,6 +180,8 @@ def _scores(random: np.random.Generator, unit: Integers, dimensions: Sequence[In
 
 def _values(random: np.random.Generator, measure: Measure, scenario: Scenario, scores: Floats) -> Floats:
     (low, high), logits = measure.bounds, scenario.value_spread * scores
+    if isinstance(measure, Weight):  # The largest are near the upper bound, which matters little to the error.
+        return np.asarray(high * np.exp(scenario.weight_spread * (scores - _HEAVIEST))).clip(low, high)
     if _is_flag(measure):
         odds = np.exp(logits)
         return np.asarray(random.random(len(scores)) < scenario.flag_rate * odds / odds.mean(), np.float64)
@@ -178,4 +192,4 @@ def _values(random: np.random.Generator, measure: Measure, scenario: Scenario, s
 
 def _is_flag(measure: Measure) -> bool:
     """An extract may bring its own column of 0 and 1, so the bounds decide. For a share that errs on the hard side."""
-    return measure.bounds == (0, 1)
+    return measure.bounds == (0, 1) and not isinstance(measure, Weight)
