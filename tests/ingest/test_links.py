@@ -214,6 +214,8 @@ def test_another_period_that_would_give_wrong_flows_is_refused(read, columns, ex
         ({"hire": RATE | {"derive": {"flow": EMPLOYEE}}}, {}, "use hire or leaver"),
         ({"hire": RATE | {"derive": {"growth": EMPLOYEE | {"of": "rise"}}}}, {}, "itself made from other rows"),
         ({}, {"by": ["job"], "statistics": ["rows"]}, "would count them as present"),
+        ({}, {"by": [], "measure": ["hire", "rise"], "statistics": ["mean"]}, '"hire" would have no hires'),
+        ({}, {"by": [], "measure": ["pay", "left"], "statistics": ["mean"]}, '"left" would have no leavers'),
     ],
 )
 def test_a_spec_whose_links_could_mislead_is_refused(extract_folder, changed, table, said):

@@ -19,6 +19,7 @@ def run(options: Namespace) -> None:
     from veilpress.assess.audit.cleaning import cleaning_check
     from veilpress.assess.audit.file_formats import FORMATS
     from veilpress.assess.audit.from_files import file_checks
+    from veilpress.assess.audit.linking import linking_checks
     from veilpress.cli import main
     from veilpress.errors import VerificationError
     from veilpress.home import Home
@@ -32,7 +33,7 @@ def run(options: Namespace) -> None:
         with step(f"Auditing {each.name}"):
             audit = auditing.audit(each.spec, each.product, period, effort)
             from_files = file_checks(each.spec, each.product, period, formats, main)
-            cleaning = [cleaning_check(each.spec, period)] if formats else []
+            cleaning = [cleaning_check(each.spec, period), *linking_checks(each.spec, period)] if formats else []
             audit = replace(audit, product=each.name, checks=[*audit.checks, *from_files, *cleaning])
         audits.append(audit)
         print(f"{each.name} ({audit.kind})")

@@ -77,8 +77,11 @@ class Linker:
         self._gathered: dict[int, _Gathered] = {}
         self._leavers = 0
 
-    def write(self, input: str | None, path: Path) -> CleaningCounts:
-        """The tally is that of the period's own rows. If it has kept none, there may be no snapshot."""
+    def write(self, input: str | None, path: Path, refusing: bool = True) -> CleaningCounts:
+        """The tally is that of the period's own rows. If it has kept none, there may be no snapshot.
+
+        The audit's rows are made up at random, so it asks for no `refusing` of periods that do not fit together.
+        """
         with ExitStack() as stack:
             with writing.database(path.with_suffix(".spill")) as database:
                 table = LinkTable(database, self._linked.links, self._period)
@@ -87,11 +90,11 @@ class Linker:
                     has_leavers = other < self._period and self._linked.counts_leavers
                     aside = stack.enter_context(TemporaryFile(dir=path.parent)) if has_leavers else None
                     self._gather_other(table, other, input, aside)
-                if own.kept:
+                if own.kept and refusing:
                     self._refuse_misfits(table)
                 self._link(table)
             writing.write(self._cleaned(), path)
-        for each in self._others:
+        for each in self._others if refusing else ():
             self._refuse_bad_rows(each)
         tally, duplicates = own.cleaner.tally, int(own.duplicates.sum())
         tally.rows.update(kept=duplicates, duplicates=duplicates)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import permutations
 
 from veilpress.spec.columns import Column, Dimension, Measure
 from veilpress.spec.conditions import Condition
 from veilpress.spec.levels import column_behind
-from veilpress.spec.links import Link
+from veilpress.spec.links import FLOWS, Link
 from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.products.base import ProductSpec
 from veilpress.spec.products.query import QuerySpec
@@ -83,6 +84,10 @@ class Linkage:
         for name, column in self.columns.items():
             if column.calculation and column.calculation.link and (fault := self._fault(name, row_is_unit)):
                 raise ValueError(f"columns.{name}.derive.{column.calculation.link}: {fault}")
+        for name, product in products.items():
+            for title, table in product.tables.items() if isinstance(product, TablesSpec) else ():
+                if fault := self._skewed(table.measures):
+                    raise ValueError(f"products.{name}.tables.{title}: {fault}")
         used = self.of(name for product in products.values() for name in product.reads())
         if used.counts_leavers and not self.of(()).looks_back:
             for name, product in products.items():
@@ -108,6 +113,24 @@ class Linkage:
         if link.compared and isinstance(column, Dimension) and not bands:
             return "this is a number, so give the column the role measure, or bands"
         return None
+
+    def _skewed(self, measures: tuple[str, ...]) -> str | None:
+        """A table's measures share their rows. Among stayers alone, the rates of hires and of leavers are 0."""
+        having = {name: self._flows_with(name) for name in measures}
+        for name, other in permutations(measures, 2):
+            if self.of_column(name).looks_back and (lost := having[name] - having[other]):
+                return (
+                    f'a row that lacks "{other}" is left out, so "{name}" would have no {min(lost)}s; give it a table '
+                    "of its own"
+                )
+        return None
+
+    def _flows_with(self, measure: str) -> set[str]:
+        """Those that can have a value."""
+        links = [each for each in self.of_column(measure).links.values() if each.followed]
+        has_hires = all(each.flow or each.hire for each in links)
+        has_leavers = bool(links) and all(each.counts_leavers for each in links)
+        return {flow for flow, has in zip(FLOWS, (has_hires, True, has_leavers), strict=True) if has}
 
     def _keep_leavers_out(self, name: str, product: ProductSpec) -> None:
         """Leavers' rows have codes and no measures, so whatever counts rows by their codes alone would count them."""

@@ -13,8 +13,9 @@ from veilpress.assess.audit import subjects
 from veilpress.assess.audit.cleaning import cleaning_check
 from veilpress.assess.audit.file_formats import CSV, PARQUET, WORKBOOK
 from veilpress.assess.audit.from_files import file_checks
+from veilpress.assess.audit.linking import linking_checks
 from veilpress.cli import main
-from veilpress.ingest import derivation, subtotals, totals
+from veilpress.ingest import derivation, link_table, subtotals, totals
 from veilpress.ingest.codes import Renaming
 from veilpress.ingest.values import Values
 from veilpress.measure import silence
@@ -85,6 +86,22 @@ def test_a_rule_of_the_spec_that_looks_at_other_rows(monkeypatch, rule):
         monkeypatch.setattr(*CROSSING[rule])
     (subject,) = subjects.choose(None, "tables")
     assert cleaning_check(subject.spec, subjects.now(subject.spec)).passed == (rule is None)
+
+
+@pytest.mark.parametrize(
+    ("query", "old", "new"),
+    [
+        ("_END", "", ""),
+        ("_END", "tie, place", "place"),
+        ("_READMISSION", "PARTITION BY unit", ""),
+        ("_PERSONS", "USING (unit, person)", "USING (person)"),
+    ],
+)
+def test_a_link_that_looks_at_other_units_or_at_the_order_of_rows(monkeypatch, query, old, new):
+    monkeypatch.setattr(link_table, query, getattr(link_table, query).replace(old, new))
+    (subject,) = subjects.choose(None, "tables")
+    [check] = linking_checks(subject.spec, subjects.now(subject.spec))
+    assert check.passed == (not old), check.found
 
 
 def test_in_a_sample_of_row_units_nothing_is_found_and_the_real_home_is_not_touched(tmp_path, home):

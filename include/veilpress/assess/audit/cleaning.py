@@ -32,7 +32,7 @@ _Row = Mapping[str, str]
 
 def cleaning_check(spec: Spec, period: Period) -> Check:
     spec, chance = spec.at(period), random.Random(0)
-    cleaner, texts = Cleaner(spec, period, b""), _texts(spec, period)
+    cleaner, texts = Cleaner(spec, period, b""), texts_to_try(spec, period)
     rows, alone = [], []
     for _ in range(_ROWS):
         row = {name: chance.choice(_ODD if chance.random() < _ODD_SHARE else own) for name, own in texts.items()}
@@ -52,7 +52,7 @@ def _cleaned(cleaner: Cleaner, rows: Sequence[_Row]) -> list[dict[str, object]]:
     return [row | {UNIT: str(row.get(UNIT))} for row in kept.to_pylist()] if kept else []
 
 
-def _texts(spec: Spec, period: Period) -> dict[str, list[str]]:
+def texts_to_try(spec: Spec, period: Period) -> dict[str, list[str]]:
     """For each of the extract's columns, what the columns and conditions that read it name, and some plain cells."""
     days = [str(period.first_day - timedelta(365 * years)) for years in _YEARS_BACK]
     texts: dict[str, list[str]] = {name: [] for name in needs.headers(spec)}

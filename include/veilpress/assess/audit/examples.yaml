@@ -13,6 +13,11 @@ columns:
   age: {role: dimension, derive: {age: {born: born}, bands: [0, 18, 65]}}
   pay: {role: measure, bounds: [10000, 200000], scale: log}
   bonus: {role: measure, bounds: [-5000, 5000]}
+  employee: {role: identifier}
+  flow: {role: dimension, derive: {flow: {id: employee}}}
+  rise: {role: measure, bounds: [-1, 1], derive: {growth: {of: pay, id: employee}}}
+  first: {role: dimension, derive: {first: start}}
+  back: {role: dimension, derive: {readmission: {within_days: 7, admitted: start, discharged: end}}}
   coins: {role: text}
   bits: {role: text}
   bloom: {role: text}

@@ -1,0 +1,71 @@
+"""The check of a spec's linked columns: what a unit's rows become must follow from that unit's rows alone.
+
+The made-up units share their employees' ids, their dates and their values, so any comparison across units shows.
+"""
+
+import random
+from collections.abc import Generator, Mapping, Sequence
+from datetime import timedelta
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from veilpress.assess.audit.cleaning import texts_to_try
+from veilpress.assess.audit.findings import Check
+from veilpress.ingest import needs
+from veilpress.ingest.cleaning import UNIT
+from veilpress.ingest.linking import Linker
+from veilpress.ingest.profile import CleaningCounts
+from veilpress.measure.silence import muted
+from veilpress.scratch import scratch_folder
+from veilpress.spec.dataset import Spec
+from veilpress.spec.linkage import Linked
+from veilpress.spec.periods import Period
+from veilpress.tabular.batch import Batch
+
+_NAME = "Linking"
+_ROWS = 300
+"""In each period."""
+_UNITS = [str(900_001 + number) for number in range(40)]
+_IDS = [str(number) for number in range(8)]
+_DAYS = (0, 2, 2, 9, 20, 27)
+"""Into a period. So few make many ties."""
+
+_Extracts = Mapping[Period, Sequence[Mapping[str, str]]]
+
+
+def linking_checks(spec: Spec, period: Period) -> list[Check]:
+    spec, chance = spec.at(period), random.Random(0)
+    linked = spec.linkage.of(spec.columns)
+    if not linked:
+        return []
+    extracts = {each: _made_up(spec, each, chance) for each in (period, *linked.other_periods(period))}
+    [(unit, _)], stay = needs.of_columns(spec, [spec.unit_name]), set(_UNITS[::2])
+    fewer = {each: [row for row in rows if row[unit] in stay] for each, rows in extracts.items()}
+    if not spec.source.drop_duplicates:  # It keeps the first of a unit's like rows.
+        fewer = {each: chance.sample(rows, len(rows)) for each, rows in fewer.items()}
+    together, apart = (_linked(spec, linked, period, each) for each in (extracts, fewer))
+    if sorted(str(row) for row in together if str(row[UNIT]) in stay) != sorted(map(str, apart)):
+        return [Check(_NAME, False, "A unit's rows are linked in another way beside other units, or in another order.")]
+    valued = sum(any(row[name] is not None for name in linked.links) for row in apart)
+    return [Check(_NAME, True, f"{valued} linked rows were the same without half the units, and in another order.")]
+
+
+def _made_up(spec: Spec, period: Period, chance: random.Random) -> list[dict[str, str]]:
+    days = [str(period.first_day + timedelta(day)) for day in _DAYS]
+    texts = texts_to_try(spec, period)
+    read = needs.of_columns(spec, spec.columns)
+    plain = {"date": days, "id": _IDS, "number": ["1", "40", "50000"]}
+    texts |= {name: plain[form] for name, form in read if form in plain and name in texts}
+    texts |= {name: _UNITS for name, _ in needs.of_columns(spec, [spec.unit_name])}
+    return [{name: chance.choice(own) for name, own in texts.items()} for _ in range(_ROWS)]
+
+
+def _linked(spec: Spec, linked: Linked, period: Period, extracts: _Extracts) -> list[dict[str, object]]:
+    def batches(each: Period, input: str | None, tally: CleaningCounts) -> Generator[Batch, None, None]:
+        yield Batch(pa.RecordBatch.from_pylist(extracts[each]))
+
+    with scratch_folder() as scratch, muted():
+        Linker(spec, linked, period, b"", batches).write("{period}", path := scratch / "rows", refusing=False)
+        rows: list[dict[str, object]] = pq.read_table(path).to_pylist() if path.exists() else []
+    return rows
