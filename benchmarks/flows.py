@@ -26,18 +26,20 @@ from veilpress.spec.periods import Period
 _MIN_UNITS = 30
 _RATE = {"role": "measure", "bounds": [0, 1]}
 
-# Which of somebody's rows stands for them is the pipeline's choice, so truth counts each for an equal part.
+# Somebody counts in their best-paid row. Which of several such rows is the pipeline's choice, so each counts in part.
 _FLOWS = """
     WITH jobs AS (
         SELECT period, {unit} AS unit, employee_id AS id, position, salary,
-            1 / count(*) OVER person AS part, min(salary) OVER person = max(salary) OVER person AS has_one_salary
+            1 / count(*) OVER (PARTITION BY period, {unit}, employee_id, salary) AS part,
+            min(salary) OVER person = max(salary) OVER person AS has_one_salary
         FROM read_parquet($file) WINDOW person AS (PARTITION BY period, {unit}, employee_id)
+        QUALIFY salary = max(salary) OVER person
     ), this AS (FROM jobs WHERE period = $period), before AS (FROM jobs WHERE period = $before)
     SELECT position, part, hire, CASE WHEN hire = 0 THEN 0 END AS leaver, if(hire = 1, 'hire', 'stayer') AS flow,
         (SELECT greatest(least(this.salary / min(b.salary) - 1, 0.5), -0.5) FROM before b
             WHERE b.unit = this.unit AND b.id = this.id AND b.has_one_salary AND this.has_one_salary
             HAVING min(b.salary) > 0) AS growth
-    FROM (SELECT *, (NOT EXISTS (FROM before b WHERE b.unit = this.unit AND b.id = this.id))::INT AS hire FROM this) this
+    FROM (SELECT *, ((unit, id) NOT IN (SELECT (unit, id) FROM before))::INT AS hire FROM this) AS this
     UNION ALL
     SELECT position, part, NULL, 1, 'leaver', NULL FROM before ANTI JOIN this USING (unit, id)
 """
@@ -72,7 +74,7 @@ def cases(folder: Path, rho: float) -> Iterator[Case]:
     # A real release takes its codes from a public list. Nothing here is published.
     common = "SELECT position FROM read_parquet($file) GROUP BY 1 HAVING count(DISTINCT period) = 4 AND count(*) > 200"
     positions = sorted(_sql(common, file=staff)["position"])
-    followed = {"id": "employee_id"}
+    followed = {"id": "employee_id", "main": "salary"}
     for unit, words in (("employee_id", "each employee"), ("employer_id", "each district")):
         columns = {"employee_id": {"role": "identifier"}} | {
             unit: {"role": "unit"},

@@ -158,6 +158,10 @@ def test_somebody_with_two_rows_counts_once_whatever_their_order(read):
     backwards = read(STAFF, staff("".join(before[::-1]), "".join(now[::-1])))
     assert sorted(map(str, backwards.rows)) == sorted(map(str, found.rows))
 
+    main = {name: STAFF[name] for name in ("employer", "employee", "job", "pay")}
+    main["flow"] = STAFF["flow"] | {"derive": {"flow": EMPLOYEE | {"main": "pay"}}}
+    assert [row[1:] for row in read(main, {}).rows if row[3]][1:] == [("b", 70, "stayer"), ("b", None, "leaver")]
+
     once = read(STAFF, {}, {"drop_duplicates": ["employee"]})
     assert once["flow"] == ["stayer", "stayer", "leaver"]
     assert (once.profile["kept"], once.profile["passed_over"]["duplicates"]) == (2, 2)
@@ -214,6 +218,7 @@ def test_another_period_that_would_give_wrong_flows_is_refused(read, columns, ex
         ({"hire": RATE | {"derive": {"flow": EMPLOYEE}}}, {}, "use hire or leaver"),
         ({"hire": RATE | {"derive": {"growth": EMPLOYEE | {"of": "rise"}}}}, {}, "itself made from other rows"),
         ({}, {"by": ["job"], "statistics": ["rows"]}, "would count them as present"),
+        ({"hire": RATE | {"derive": {"hire": EMPLOYEE | {"main": "pay"}}}}, {}, "give both the same main"),
         ({}, {"by": [], "measure": ["hire", "rise"], "statistics": ["mean"]}, '"hire" would have no hires'),
         ({}, {"by": [], "measure": ["pay", "left"], "statistics": ["mean"]}, '"left" would have no leavers'),
     ],

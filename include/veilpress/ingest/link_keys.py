@@ -22,7 +22,8 @@ def keys_of(link: Link, values: Values, spec: Spec) -> dict[str, pa.Array]:
         held = {key: values.holds(each) if each else every for key, each in conditions.items()}
         return {key: pa.array(each, from_pandas=True) for key, each in found.items()} | held
     if link.followed:
-        found = {"value": pa.array(values.measure(link.compared), from_pandas=True)} if link.compared else {}
+        measures = {"value": link.compared, "main": link.followed.main}
+        found = {key: pa.array(values.measure(name), from_pandas=True) for key, name in measures.items() if name}
         return {"person": _person(values, link.followed.id)} | found
     by = link.first or link.latest
     assert by

@@ -19,9 +19,6 @@ from veilpress.tabular.batch import ROWS
 if TYPE_CHECKING:
     import duckdb
 
-_PLACES = 2**48
-"""More than any extract has rows."""
-
 _DUPLICATES = """
     SELECT step, place FROM all_rows WHERE kept
     QUALIFY row_number() OVER (PARTITION BY unit, step, likeness ORDER BY place) > 1
@@ -46,7 +43,7 @@ _END = """
 """
 _PERSONS = """
     WITH persons AS (
-        SELECT unit, person, step, (min(tie::HUGEINT * {places} + place) % {places})::BIGINT AS place, {value} AS value
+        SELECT unit, person, step, min(({main}, tie, place))[3] AS place, {value} AS value
         FROM keys WHERE step <= 0 AND kept AND person IS NOT NULL GROUP BY unit, person, step
     ), pairs AS (
         SELECT this.place IS NULL AS is_leaver, before.place IS NULL AS is_hire,
@@ -142,4 +139,5 @@ class LinkTable:
         return {"within": stays.within_days, "transfer": stays.transfer_days, "steps": steps, "last_day": last_day}
 
     def _persons(self, link: Link) -> str:
-        return _PERSONS.format(places=_PLACES, value=_ONE_VALUE if link.compared else "NULL::DOUBLE")
+        main = "coalesce(-main, 'infinity')" if link.followed and link.followed.main else "0"
+        return _PERSONS.format(main=main, value=_ONE_VALUE if link.compared else "NULL::DOUBLE")

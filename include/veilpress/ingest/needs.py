@@ -109,7 +109,7 @@ def _of_column(spec: Spec, name: str) -> Iterator[Need]:
 
 
 def _of_link(spec: Spec, link: Link) -> Iterator[Need]:
-    for name in filter(None, (*(link.followed.id if link.followed else ()), link.compared)):
+    for name in (*(link.followed.id if link.followed else ()), *link.measures):
         yield from _of_column(spec, name)
     for name in filter(None, (link.first, link.latest)):
         yield from _of_column(spec, name) if name in spec.measures else _of_name(spec, name, "date")

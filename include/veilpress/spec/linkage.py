@@ -102,9 +102,14 @@ class Linkage:
         for each in link.followed.id if link.followed else ():
             if each not in self.columns or self.columns[each].role not in ("unit", "identifier"):
                 return f'the id "{each}" must be a column of the spec; add it as {each}: {{role: identifier}}'
-        if link.compared and not isinstance(self.columns.get(link.compared), Measure):
-            return f'"{link.compared}" must be a column with the role measure'
-        named = [*self.made[name], *filter(None, [link.compared, link.first, link.latest])]
+        for each in link.measures:
+            if not isinstance(self.columns.get(each), Measure):
+                return f'"{each}" must be a column with the role measure'
+        for other, made in ((key, each.calculation) for key, each in self.columns.items()):
+            one, two = link.followed, made and made.followed
+            if one and two and set(one.id) == set(two.id) and one.main != two.main:
+                return f'"{other}" follows the same id, so give both the same main, or they would choose different rows'
+        named = [*self.made[name], *link.measures, *filter(None, [link.first, link.latest])]
         if self._of_all(named):
             return "it cannot read a column that is itself made from other rows"
         bands = isinstance(column, Dimension) and column.derive and column.derive.bands

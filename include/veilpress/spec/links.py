@@ -57,7 +57,10 @@ class Followed(Section):
         min_length=1
     )
     """Who is looked for in the period before, within the same unit: a column with the role `identifier`, the unit's
-    own, or a list of these. Somebody with several rows in a period counts in one of them."""
+    own, or a list of these."""
+    main: str | None = None
+    """Somebody with several rows in a period counts in one: that with the most of this measure, such as hours.
+    Otherwise a hash of the rows' cells chooses."""
 
 
 class FollowedValue(Followed):
@@ -100,6 +103,11 @@ class Link(Section):
         return self.followed.of if isinstance(self.followed, FollowedValue) else None
 
     @property
+    def measures(self) -> list[str]:
+        """The inputs that must be measures of the spec."""
+        return [name for name in (self.compared, self.followed and self.followed.main) if name]
+
+    @property
     def counts_leavers(self) -> bool:
         return bool(self.flow or self.leaver or self.previous)
 
@@ -110,7 +118,7 @@ class Link(Section):
 
     @property
     def link_inputs(self) -> list[str]:
-        names = [self.first, self.latest, self.compared, *(self.followed.id if self.followed else ())]
+        names = [self.first, self.latest, *self.measures, *(self.followed.id if self.followed else ())]
         if self.readmission:
             names += [self.readmission.admitted, self.readmission.discharged]
         names += [name for condition in self.link_conditions for choice in condition for name in choice]

@@ -28,8 +28,8 @@ _ROWS = 300
 """In each period."""
 _UNITS = [str(900_001 + number) for number in range(40)]
 _IDS = [str(number) for number in range(8)]
-_DAYS = (0, 2, 2, 9, 20, 27)
-"""Into a period. So few make many ties."""
+_DAYS = range(0, 27, 3)
+"""Into a period. They are few, to make ties. A row's dates are one of them or the day after, so stays are short."""
 
 _Extracts = Mapping[Period, Sequence[Mapping[str, str]]]
 
@@ -40,7 +40,7 @@ def linking_checks(spec: Spec, period: Period) -> list[Check]:
     if not linked:
         return []
     extracts = {each: _made_up(spec, each, chance) for each in (period, *linked.other_periods(period))}
-    [(unit, _)], stay = needs.of_columns(spec, [spec.unit_name]), set(_UNITS[::2])
+    [(unit, _)], stay = needs.of_columns(spec, [spec.unit_name]), set(_UNITS[::7])
     fewer = {each: [row for row in rows if row[unit] in stay] for each, rows in extracts.items()}
     if not spec.source.drop_duplicates:  # It keeps the first of a unit's like rows.
         fewer = {each: chance.sample(rows, len(rows)) for each, rows in fewer.items()}
@@ -48,17 +48,20 @@ def linking_checks(spec: Spec, period: Period) -> list[Check]:
     if sorted(str(row) for row in together if str(row[UNIT]) in stay) != sorted(map(str, apart)):
         return [Check(_NAME, False, "A unit's rows are linked in another way beside other units, or in another order.")]
     valued = sum(any(row[name] is not None for name in linked.links) for row in apart)
-    return [Check(_NAME, True, f"{valued} linked rows were the same without half the units, and in another order.")]
+    return [Check(_NAME, True, f"{valued} linked rows were the same without the other units, and in another order.")]
 
 
 def _made_up(spec: Spec, period: Period, chance: random.Random) -> list[dict[str, str]]:
-    days = [str(period.first_day + timedelta(day)) for day in _DAYS]
     texts = texts_to_try(spec, period)
     read = needs.of_columns(spec, spec.columns)
-    plain = {"date": days, "id": _IDS, "number": ["1", "40", "50000"]}
+    plain = {"id": _IDS, "number": ["1", "40", "50000"]}
     texts |= {name: plain[form] for name, form in read if form in plain and name in texts}
     texts |= {name: _UNITS for name, _ in needs.of_columns(spec, [spec.unit_name])}
-    return [{name: chance.choice(own) for name, own in texts.items()} for _ in range(_ROWS)]
+    dated, rows = [*(name for name, form in read if form == "date"), *needs.period_headers(spec)], []
+    for day in chance.choices(_DAYS, k=_ROWS):
+        days = [str(period.first_day + timedelta(day + later)) for later in (0, 1)]
+        rows.append({name: chance.choice(days if name in dated else own) for name, own in texts.items()})
+    return rows
 
 
 def _linked(spec: Spec, linked: Linked, period: Period, extracts: _Extracts) -> list[dict[str, object]]:
