@@ -42,7 +42,8 @@ budget:""",
 )
 OF_READMISSIONS = (
     "measure: pay\n        per: unit\n        statistics: [units, p50]",
-    "measure: back\n        per: row\n        statistics: [mean]",
+    "measure: back\n        per: row\n        statistics: [mean]\n"
+    "    indicators: {odds: {table: by_job, statistic: mean, ratio: {job: [01, 02]}}}",
 )
 
 
@@ -136,9 +137,12 @@ def test_readmissions_wait_for_the_next_extract_or_say_that_they_are_cut_short(r
     write_spec(tmp_path, READMISSIONS, OF_READMISSIONS)
     assert "also needs the rows of 2024Q3" in release("2024Q2").err
     assert release("2024Q1").code == 0
+    assert b"cut_short" not in home.public.get("wages/pay/2024Q1/r1/by_job.csv")
     assert home.ledger.charges("wages", "pay")[0].also_reads == (Period.parse("2024Q2"),)
 
     write_spec(tmp_path, READMISSIONS, OF_READMISSIONS, ("within_days", "cut_short: true, within_days"))
     assert release("2024Q2").code == 0
     assert home.ledger.charges("wages", "pay")[1].also_reads == ()
+    assert all("cut_short" in each for each in fetched(home, "pay", "by_job")["mean_flag"])
+    assert "cut_short" in fetched(home, "pay", "odds")["value_flag"][0]
     assert "It is cut short" in home.public.get("wages/pay/2024Q2/r1/datapackage.json").decode()

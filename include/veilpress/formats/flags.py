@@ -22,6 +22,10 @@ FLAGS = {
     "break": Flag(
         "definition changed", "The group's code changed its meaning, so do not compare it with earlier ones."
     ),
+    "cut_short": Flag(
+        "cut short",
+        "The records after the period were not read, so a count is too low, and a rate may be a little low.",
+    ),
 }
 
 

@@ -80,7 +80,7 @@ class Tables(Kind[TablesSpec]):
             arrays |= {f"limits.{name}": values for name, values in table.limits.items()}
             arrays |= {f"history.{name}": values for name, values in history.carried.items()}
             found |= {f"{plan.name}.{name}": values for name, values in arrays.items()}
-        figures = agreed(tables, population.gaps)
+        figures = agreed(tables, population.gaps | self.spec.linkage.gaps(self.spec.linked(self.spec.products)))
         del tables, table
         for plan in self._plans:
             found |= {f"{plan.name}.{name}": values for name, values in stored(plan, figures.pop(plan.name)).items()}
@@ -105,6 +105,7 @@ class Tables(Kind[TablesSpec]):
             passed_on: dict[str, Any] = {"names": names, "coverage": covers}
             passed_on |= {"broken": before.broken} if before else {}
             passed_on |= {"max_error": np.array(plan.table.max_error)} if plan.table.max_error else {}
+            passed_on |= {"follow_up_cut_short": np.array(True)} if plan.linked.is_cut_short else {}
             for part in PARTS:
                 passed_on |= {carried_as(plan, name, part): values for name, values in under(own, part).items()}
             passed_on |= {name: values for name, values in own.items() if name.startswith("history.")}

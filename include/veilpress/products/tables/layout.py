@@ -21,7 +21,9 @@ MODELLED = 0.5
 """A figure is `modelled` if more than this share of it is borrowed."""
 
 _ENDS = ("", "_low", "_high")
-_FLAG_TEXTS = [" ".join(flag for bit, flag in enumerate(FLAGS) if number >> bit & 1) or None for number in range(16)]
+_FLAG_TEXTS = [
+    " ".join(flag for bit, flag in enumerate(FLAGS) if number >> bit & 1) or None for number in range(2 ** len(FLAGS))
+]
 FLAG_MEANINGS = " ".join(f"{name}: {flag.meaning}" for name, flag in FLAGS.items())
 
 
@@ -80,6 +82,7 @@ def lay_out(
             (each.borrowed > MODELLED) | unchecked,
             np.isinf(each.high) & np.isfinite(each.low),
             broken,
+            plan.linked.is_cut_short,
         )
         columns[f"{shown}_flag"] = flag_column(*flags)
         descriptions[f"{shown}_flag"] = f"Empty, or cautions about {shown}. {FLAG_MEANINGS}"

@@ -16,6 +16,7 @@ from veilpress.products.tables.cube import Cube, Mask
 from veilpress.products.tables.knots import roundest
 from veilpress.spec.columns import Measure, UnitColumn
 from veilpress.spec.dataset import Spec
+from veilpress.spec.linkage import Linked
 from veilpress.spec.products.tables import COUNTS, WHOLE_COUNTS, TableSpec, TablesSpec
 
 Counted = Literal["units", "rows", "weighted"]
@@ -219,6 +220,10 @@ class TablePlan:
         """A row that lacks one of these is left out of the table."""
         table = self.table
         return frozenset(filter(None, (*table.columns_by(self.spec.columns), *table.measures, table.weight)))
+
+    @cached_property
+    def linked(self) -> Linked:
+        return self.spec.linkage.of(sorted(self.columns))
 
     @property
     def max_rows(self) -> int | None:

@@ -34,7 +34,7 @@ def lay_out(plan: IndicatorPlan, table: Table, rows: Integers, found: Operand, r
 
     whole = _adds_or_subtracts(plan) and plan.table.is_whole(spec.statistic)
     columns = [_column(np.where(empty, np.nan, each), whole) for each in (found.value, low, high)]
-    columns.append(flag_column(rough, modelled, at_least, found.broken > 0))
+    columns.append(flag_column(rough, modelled, at_least, found.broken > 0, found.cut_short > 0))
     figure, keys = figure_for(plan), plan.keys
     descriptions = {
         "value": meaning(plan, releases) + " The data files hold a fraction: 0.125 is 12.5%." * figure.percent,

@@ -37,6 +37,8 @@ class Operand:
     """Above 0 where a code has changed its meaning."""
     unchecked: Floats
     """Above 0 where version 0.1.0 measured a part of it."""
+    cut_short: Floats
+    """Above 0 where a part of it has that flag."""
 
     @classmethod
     def joined(cls, parts: Sequence["Operand"]) -> "Operand":
@@ -90,6 +92,7 @@ def added(terms: Operand, sum_of: Integers, common: Floats, limits: Range) -> Op
         total(terms.at_least),
         total(terms.broken),
         total(terms.unchecked),
+        total(terms.cut_short),
     )
 
 
@@ -117,5 +120,5 @@ def divided(top: Operand, bottom: Operand, correlation: Floats | float) -> Opera
 
 def cautions(first: Operand, second: Operand) -> Operand:
     """The first, with whatever calls for a flag in either."""
-    carried = ("lasting", "borrowed", "at_least", "broken", "unchecked")
+    carried = ("lasting", "borrowed", "at_least", "broken", "unchecked", "cut_short")
     return replace(first, **{name: np.maximum(getattr(first, name), getattr(second, name)) for name in carried})

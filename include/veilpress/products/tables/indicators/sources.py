@@ -67,6 +67,7 @@ class Source:
             np.isinf(figures.high) & np.isfinite(figures.low),
             self.carried.get("broken", False),
             unchecked,
+            self.carried.get("follow_up_cut_short", False),
         )
         found = Operand(*aligned(np.array(lines, np.float64), self.names, names))
         if covers is not None and (covered := self.coverage(names)) is not None:
