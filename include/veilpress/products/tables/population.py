@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from veilpress.mechanisms.tallies import Gaps, UnitRows
 from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.case_weights import CaseWeights
-from veilpress.products.tables.profile import Profile
+from veilpress.products.tables.outliers import find_outliers
+from veilpress.products.tables.profile import Outliers, Profile
 
 _COUNT_SD, _COUNT_SHARES = 40, (0.001, 0.02)
 """The noise that is wanted in the number of units, and the least and the most that it may take of the cost."""
@@ -28,6 +29,7 @@ class Population:
     gaps: frozenset[str]
     """The columns that some rows were seen to lack."""
     case_weights: Mapping[str, CaseWeights] = field(default_factory=dict)
+    outliers: Outliers | None = None
 
     @classmethod
     def survey(
@@ -36,14 +38,16 @@ class Population:
         """`columns` are those that some tables use and others do not. `weights` has each weight's upper bound."""
         answer = budget.ask(UnitRows(), 1.0, budget.share_for(_COUNT_SD, *_COUNT_SHARES))
         units, sizes, gaps = max(float(answer.values[0, 0]), answer.sd), None, frozenset[str]()
+        outliers = None
         if not row_is_unit:
             sizes = Profile.measure(budget, UnitRows(), budget.share_for(units / _PROFILE_UNITS, *_PROFILE_SHARES))
+            sizes, outliers = find_outliers(budget, sizes)
         if columns:
             answer = budget.ask(Gaps(columns), 1.0, _GAP_SHARE)
             found = answer.values[0] > _GAP_SURE * answer.sd
             gaps = frozenset(name for name, lacking in zip(columns, found, strict=True) if lacking)
         seen = {name: CaseWeights.survey(budget, name, most, units, row_is_unit) for name, most in weights.items()}
-        return cls(units, sizes, gaps, seen)
+        return cls(units, sizes, gaps, seen, outliers)
 
     @property
     def unevenness(self) -> float:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from veilpress.arrays import Floats
 from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.protocol import Noisy
 from veilpress.mechanisms.tallies import Lengths, Tally
 from veilpress.products.tables.budget import SubBudget
 
@@ -29,6 +31,26 @@ _UNSEEN_FALL = 0.4
 _OCTAVES = 10
 _LAST_UNIT = 0.5
 """The tail ends where fewer units than this are expected beyond it."""
+_OUTLIER_SIGNAL, _OUTLIER_SHARE = 7.0, 0.15
+"""The standard deviations by which outliers should stand out, and the most that this may take of the cost."""
+_OUTLIER_CLASSES, _OUTLIER_ODDS = (2, 4, 6), 0.25
+"""Over how many classes they may be spread, and the log odds against each class away from where they are expected."""
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """Units that are known to be far larger than the rest."""
+
+    units: float
+    most: float
+    """No length of theirs is greater."""
+    least: float = 0.0
+    """Nor less. With 0, a tally may give them lengths like any other unit's."""
+
+
+def histogram(budget: SubBudget, tally: Tally, ends: ArrayLike, share: float) -> Noisy:
+    edges = np.asarray(ends, np.float64) * (1 + 1e-6)  # A length that is meant to be on an edge stays below it.
+    return budget.measurer.ask(Lengths(tally=tally, edges=edges, spend=Spend(budget.take(share))))
 
 
 @dataclass(frozen=True)
@@ -39,11 +61,15 @@ class Profile:
     """The greatest length that stood out from the noise, or 0 if none did."""
 
     @classmethod
-    def measure(cls, budget: SubBudget, tally: Tally, share: float, usual: float = 1.0) -> "Profile":
+    def measure(
+        cls, budget: SubBudget, tally: Tally, share: float, usual: float = 1.0, outliers: Outliers | None = None
+    ) -> "Profile":
         """If the noise hides everything, the tail starts from the `usual` length."""
-        edges = LENGTHS[:-1] * (1 + 1e-6)  # A length that is meant to be on an edge stays below it.
-        answer = budget.measurer.ask(Lengths(tally=tally, edges=edges, spend=Spend(budget.take(share))))
-        return cls.denoised(answer.values, answer.sd, usual)
+        if outliers:
+            share = max(share, budget.share_for(outliers.units / _OUTLIER_SIGNAL, 0, _OUTLIER_SHARE))
+        answer = histogram(budget, tally, LENGTHS[:-1], share)
+        found = cls.denoised(answer.values, answer.sd, usual)
+        return found._with(outliers, answer.values, answer.sd) if outliers else found
 
     @classmethod
     def denoised(cls, counts: Floats, sd: float, usual: float = 1.0) -> "Profile":
@@ -61,6 +87,34 @@ class Profile:
         units[believed], units[sure] = counts[believed].clip(0), counts[sure]
         units[sure[-1] : top + 1] = counts[sure[-1] : top + 1].clip(0)
         return cls(_continued(units, top, _tail(counts, top, sd)), float(LENGTHS[top]))
+
+    def _with(self, outliers: Outliers, counts: Floats, sd: float) -> "Profile":
+        """With the outliers where they are likeliest, unless that is among the units that were seen.
+
+        Where the noise hides them they are taken to be as long as they can be, which widens the intervals most.
+        """
+        first, end = np.searchsorted(LENGTHS, [max(self.seen, outliers.least) * 1.01, outliers.most * 1.01])
+        unexplained, expected = counts - self.units, first if outliers.least else end - 1
+        best, place = -np.inf if outliers.least else -_OUTLIER_ODDS * _OUTLIER_CLASSES[-1], None
+        for width in _OUTLIER_CLASSES:
+            each = outliers.units / width
+            for start in range(first, end - width + 1):
+                odds = each * (unexplained[start : start + width].sum() - outliers.units / 2) / sd**2
+                odds -= _OUTLIER_ODDS * abs(start + width / 2 - expected)
+                if odds > best:
+                    best, place = odds, slice(start, start + width)
+        if place is None:
+            return self
+        units, shares = self.units.copy(), unexplained[place].clip(0) + sd / 2
+        units[place] += outliers.units * shares / shares.sum()
+        return Profile(units, float(LENGTHS[place.stop - 1]))
+
+    @property
+    def detached(self) -> float:
+        """The units that were seen beyond an empty octave, above the most common length."""
+        octaves = np.add.reduceat(self.units * (self.seen >= LENGTHS), np.arange(1, len(LENGTHS), 2))
+        tail = octaves[octaves.argmax() :]
+        return float(tail[(tail == 0).argmax() :].sum()) if (tail == 0).any() else 0.0
 
     def excess(self, power: int = 1) -> Floats:
         """For each of `LENGTHS` as a clip: the sum over the units of what is beyond it, to this power."""
