@@ -16,6 +16,7 @@ from veilpress.products.tables.counts import (
     borrowed_by_row,
     count_errors,
     is_lower_bound,
+    unseen_giant,
 )
 from veilpress.products.tables.errors import Errors, fieller, lasting, reach
 from veilpress.products.tables.figures import Figures, Spread, bounded
@@ -113,20 +114,15 @@ class Means:
 
     def mean(self, count: Floats) -> tuple[Figures, Floats]:
         """The rows' figures and each cell's mean, given a positive count for each cell."""
-        groups, cube, moments, window = self.setting.groups, self.setting.groups.cube, self.moments, self.moments.window
-        (least, most), origin = window.grid.measure.bounds, moments.origin
+        groups, cube, moments = self.setting.groups, self.setting.groups.cube, self.moments
+        (least, most), origin = moments.window.grid.measure.bounds, moments.origin
         top, bottom, variances = self._direct(origin)
         low, high = (origin + each for each in fieller(top, bottom, variances))
         size = np.maximum(groups.total(self._count), 1e-100)
         usual = origin + groups.total(self._count * (self._mean - origin)) / size
         direct = np.where(np.isfinite(low), origin + top / np.where(bottom > 0, bottom, 1), usual)
 
-        cells = np.flatnonzero(groups.measured & (groups.rows < cube.cells))
-        group, known = np.searchsorted(groups.nodes, groups.rows[cells]), window.excess(self.shrunk.mean) + self.shift
-        for end, further in ((low, np.minimum), (high, np.maximum)):
-            clamped = self.shrunk.mean.clip(window.low, window.high)
-            clamped[group] = (end[cells] - known[group]).clip(window.low[group], window.high[group])
-            end[cells] = further(end[cells], (window.unclamped(clamped) + self.shift)[group])
+        low, high = self._unclamped(low, np.minimum), self._unclamped(high, np.maximum)
 
         noise, bias = (each / size**2 for each in self.errors.times(self._count).total(groups))
         # An error in a group's count moves a roll-up's mean by as much as the two means differ.
@@ -153,6 +149,22 @@ class Means:
         fitted = additive(self.setting, sums, self._cells(count), leeway, limits, 0.0)
         return figures, (least + fitted.cells / count).clip(least, most)
 
+    def _unclamped(self, end: Floats, further: np.ufunc) -> Floats:
+        """An end of each row's mean, moved out by what clamping would have taken there. A roll-up has a mean window."""
+        groups, window = self.setting.groups, self.moments.window
+        if window.is_bounds:
+            return end
+        rows, size = groups.measured, groups.total(self._count)
+
+        def of_rows(of_groups: Floats) -> Floats:
+            return groups.total(self._count * of_groups)[rows] / size[rows]
+
+        mean, added = of_rows(self.shrunk.mean), of_rows(window.excess(self.shrunk.mean) + self.shift)
+        window = replace(window, low=of_rows(window.low), high=of_rows(window.high))
+        found, clamped = end.copy(), (end[rows] - added).clip(window.low, window.high)
+        found[rows] = further(end[rows], window.unclamped(clamped) + added - window.excess(mean))
+        return found
+
     def sum(self, cells: Floats, free: bool) -> Additive:
         """From the product of each cell's count and mean. Unless it is `free` of those, it stays that product."""
         setting, groups, (least, most) = self.setting, self.setting.groups, self.moments.window.grid.measure.bounds
@@ -169,8 +181,12 @@ class Means:
         limits = (0 if least >= 0 else -np.inf, 0 if most <= 0 else np.inf)
         tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
         allowed = Limits(groups.rows, (direct - tolerance).clip(*limits), (direct + tolerance).clip(*limits))
-        low, high = direct - below, direct + above
-        self._widen_saturated(low, high)
+        lower, higher = self._saturation()
+        low, high = direct - below - lower, direct + above + higher
+        if unseen := unseen_giant(setting, self.weights):
+            window = self.moments.window
+            low = direct - np.hypot(direct - low, unseen * min(window.low.min(), 0))
+            high = direct + np.hypot(high - direct, unseen * max(window.high.max(), 0))
         shared = (shared / np.maximum(np.maximum(far, above), 1e-100)).clip(0, 1) ** 2
         spread = Spread(direct, np.maximum(far, direct - low), high - direct, shared)
         direct, low, high = bounded(direct, low, high, *limits)
@@ -185,13 +201,15 @@ class Means:
             return fitted
         return Additive(replace(figures, value=groups.cube.roll(cells)[groups.rows]), cells, fitted.leeway)
 
-    def _widen_saturated(self, low: Floats, high: Floats) -> None:
-        """A cell whose mean may be at its window's end may have a sum well beyond what was measured."""
-        groups, moments, window = self.setting.groups, self.moments, self.moments.window
-        rows = np.flatnonzero(groups.measured & (groups.rows < groups.cube.cells))
-        group, known = np.searchsorted(groups.nodes, groups.rows[rows]), window.excess(self.shrunk.mean)
-        clamped = self.shrunk.mean - known
-        doubt = Z90 * np.sqrt(moments.variance_around(clamped)) / self.kept.mean
-        for end, sign in ((low, -1), (high, 1)):
-            mean = (clamped + sign * doubt).clip(window.low, window.high)
-            end[rows] += sign * (self._count * (sign * (window.unclamped(mean) - mean - known)).clip(0))[group]
+    def _saturation(self) -> list[Floats]:
+        """How much lower and higher each row's sum may be, since its mean may be at its window's end."""
+        groups, moments, count = self.setting.groups, self.moments, self._count
+        size, clamped = (
+            np.maximum(groups.total(count), 1e-100),
+            self.shrunk.mean - moments.window.excess(self.shrunk.mean),
+        )
+        doubt = Z90 * np.sqrt(groups.total(moments.variance_around(clamped) * (count / self.kept.mean) ** 2)) / size
+        top, bottom, _ = self._direct(0.0)
+        mean = np.where(bottom > size / 2, top / np.maximum(bottom, 1e-100), groups.total(count * self._mean) / size)
+        low, high = mean - doubt, mean + doubt
+        return [size * (low - self._unclamped(low, np.minimum)), size * (self._unclamped(high, np.maximum) - high)]

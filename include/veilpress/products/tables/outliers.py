@@ -39,6 +39,6 @@ def find_outliers(budget: SubBudget, sizes: Profile) -> tuple[Profile, Outliers 
         if count - expected > _CONFIRMED * variance**0.5:
             suspected = Outliers(count - expected / _TAIL_DOUBT, edge * _FURTHEST, edge)
             sizes = Profile.measure(budget, UnitRows(), share, outliers=suspected)
-            return sizes, Outliers(suspected.units, _BEYOND * sizes.seen)
+            return sizes, Outliers(suspected.units, sizes.seen)
     detached = sizes.detached
-    return sizes, Outliers(detached, edge) if detached else None
+    return sizes, Outliers(detached, sizes.seen) if detached else None

@@ -148,7 +148,8 @@ class Window:
             too_low = part._values(middle).clip(part.low[:, None], part.high[:, None]) @ self.shares < wanted
             low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
         found[open_] = (low + high) / 2
-        return found
+        least, most = self.grid.measure.bounds
+        return np.where(clamped <= self.low, least, np.where(clamped >= self.high, most, found))
 
     def centred(self, mean: Floats, half: Floats) -> Floats:
         """About where a range of this half width must be for the values, clamped to it, to average its middle."""
