@@ -87,8 +87,9 @@ def total(setting: Setting, weights: Weights, kept: Belief, best: Belief, borrow
     low = np.maximum(direct - far, np.minimum(floor, direct - Z90 * np.sqrt(noise)))
     tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
     limits = Limits(groups.rows, (direct - tolerance).clip(0), (direct + tolerance).clip(0))
-    spread = Spread(direct, far, far, (errors.shared(groups) / np.maximum(far, 1e-100)) ** 2)
-    direct, low, high = bounded(direct, low, direct + far, 0, np.inf)
+    above = np.hypot(far, unseen_giant(setting, weights))
+    spread = Spread(direct, far, above, (errors.shared(groups) / np.maximum(far, 1e-100)) ** 2)
+    direct, low, high = bounded(direct, low, direct + above, 0, np.inf)
     high[is_lower_bound(setting, weights, losses, whole)] = np.inf
     figures = Figures(direct, low, high, direct, lasting(noise, bias), borrowed_by_row(setting, borrowed), spread)
     leeway = np.sqrt(best.variance * (1 + growth) ** 2 + errors.bias)
@@ -141,6 +142,13 @@ def is_lower_bound(setting: Setting, weights: Weights, losses: Losses, whole: Fl
         return np.zeros(len(groups.rows), np.bool_)
     unseen = groups.total(whole * losses.share) * losses.unseen
     return _GIANTS * giant + 2 * unseen > _MATTERS * groups.total(whole)
+
+
+def unseen_giant(setting: Setting, weights: Weights) -> float:
+    """What one unit with `max_rows` rows would count for, where the sizes' heavy tail says that there may be one."""
+    if weights.weighting.counts.of == "units" or not (setting.max_rows and setting.population.giant):
+        return 0.0
+    return setting.max_rows * float(np.max(setting.scale))
 
 
 def additive(
