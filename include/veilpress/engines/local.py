@@ -90,7 +90,7 @@ def open_local(
             def cache_pieces(placed: tuple[pa.RecordBatch, int]) -> list[tuple[int, Cached[bytes]]]:
                 return [
                     (number, partitioned.put(piece))
-                    for number, piece in partition(*placed, shards, sample, sampling_key)
+                    for number, piece in partition(*placed, shards, layout, sample, sampling_key)
                 ]
 
             pieces: dict[int, list[Cached[bytes]]] = {number: [] for number in range(shards)}

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilpress.measure.rows import UNIT, Layout, Rows
+from veilpress.measure.rows import SAMPLED, UNIT, Layout, Rows
 from veilpress.measure.sampling import SamplingKey
 
 SHARD_ROWS = 2**19
@@ -29,14 +29,17 @@ def shards_for(rows: int, shard_rows: int = SHARD_ROWS) -> int:
 
 
 def partition(
-    batch: pa.RecordBatch, start: int, shards: int, sample: float, sampling_key: SamplingKey
+    batch: pa.RecordBatch, start: int, shards: int, layout: Layout, sample: float, sampling_key: SamplingKey
 ) -> Iterator[tuple[int, bytes]]:
     """Each shard's piece of the batch that begins at row `start` of the snapshot. Rows keep their order."""
     if UNIT not in batch.column_names:
         batch = batch.append_column(UNIT, pa.array(np.arange(start, start + len(batch))))
     shard = _shard_of(batch[UNIT], shards)
-    if sample < 1:
-        shard[~sampling_key.in_sample(sample, len(batch), start)] = shards
+    sampled = sampling_key.in_sample(sample, len(batch), start) if sample < 1 else np.ones(len(batch), np.bool_)
+    if layout.needs_every_row:
+        batch = batch.append_column(SAMPLED, pa.array(sampled))
+    else:
+        shard[~sampled] = shards
     ends = np.bincount(shard, minlength=shards)[:shards].cumsum()
     partitioned = batch.take(np.argsort(shard, kind="stable")[: ends[-1]])
     for number, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
@@ -50,6 +53,8 @@ def assemble(
     """One shard, from its pieces in the snapshot's order. `schema` is that of the batches that were partitioned."""
     if UNIT not in schema.names:
         schema = schema.append(pa.field(UNIT, pa.int64()))
+    if layout.needs_every_row:
+        schema = schema.append(pa.field(SAMPLED, pa.bool_()))
     table = pa.Table.from_batches([pa.ipc.read_record_batch(pa.py_buffer(piece), schema) for piece in pieces], schema)
     return Rows.from_arrow(table, layout, sampling_key.branch(f"shard {number}"))
 

@@ -70,7 +70,8 @@ def open_spark(
     def split(_: int, placed: Iterable[tuple[Part, int]]) -> Iterator[Piece]:
         for part, start in placed:
             for batch in part.open(private_store(private)).iter_batches(4 * shard_rows, columns=columns):
-                for number, piece in partition(batch.select(columns).cast(schema), start, shards, sample, sampling_key):
+                chosen = batch.select(columns).cast(schema)
+                for number, piece in partition(chosen, start, shards, layout, sample, sampling_key):
                     yield number, (start, piece)
                 start += len(batch)
 

@@ -24,6 +24,8 @@ from veilpress.spec.products.tables import TablesSpec
 
 UNIT = "_unit"
 """A snapshot's column of unit ids. Where each row is a unit there is none."""
+SAMPLED = "_sampled"
+"""The column that says which rows are in the sample, where the others are kept too."""
 
 T = TypeVar("T")
 
@@ -43,6 +45,8 @@ class Layout:
     """For a dimension of which a row may have several codes, the columns that hold them. Each is among `sizes`."""
     breadth: int = 1
     """The most cells of one table that a row can be in."""
+    needs_every_row: bool = False
+    """Rows outside the sample are kept and marked, since the median of some of a unit's rows is not that of all."""
 
     @classmethod
     def of(cls, spec: Spec, product: str) -> "Layout":
@@ -62,6 +66,7 @@ class Layout:
             tuple(name for name, each in spec.columns.items() if name in read and each.role == "weight"),
             several,
             max((most_cells_a_row(table.by, spec.columns) for table in tables), default=1),
+            spec.unit != "row" and any(table.measure and table.per == "unit" for table in tables),
         )
 
     @property
@@ -86,7 +91,7 @@ class Cache(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rows:
-    """One shard: some units, with all their sampled rows."""
+    """One shard: some units, with all their sampled rows, or with all their rows if the layout needs them."""
 
     unit: NDArray[np.int32]
     """Each row's unit, from 0 to `units` - 1."""
@@ -94,6 +99,8 @@ class Rows:
     columns: Mapping[str, NDArray[Any]]
     layout: Layout
     sampling_key: SamplingKey
+    left_out: NDArray[np.bool_] | None = None
+    """The rows that are not in the sample, if there are any."""
     _derived: Cache = field(default_factory=dict[Hashable, object])
 
     @classmethod
@@ -117,7 +124,8 @@ class Rows:
             if name in layout.case_weights:  # A row that stands for nobody is not raised to the lower bound.
                 usable &= values > 0
             columns[name] = np.where(usable, values.clip(low, high), np.nan)
-        return cls(unit, units, columns, layout, sampling_key)
+        left_out = ~table[SAMPLED].to_numpy() if SAMPLED in table.column_names else None
+        return cls(unit, units, columns, layout, sampling_key, left_out)
 
     def __len__(self) -> int:
         return len(self.unit)

@@ -29,7 +29,7 @@ class CellContributions:
     cell: Integers
     value: Floats
     rows: Integers
-    """How many rows stand behind each."""
+    """How many sampled rows stand behind each. A median is of all the rows."""
     case_weight: Floats | None = None
     """The sum of those rows' case weights, if they have any."""
 
@@ -113,7 +113,8 @@ def sizes_of(counts: EstimatedCounts, rows: Rows) -> Floats:
         return stands_for(made.rows, counts.sample)
     sizes = made.rows / counts.sample
     if counts.max_rows is not None:
-        in_table = np.bincount(rows.unit, complete_rows(counts.groups.grouping, rows)) / counts.sample
+        in_table = np.bincount(rows.unit, complete_rows(counts.groups.grouping, rows))
+        in_table = in_table / (counts.sample if rows.left_out is None else 1)
         sizes *= (counts.max_rows / np.maximum(in_table, counts.max_rows))[made.unit]
     return sizes if counts.of == "rows" else sizes * (made.weighted / made.rows)
 
@@ -130,7 +131,7 @@ def stands_for(sampled: NDArray[Any], sample: float) -> Floats:
     Good and Toulmin's series 1 − (−odds)^rows is unbiased. Below a sample of a half it diverges and is cut short.
     """
     odds = 1 / sample - 1
-    series = 1 - (-odds) ** np.arange(256.0) if odds < 1 else np.array([0, 1 + odds, 0, 1])
+    series = 1 - (-odds) ** np.arange(256.0) if odds <= 1 else np.array([0, 1 + odds, 0, 1])
     return np.asarray(series.take(sampled.astype(np.int64, copy=False), mode="clip"))
 
 
@@ -156,16 +157,25 @@ def _contributions(grouping: Grouping, rows: Rows) -> CellContributions:
     pair, row = placed(grouping, rows)
     value = rows.columns[grouping.measure][row] if grouping.measure else np.zeros(len(pair))
     case_weight = None if weights is None else weights[row].copy()  # It is sorted in place.
+    missed = np.zeros(len(pair), np.bool_) if rows.left_out is None else rows.left_out[row]
+    if grouping.per_row and missed.any():
+        pair, value, case_weight = pair[~missed], value[~missed], None if case_weight is None else case_weight[~missed]
+    elif case_weight is not None:
+        case_weight[missed] = 0
+    missed_pairs = pair[:0] if grouping.per_row else np.sort(pair[missed])
     pair, offset = sorted_together(pair, value - origin if origin else value, case_weight)
     if grouping.per_row:
         value, ones = offset.astype(np.float64) + origin, np.ones(len(pair), np.int64)
         return CellContributions(*quotient_and_rest(pair, cells), value, ones, case_weight)
     starts = run_starts(pair)
-    count = np.diff(starts, append=len(pair))
-    median = (offset[starts + (count - 1) // 2].astype(np.float64) + offset[starts + count // 2]) / 2
+    count, pair = np.diff(starts, append=len(pair)), pair[starts]
+    sampled = count - np.bincount(np.searchsorted(pair, missed_pairs), minlength=len(pair))
+    kept = sampled > 0 if len(missed_pairs) else slice(None)
     if case_weight is not None:
-        case_weight = np.bincount(np.arange(len(starts)).repeat(count), case_weight).astype(np.float64)
-    return CellContributions(*quotient_and_rest(pair[starts], cells), median + origin, count, case_weight)
+        case_weight = np.bincount(np.arange(len(starts)).repeat(count), case_weight).astype(np.float64)[kept]
+    starts, count = starts[kept], count[kept]
+    median = (offset[starts + (count - 1) // 2].astype(np.float64) + offset[starts + count // 2]) / 2
+    return CellContributions(*quotient_and_rest(pair[kept], cells), median + origin, sampled[kept], case_weight)
 
 
 def _pairs(groups: TableGroups, rows: Rows) -> Pairs:

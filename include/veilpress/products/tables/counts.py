@@ -23,7 +23,7 @@ from veilpress.products.tables.weights import Weights
 ROLL_UP_TOLERANCE = 0.4
 """How many standard deviations of its noise a total may be moved from its direct estimate by shrinking its cells."""
 _UNSEEN_UNITS = 0.15
-"""The error of `stands_for` below a sample of a half, as a share of a count, for each 1 of the odds' logarithm."""
+"""The error of `stands_for` below a sample of a half, as a share of a count, for each 1 of −log(sample)."""
 _UNLIKE_BY_BIN = 0.5
 """How far a bin's growth may be from its group's, as a share of that: in all groups, and by half as much in one."""
 _GIANTS, _MATTERS = 5.0, 0.1
@@ -82,8 +82,8 @@ def total(setting: Setting, weights: Weights, kept: Belief, best: Belief, borrow
     direct, (noise, bias) = groups.total(kept.mean + best.mean * growth), errors.total(groups)
     far = reach(noise, bias)
     # Nothing that was lost can make a count lower than what was kept.
-    sampling = setting.sampling * whole + (_unseen_units(setting, weights) * whole) ** 2
-    floor = groups.total(kept.mean) - Z90 * np.sqrt(groups.total(kept.variance + sampling))
+    unseen = _unseen_units(setting, weights) * groups.total(whole)
+    floor = groups.total(kept.mean) - reach(groups.total(kept.variance + setting.sampling * whole), unseen**2)
     low = np.maximum(direct - far, np.minimum(floor, direct - Z90 * np.sqrt(noise)))
     tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
     limits = Limits(groups.rows, (direct - tolerance).clip(0), (direct + tolerance).clip(0))
@@ -181,4 +181,4 @@ def _binning(weights: Weights, cuts: Floats) -> Binning:
 
 def _unseen_units(setting: Setting, weights: Weights) -> float:
     missed = setting.odds > 1 and setting.population.sizes is not None and weights.weighting.counts.of == "units"
-    return _UNSEEN_UNITS * float(np.log(setting.odds)) if missed else 0.0
+    return _UNSEEN_UNITS * float(-np.log(setting.sample)) if missed else 0.0

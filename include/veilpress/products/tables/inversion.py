@@ -31,8 +31,6 @@ _STRICTER = ((0.5, 1.5), (Z90, 2.6))
 """The critical value, by the noise's reach over the share that lies beyond the quantile."""
 _FAR = (0.06, 0.2)
 """The share of a cell between its median and the nearest measured knot from which that is far, in part and in full."""
-_SAMPLED_MEDIAN = 0.1
-"""How far z moves because a unit's median is of its sampled rows, for each share of rows that is left out."""
 _WITHIN_BIN, _HEAP = 0.7, 0.05
 """Nothing is measured inside a bin of the grid, so an interval reaches this much of one to each side, at least. It
 takes in all of a bin that has more than the second share of the row, which may be a heap anywhere inside."""
@@ -53,7 +51,6 @@ class Inversion:
     losses: Losses
     shifts: list[tuple[Floats, Errors]]
     """Of the location and the log scale, by the lost contributions."""
-    by_medians: bool
     """Whether a contribution is the median of several rows."""
 
     def figures(self, shares: Floats) -> list[Figures]:
@@ -121,7 +118,6 @@ class Inversion:
         moved, whole = ndtr(z), count[:, None]
         slope, squared = whole * density(z), near**2
         count_noise, count_bias = growth**2 * direct.count_noise, self.losses.errors.bias[part] * kept**2
-        medians = _SAMPLED_MEDIAN * (1 - setting.sample) * self.by_medians
 
         terms = np.empty((_BETWEEN + 1, *best.shape))
         terms[_BEST] = whole * moved
@@ -135,7 +131,7 @@ class Inversion:
         terms[_SHARED_NOISE] = slope * np.sqrt(
             at_location.shared_noise[:, None] ** 2 + at_scale.shared_noise[:, None] ** 2 * squared
         )
-        shared = at_location.shared_bias[:, None] ** 2 + (at_scale.shared_bias[:, None] ** 2 / 2 + medians**2) * squared
+        shared = at_location.shared_bias[:, None] ** 2 + at_scale.shared_bias[:, None] ** 2 / 2 * squared
         terms[_SHARED_BIAS], terms[_BETWEEN] = slope * np.sqrt(shared), growth[:, None] * np.sqrt(direct.between)
         return terms, np.stack([count, growth * direct.count, count_noise, count_bias, growth**2 * self.floor[part]])
 

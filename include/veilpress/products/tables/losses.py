@@ -129,9 +129,10 @@ class LossRounds:
         assert weights.profile is not None
         enough = _POOLED_NOISE * (weights.size @ weights.weight) / weights.profile.largest
         most = float(np.clip(weights.lost * (for_counts + _FOR_OTHERS) / 2, *_POOLED_SHARES))
-        budget = budget.part(budget.share_for(enough, _POOLED_SHARES[0], most))
+        share, outliers = budget.share_for(enough, _POOLED_SHARES[0], most), setting.population.outliers
         tally = Lost(weighting, Binning(np.zeros((len(ones), 0)), whole_code(np.eye(1))))
-        profile = Profile.measure(budget, tally, _PROFILE_SHARE, weights.clip)
+        profile = Profile.measure(budget, tally, _PROFILE_SHARE * share, weights.clip, outliers)
+        budget = budget.part(max((1 - _PROFILE_SHARE) * share, outliers.share(budget) if outliers else 0))
         if not profile.seen:  # Few units lose anything, and the tail of all the lengths says more about them.
             profile = _beyond(weights.profile, weights.clip)
         clip = profile.best((budget.sd() * LENGTHS) ** 2 + profile.excess() ** 2)

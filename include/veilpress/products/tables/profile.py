@@ -47,6 +47,10 @@ class Outliers:
     least: float = 0.0
     """Nor less. With 0, a tally may give them lengths like any other unit's."""
 
+    def share(self, budget: SubBudget) -> float:
+        """What a round needs of the budget, to show them."""
+        return budget.share_for(self.units / _OUTLIER_SIGNAL, 0, _OUTLIER_SHARE)
+
 
 def histogram(budget: SubBudget, tally: Tally, ends: ArrayLike, share: float) -> Noisy:
     edges = np.asarray(ends, np.float64) * (1 + 1e-6)  # A length that is meant to be on an edge stays below it.
@@ -66,7 +70,7 @@ class Profile:
     ) -> "Profile":
         """If the noise hides everything, the tail starts from the `usual` length."""
         if outliers:
-            share = max(share, budget.share_for(outliers.units / _OUTLIER_SIGNAL, 0, _OUTLIER_SHARE))
+            share = max(share, outliers.share(budget))
         answer = histogram(budget, tally, LENGTHS[:-1], share)
         found = cls.denoised(answer.values, answer.sd, usual)
         return found._with(outliers, answer.values, answer.sd) if outliers else found

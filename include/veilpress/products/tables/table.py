@@ -210,8 +210,7 @@ class _Rounds:
         shifts = [(0 * losses.growth, Errors.of_noise(0 * losses.growth))] * 2
         if for_shifts:
             shifts = measure_shifts(for_shifts, weights, grid, fitted.curves, losses)
-        by_medians = not weights.weighting.counts.groups.grouping.per_row
-        inversion = Inversion(setting, grid, fitted.curves, fitted.pooling, fitted.floor, losses, shifts, by_medians)
+        inversion = Inversion(setting, grid, fitted.curves, fitted.pooling, fitted.floor, losses, shifts)
         figures = inversion.figures(np.array(levels))
         found.quantiles = {name: figures[levels.index(level)] for name, level in plan.table.quantiles.items()}
 
