@@ -82,7 +82,7 @@ def total(setting: Setting, weights: Weights, kept: Belief, best: Belief, borrow
     direct, (noise, bias) = groups.total(kept.mean + best.mean * growth), errors.total(groups)
     far = reach(noise, bias)
     # Nothing that was lost can make a count lower than what was kept.
-    unseen = _unseen_units(setting, weights) * groups.total(whole)
+    unseen = unseen_units(setting, weights) * groups.total(whole)
     floor = groups.total(kept.mean) - reach(groups.total(kept.variance + setting.sampling * whole), unseen**2)
     low = np.maximum(direct - far, np.minimum(floor, direct - Z90 * np.sqrt(noise)))
     tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
@@ -131,7 +131,7 @@ def histogram(
 def count_errors(setting: Setting, weights: Weights, kept: Floats, losses: Losses) -> Errors:
     """What sampling and the clip leave in each group's count."""
     whole = kept * (1 + losses.growth)
-    sampling = Errors(setting.sampling * whole, 0 * whole, 0 * whole, _unseen_units(setting, weights) * whole)
+    sampling = Errors(setting.sampling * whole, 0 * whole, 0 * whole, unseen_units(setting, weights) * whole)
     return losses.errors.times(kept) + sampling
 
 
@@ -179,6 +179,6 @@ def _binning(weights: Weights, cuts: Floats) -> Binning:
     return Binning(np.tile(cuts, (len(weights.weight), 1)), whole_code(np.eye(len(cuts) + 1)))
 
 
-def _unseen_units(setting: Setting, weights: Weights) -> float:
+def unseen_units(setting: Setting, weights: Weights) -> float:
     missed = setting.odds > 1 and setting.population.sizes is not None and weights.weighting.counts.of == "units"
     return _UNSEEN_UNITS * float(-np.log(setting.sample)) if missed else 0.0

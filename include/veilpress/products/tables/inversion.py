@@ -51,7 +51,6 @@ class Inversion:
     losses: Losses
     shifts: list[tuple[Floats, Errors]]
     """Of the location and the log scale, by the lost contributions."""
-    """Whether a contribution is the median of several rows."""
 
     def figures(self, shares: Floats) -> list[Figures]:
         groups, first = (

@@ -17,6 +17,7 @@ from veilpress.products.tables.counts import (
     count_errors,
     is_lower_bound,
     unseen_giant,
+    unseen_units,
 )
 from veilpress.products.tables.errors import Errors, fieller, lasting, reach
 from veilpress.products.tables.figures import Figures, Spread, bounded
@@ -177,16 +178,17 @@ class Means:
         shared, below = np.hypot(errors.shared(groups), np.maximum(*self._tails())), far
         if least >= 0:  # Nothing that was lost can make a sum lower than what was kept.
             lost = groups.total(self.kept.mean * self.losses.growth * self._mean)
-            below = np.minimum(below, lost + Z90 * np.sqrt(noise))
+            unseen = unseen_units(setting, self.weights) * np.abs(direct)
+            below = np.minimum(below, lost + reach(noise, unseen**2))
         limits = (0 if least >= 0 else -np.inf, 0 if most <= 0 else np.inf)
         tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
         allowed = Limits(groups.rows, (direct - tolerance).clip(*limits), (direct + tolerance).clip(*limits))
         lower, higher = self._saturation()
         low, high = direct - below - lower, direct + above + higher
-        if unseen := unseen_giant(setting, self.weights):
+        if giant := unseen_giant(setting, self.weights):
             window = self.moments.window
-            low = direct - np.hypot(direct - low, unseen * min(window.low.min(), 0))
-            high = direct + np.hypot(high - direct, unseen * max(window.high.max(), 0))
+            low = direct - np.hypot(direct - low, giant * min(window.low.min(), 0))
+            high = direct + np.hypot(high - direct, giant * max(window.high.max(), 0))
         shared = (shared / np.maximum(np.maximum(far, above), 1e-100)).clip(0, 1) ** 2
         spread = Spread(direct, np.maximum(far, direct - low), high - direct, shared)
         direct, low, high = bounded(direct, low, high, *limits)

@@ -33,6 +33,8 @@ _LAST_UNIT = 0.5
 """The tail ends where fewer units than this are expected beyond it."""
 _OUTLIER_SIGNAL, _OUTLIER_SHARE = 7.0, 0.15
 """The standard deviations by which outliers should stand out, and the most that this may take of the cost."""
+_OUTLIERS_MATTER, _OUTLIERS_KEPT = 0.03, 2**-0.5
+"""If they have this share of a table's count, the clip is at least the second share of their median length."""
 _OUTLIER_CLASSES, _OUTLIER_ODDS = (2, 4, 6), 0.25
 """Over how many classes they may be spread, and the log odds against each class away from where they are expected."""
 
@@ -112,6 +114,15 @@ class Profile:
         units, shares = self.units.copy(), unexplained[place].clip(0) + sd / 2
         units[place] += outliers.units * shares / shares.sum()
         return Profile(units, float(LENGTHS[place.stop - 1]))
+
+    def least_clip(self, outliers: Outliers | None, power: float) -> float:
+        """Outliers are unlike other units and may all be in one group, so what a clip took of them could not be put
+        back by what the groups have in common. They must be kept nearly whole, unless they count for little."""
+        if outliers is None:
+            return 0.0
+        above = np.cumsum(self.units[::-1])[::-1]
+        length = float(LENGTHS[max(int((above >= outliers.units / 2).sum()) - 1, 0)])
+        return _OUTLIERS_KEPT * length * (outliers.units * length**power > _OUTLIERS_MATTER * self.moment(power))
 
     @property
     def detached(self) -> float:
