@@ -25,12 +25,14 @@ _FURTHEST = 2.0**10
 """Outliers are looked for up to this many times the usual sizes."""
 
 
-def find_outliers(budget: SubBudget, sizes: Profile) -> tuple[Profile, Outliers | None]:
-    """The units' sizes with the outliers among them, and those."""
-    if not sizes.seen:
+def measure_sizes(budget: SubBudget, share: float) -> tuple[Profile, Outliers | None]:
+    """The units by their rows, from a histogram that takes this share, and the outliers among them."""
+    answer = histogram(budget, UnitRows(), LENGTHS[:-1], share)
+    sizes, usual = Profile.denoised(answer.values, answer.sd), Profile.usual(answer.values, answer.sd)
+    if not usual.seen:
         return sizes, None
-    edge, share = _BEYOND * sizes.seen, budget.share_for(sizes.moment(0) / _UNITS, *_SHARES)
-    expected = _TAIL_DOUBT * float(sizes.units[edge * 1.01 < LENGTHS].sum())
+    edge, share = _BEYOND * usual.seen, budget.share_for(usual.moment(0) / _UNITS, *_SHARES)
+    expected = _TAIL_DOUBT * float(usual.units[edge * 1.01 < LENGTHS].sum())
     first = histogram(budget, UnitRows(), [edge], share)
     if first.values[1] - expected > _SUSPECTED * first.sd:
         second = histogram(budget, UnitRows(), [edge], _SECOND_COUNT * share)
@@ -40,5 +42,4 @@ def find_outliers(budget: SubBudget, sizes: Profile) -> tuple[Profile, Outliers 
             suspected = Outliers(count - expected / _TAIL_DOUBT, edge * _FURTHEST, edge)
             sizes = Profile.measure(budget, UnitRows(), share, outliers=suspected)
             return sizes, Outliers(suspected.units, sizes.seen)
-    detached = sizes.detached
-    return sizes, Outliers(detached, sizes.seen) if detached else None
+    return sizes, None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from veilpress.mechanisms.tallies import Gaps, UnitRows
 from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.case_weights import CaseWeights
-from veilpress.products.tables.outliers import find_outliers
+from veilpress.products.tables.outliers import measure_sizes
 from veilpress.products.tables.profile import Outliers, Profile
 
 _COUNT_SD, _COUNT_SHARES = 40, (0.001, 0.02)
@@ -40,8 +40,7 @@ class Population:
         units, sizes, gaps = max(float(answer.values[0, 0]), answer.sd), None, frozenset[str]()
         outliers = None
         if not row_is_unit:
-            sizes = Profile.measure(budget, UnitRows(), budget.share_for(units / _PROFILE_UNITS, *_PROFILE_SHARES))
-            sizes, outliers = find_outliers(budget, sizes)
+            sizes, outliers = measure_sizes(budget, budget.share_for(units / _PROFILE_UNITS, *_PROFILE_SHARES))
         if columns:
             answer = budget.ask(Gaps(columns), 1.0, _GAP_SHARE)
             found = answer.values[0] > _GAP_SURE * answer.sd

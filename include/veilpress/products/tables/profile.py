@@ -94,11 +94,21 @@ class Profile:
         units[sure[-1] : top + 1] = counts[sure[-1] : top + 1].clip(0)
         return cls(_continued(units, top, _tail(counts, top, sd)), float(LENGTHS[top]))
 
+    @classmethod
+    def usual(cls, counts: Floats, sd: float) -> "Profile":
+        """Without the units that lie beyond the first octave, above the fullest, that does not stand out."""
+        found, octaves = cls.denoised(counts, sd), np.add.reduceat(counts, np.arange(1, len(counts), 2))
+        fullest = int(octaves.argmax())
+        end = 2 * (fullest + int((octaves[fullest:] < _NEXT_OCTAVE * np.sqrt(2) * sd).argmax())) + 1
+        return cls.denoised(counts * (np.arange(len(counts)) < end + 2), sd) if found.seen > LENGTHS[end] else found
+
     def _with(self, outliers: Outliers, counts: Floats, sd: float) -> "Profile":
         """With the outliers where they are likeliest, unless that is among the units that were seen.
 
         Where the noise hides them they are taken to be as long as they can be, which widens the intervals most.
         """
+        if self.seen > outliers.least > 0:
+            return self
         first, end = np.searchsorted(LENGTHS, [max(self.seen, outliers.least) * 1.01, outliers.most * 1.01])
         unexplained, expected = counts - self.units, first if outliers.least else end - 1
         best, place = -np.inf if outliers.least else -_OUTLIER_ODDS * _OUTLIER_CLASSES[-1], None
@@ -123,13 +133,6 @@ class Profile:
         above = np.cumsum(self.units[::-1])[::-1]
         length = float(LENGTHS[max(int((above >= outliers.units / 2).sum()) - 1, 0)])
         return _OUTLIERS_KEPT * length * (outliers.units * length**power > _OUTLIERS_MATTER * self.moment(power))
-
-    @property
-    def detached(self) -> float:
-        """The units that were seen beyond an empty octave, above the most common length."""
-        octaves = np.add.reduceat(self.units * (self.seen >= LENGTHS), np.arange(1, len(LENGTHS), 2))
-        tail = octaves[octaves.argmax() :]
-        return float(tail[(tail == 0).argmax() :].sum()) if (tail == 0).any() else 0.0
 
     def excess(self, power: int = 1) -> Floats:
         """For each of `LENGTHS` as a clip: the sum over the units of what is beyond it, to this power."""

@@ -124,14 +124,16 @@ def choose_weights(
         share = budget.share_for(population.units / _PROFILE_UNITS, *_PROFILE_SHARES)
         # In the survey a unit that is in k cells counts for √k in all, which is its length here.
         usual = np.clip(size.sum() / population.units, 1, len(groups) ** 0.5) if of == "units" else 1.0
-        profile = Profile.measure(budget, counts(priority / typical), share, float(usual))
+        if (outliers := population.outliers) and of == "units":
+            outliers = replace(outliers, most=2 * min(outliers.most, len(groups)) ** 0.5)
+        profile = Profile.measure(budget, counts(priority / typical), share, float(usual), outliers)
         power = _POWERS[of] if setting.needs_clip else 1.0
         size = size * max(0 if setting.case_weights and profile.seen else 1, profile.moment(power) / size.sum())
         kept = profile.kept(power)
         wanted = np.isin(groups.nodes, groups.rows[groups.measured])
         uses = [replace(use, drift=np.interp(setting.by_case_weight, (0, 1), (use.drift, _CASE_DRIFT))) for use in uses]
         errors = [use.share * _error(profile, kept, size, wanted, budget.sd(use.share), use) for use in uses]
-        clip = profile.best(np.sum(errors, axis=0))
+        clip = max(profile.best(np.sum(errors, axis=0)), profile.least_clip(outliers, power))
         lost = 1 - float(np.interp(clip, LENGTHS, kept))
     # A whole contribution is a whole number of steps, so one that the clip leaves alone is counted exactly.
     weight = np.maximum(np.floor(priority / typical * BOUND / clip), _LEAST_STEPS) * clip / BOUND
