@@ -113,7 +113,7 @@ def test_pooling_gives_each_cell_what_least_squares_on_the_others_would(rng):
     job, site = np.divmod(np.arange(48), 4)
     observed = rng.normal(0, 1, 12)[job] + rng.normal(0, 1, 4)[site] + rng.normal(0, 0.05, 48)
     history = History(TablePlan(SPEC, SPEC.products["pay"], "pay"), {}, 1)
-    setting = Setting(None, None, EVERY, None, 1.0, 0, None, True, history)
+    setting = Setting(None, None, EVERY, None, 1.0, 0, None, True, history, needs_clip=True)
     prior = Pooling(setting, "", 1).prior(observed[None], np.full((1, 48), 0.05**2), np.zeros((1, 48)), sweeps=200)
     design = np.hstack([np.eye(12)[job], np.eye(4)[site]])
     others = [
