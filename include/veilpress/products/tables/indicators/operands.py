@@ -7,6 +7,7 @@ import numpy as np
 
 from veilpress.arrays import Floats, Integers
 from veilpress.products.quotients import Interval, quotient
+from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.figures import bounded
 
 Range = tuple[float, float]
@@ -67,7 +68,7 @@ class Operand:
 def added(terms: Operand, sum_of: Integers, common: Floats, limits: Range) -> Operand:
     """Each term goes into the sum with the number in `sum_of`. The `common` share of its error is in the others too."""
 
-    def total(values: Floats) -> Floats:
+    def total(values: Floats | Mask) -> Floats:
         return np.bincount(sum_of, values).astype(np.float64)
 
     def reach(of_term: Floats) -> Floats:
@@ -75,9 +76,12 @@ def added(terms: Operand, sum_of: Integers, common: Floats, limits: Range) -> Op
 
     centre, below, above = total(terms.centre), reach(terms.below), reach(terms.above)
     _, low, high = bounded(centre, centre - below, centre + above, *limits)
-    # Adding up the ends themselves takes every error to be common, and knows of the ends that are certain or open.
+    # The ends' own sum takes every error to be common, and knows what is certain or open. But once a limit has cut
+    # some of them off, it would miss whenever any one term does.
     least, most = total(terms.low), total(terms.high)
-    low, high = (np.where(np.isinf(own), own, end.clip(least, most)) for own, end in ((least, low), (most, high)))
+    low = np.where(np.isinf(least), least, np.where(total(terms.low <= limits[0]), low, np.maximum(low, least)))
+    high = np.where(np.isinf(most), most, np.where(total(terms.high >= limits[1]), high, np.minimum(high, most)))
+    low, high = np.minimum(low, high), np.maximum(low, high)
     squared, size = np.maximum(above**2, 1e-300), np.abs(terms.value)
     return Operand(
         total(terms.value),

@@ -17,6 +17,8 @@ from veilpress.products.tables.plan import TablePlan
 _IN_A_CONTRAST = 0.5
 """The correlation of the errors that two rows share. Their cause is one, but it may well bear harder on the one group,
 and a contrast must not count on it cancelling. Tuned on the calibration benchmark."""
+_OWN_BIAS_STAYS = 0.5
+"""The correlation of a row's own bias between periods, as for a change."""
 
 
 @dataclass(frozen=True)
@@ -136,11 +138,11 @@ class Working:
 
 
 def _over_periods(parts: Sequence[Operand], limits: Range) -> Operand:
-    """Noise is new in each period. A bias comes from units that mostly stay, and is taken to be the same in all."""
+    """Noise is new in each period. What all rows share is taken to be the same in every period too."""
     if len(parts) == 1:
         return parts[0]
     terms, rows = Operand.joined(parts), np.tile(np.arange(len(parts[0].value)), len(parts))
-    return added(terms, rows, np.maximum(terms.lasting, terms.shared), limits)
+    return added(terms, rows, terms.shared + _OWN_BIAS_STAYS * (terms.lasting - terms.shared).clip(0), limits)
 
 
 def _share(part: Operand, whole: Operand, bins: int) -> Operand:
