@@ -79,7 +79,8 @@ def _die_after_write(number):
 
         return run
 
-    for owner, name in [(FolderStore, "_write"), (S3Store, "_write"), (DefaultDialect, "do_commit")]:
+    in_folders = [(FolderStore, name) for name in ("put", "create", "swap")]
+    for owner, name in [*in_folders, (S3Store, "_write"), (DefaultDialect, "do_commit")]:
         setattr(owner, name, counted(getattr(owner, name)))
 
 

@@ -27,7 +27,7 @@ class FailingStore(FolderStore):
 
     def swap(self, key, expected, content):
         if self.lands:
-            super().swap(key, expected, content)
+            FolderStore(self.root).swap(key, expected, content)
         raise UnavailableError("The store did not answer.")
 
 

@@ -14,7 +14,7 @@ def _surveyed(tmp_path_factory):
     initialise(home)
     for product in spec.products:
         release(home, spec, 2020, product)
-    return home.folder
+    return home.folder.rename(folder / "kept")  # A store that is still at its first place cannot be given up.
 
 
 @pytest.fixture

@@ -75,6 +75,39 @@ def test_checking_an_extract_makes_no_secret_in_place_of_a_lost_one(home, survey
     assert home.private.keys("secrets/") == []
 
 
+@pytest.mark.parametrize("role", ["private", "public", "restricted"])
+def test_a_store_cannot_be_given_up_while_it_is_where_the_ledger_knew_it(home, veilpress, tmp_path, monkeypatch, role):
+    known, typo = tmp_path / "known", tmp_path / "typo"
+    assert veilpress("move", role, known).code == 0
+    monkeypatch.setenv(variable(role), str(typo))
+    refused = veilpress("ledger", "rebuild", "--lost", role)
+    assert (refused.code, f"it is still at {known}" in refused.err, typo.exists()) == (4, True, False)
+
+
+def test_a_store_that_replaces_a_lost_one_is_known_by_its_new_place(home, veilpress, tmp_path, monkeypatch):
+    shutil.rmtree(home.folder / "private")
+    monkeypatch.setenv(variable("private"), str(tmp_path / "new"))
+    assert veilpress("ledger", "rebuild", "--lost", "private").code == 0
+    assert home.ledger.identity().stores["private"] == str(tmp_path / "new")
+
+
+def test_swapped_stores_are_not_taken_for_empty_ones(home, veilpress, monkeypatch):
+    """The journal and new secrets would go where anyone can read them."""
+    before = files_in(home.folder / "public")
+    monkeypatch.setenv(variable("private"), home.public.url())
+    monkeypatch.setenv(variable("public"), home.private.url())
+    refused = veilpress("ledger", "rebuild", "--lost", "private", "--lost", "public")
+    assert (refused.code, "is a public store" in refused.err) == (4, True)
+    assert files_in(home.folder / "public") == before
+
+
+def test_a_damaged_key_has_the_way_out_of_a_lost_one(home, veilpress):
+    (key := home.folder / "keys" / "release.key").write_text("")
+    assert 'take it away and run "veilpress ledger rebuild --lost key"' in veilpress("doctor").out
+    key.unlink()
+    assert veilpress("ledger", "rebuild", "--lost", "key").code == 0
+
+
 def test_lost_secrets_are_given_up_only_by_name_and_the_cost_is_said(home, survey, veilpress):
     shutil.rmtree(home.private.url("secrets"))
     assert "--lost secrets" in veilpress("ledger", "rebuild").err

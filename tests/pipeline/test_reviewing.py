@@ -156,7 +156,10 @@ def test_a_dry_run_of_a_range_compares_each_period_with_the_one_before(spec, cha
     assert "Compared with 2024Q2" in dry_run("2024Q2..2024Q3").err
 
 
-@pytest.mark.parametrize(("period", "said"), [("2004Q3", "2004Q3 is far from"), ("2024Q3", "2024Q2 is skipped")])
+@pytest.mark.parametrize(
+    ("period", "said"),
+    [("2004Q3", "2004Q3 is far from"), ("2024Q3", "2024Q2 is skipped"), ("2023Q2", "2023Q3 is skipped")],
+)
 def test_an_odd_period_is_warned_of(spec, charged, dry_run, period, said):
     charged("2024Q1")
     write_extracts(spec.parent, period)

@@ -78,6 +78,8 @@ MISTAKES = {
     'share of a code of "region"': lambda rows: rows | {"region": np.where(rows["firm"] % 4, "east", rows["region"])},
     "source.where drops": lambda rows: renamed(rows, "status", "temp", "temporary"),
     'median of "pay"': lambda rows: rows | {"pay": rows["pay"] * 1.25},
+    'spread of "pay"': lambda rows: rows | {"pay": rows["pay"] * np.where(rows["region"] == "south", 100, 1)},
+    'spread of "nights"': lambda rows: rows | {"nights": np.full_like(rows["nights"], 2)},
     'zeros in "pay"': lambda rows: rows | {"pay": rows["pay"] * (rows["firm"] % 10 > 0)},
     'without a value in "pay"': lambda rows: rows | {"pay": np.where(rows["firm"] % 10, rows["pay"], np.nan)},
     'rate of "ill"': lambda rows: rows | {"absent": np.where(rows["firm"] % 5, "no", rows["absent"])},

@@ -24,6 +24,7 @@ from veilpress.publish.restoring import check_whole
 from veilpress.signing.keys import PUBLIC_FILE, SECRET_FILE
 from veilpress.stores.arrays import read_arrays
 from veilpress.stores.folder import FolderStore
+from veilpress.validate.summary import Summary
 
 _CLOCK_TOLERANCE = timedelta(minutes=15)
 """S3 refuses a request whose time is further off than this."""
@@ -138,7 +139,15 @@ def _history(home: Home, notes: Notes) -> str:
         read_arrays(home.private, key, "Restore it from a back-up, or delete it: no later release then builds on it.")
     for key in (footprints := home.private.keys("microdata/footprints/")):
         read_arrays(home.private, key)
-    return f"What later releases build on can be read. Files: {len(keys) + len(footprints)}."
+    for key in (summaries := home.private.keys("summaries/")):
+        try:
+            Summary.parse(home.private.get(key) or b"")
+        except ValueError:
+            raise UsageError(
+                f"{home.private.url(key)} is damaged, so no extract is compared with that period's. Restore it from a "
+                "back-up, or delete it and run that period's release again with the same file, which costs nothing."
+            ) from None
+    return f"What later releases build on can be read. Files: {len(keys) + len(footprints) + len(summaries)}."
 
 
 def _clock(home: Home, notes: Notes) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from veilpress.charge.copies import journal_key
-from veilpress.charge.identity import LABEL, label, not_the_store, read_label
+from veilpress.charge.identity import LABEL, Identity, label, not_the_store, read_label, variable
 from veilpress.charge.recovery import LedgerCheck
 from veilpress.deployment.binding import (
     check_restricted,
@@ -15,7 +15,7 @@ from veilpress.deployment.binding import (
     record_parts,
 )
 from veilpress.deployment.witness import check_witness, put_back_mirrors
-from veilpress.errors import MOVED_OR_NEW, UsageError
+from veilpress.errors import MOVED_OR_NEW, LedgerError, UnavailableError, UsageError
 from veilpress.formats.index import COPIES
 from veilpress.formats.mirror import FOLDER
 from veilpress.home import SECRETS, Home
@@ -49,6 +49,7 @@ def rebuild(home: Home, lost: Collection[str] = ()) -> Rebuilt:
     """`lost` names the parts of which there is no back-up. Nothing is replaced that is not named there."""
     lost = {*lost, *(["secrets"] if "private" in lost else [])}
     check_placement(home, "public")
+    _check_not_swapped(home)
     if "key" in lost:
         _make_key(home)
     check_has_key(home)
@@ -78,6 +79,7 @@ def rebuild(home: Home, lost: Collection[str] = ()) -> Rebuilt:
         if not given_up:
             check_secrets(home)
         record_parts(home, restricted=uses_restricted, without=given_up)
+        _record_new_places(home, lost)
         for name in given_up:
             cost = next((text for start, text in _WITHOUT_SECRET.items() if name.startswith(start)), "")
             said.append(f'The secret "{name}" is lost. {cost}'.strip())
@@ -108,6 +110,37 @@ def _make_key(home: Home) -> None:
     make_key(home)
 
 
+def _check_not_swapped(home: Home) -> None:
+    """A store in the other's role has none of that role's files, so `--lost` would take it for an empty one."""
+    for role, other, is_other in (
+        ("private", "public", home.private.keys(FOLDER)),
+        ("public", "private or restricted", home.public.exists(LABEL) or home.public.exists(journal_key(1))),
+    ):
+        if is_other:
+            raise LedgerError(
+                f"{home.store(role).url()} is a {other} store, so it cannot be the {role} one. Check "
+                f"{variable(role)} or its Connection."
+            )
+
+
+def _check_is_gone(home: Home, identity: Identity, role: str) -> None:
+    """Fail if a store that is said to be lost is still where the ledger knew it: then its URL is mistyped."""
+    if role not in identity.stores:
+        return
+    old = replace(home, places={**home.places, role: replace(home.places[role], url=identity.stores[role])})
+    try:
+        store = old.store(role)
+        is_there = bool(store.keys(FOLDER)) if role == "public" else read_label(store) == (identity.id, role)
+    except (UnavailableError, UsageError):
+        return
+    if is_there:
+        raise LedgerError(
+            f"The {role} store is not lost: it is still at {store.url()}, and {variable(role)} or its Connection "
+            f"names {home.store(role).url()}. Mend that. If what is there is an older copy, restore from it; or, if "
+            "it is past mending, take it away first."
+        )
+
+
 def _claim_stores(home: Home, lost: Collection[str]) -> None:
     """Accept a store that holds some of this deployment's past, or an empty one in the place of a lost one."""
     identity, is_used = home.ledger.identity(), bool(home.ledger.events("caps"))
@@ -118,11 +151,16 @@ def _claim_stores(home: Home, lost: Collection[str]) -> None:
         # A back-up may be older than the label. If its journal is another ledger's, the rebuild finds that.
         if is_used and "private" not in lost and not home.private.exists(journal_key(1)):
             raise not_the_store("private", home.private, identity)
+        if identity and "private" in lost:
+            _check_is_gone(home, identity, "private")
     elif identity:
         identity.check_label("private", home.private)
     was_signed = home.public.keys(FOLDER) or home.public.keys(COPIES)
     if not was_signed and "public" not in lost and home.ledger.events("round", "publication"):
         raise not_the_store("public", home.public, identity)
+    # After a lost key, an empty store may be chosen over one that is whole.
+    if identity and not was_signed and "public" in lost and "key" not in lost:
+        _check_is_gone(home, identity, "public")
 
 
 def _settle_key(home: Home, *, is_new: bool) -> None:
@@ -149,7 +187,21 @@ def _claim_restricted(home: Home, lost: Collection[str]) -> bool:
         identity.check_place("restricted", home.restricted)
     if read_label(home.restricted) or not (holds or "restricted" in lost):
         check_restricted(home)
+    elif identity and not holds:
+        _check_is_gone(home, identity, "restricted")
     return True
+
+
+def _record_new_places(home: Home, lost: Collection[str]) -> None:
+    """So that later messages name the store that replaced a lost one."""
+
+    def with_places(identity: Identity | None) -> Identity | None:
+        if identity is None:
+            return None
+        places = {role: home.store(role).url() for role in identity.stores if role in lost}
+        return replace(identity, stores={**identity.stores, **places})
+
+    home.ledger.change_identity(with_places)
 
 
 def _give_up_secrets(home: Home) -> tuple[str, ...]:

@@ -59,15 +59,19 @@ def _emptiness(run: Run, summary: Summary, snapshot: Path) -> Iterator[Check]:
 def _odd_period(period: Period, others: Collection[Period]) -> Iterator[Check]:
     if not others or period in others:
         return
-    nearest, latest = min(others, key=lambda each: _gap(each, period)), max(others)
+    nearest, earliest, latest = min(others, key=lambda each: _gap(each, period)), min(others), max(others)
     if (gap := _gap(nearest, period)) > _FAR_MONTHS:
         said = f"{period} is far from the dataset's other periods, of which {nearest} is the nearest."
         yield Check(
             "the months to the nearest period", gap, _FAR_MONTHS, f"{gap}", "warning", said, "Check the period."
         )
-    elif period > latest:
-        skipped = period.first_month - latest.last_month - 1
-        said = f"{period.shifted(-1)} is skipped: the latest period so far is {latest}."
+    elif not earliest < period < latest:
+        if period > latest:
+            skipped = period.first_month - latest.last_month - 1
+            said = f"{period.shifted(-1)} is skipped: the latest period so far is {latest}."
+        else:
+            skipped = earliest.first_month - period.last_month - 1
+            said = f"{period.shifted(1)} is skipped: the earliest period so far is {earliest}."
         yield Check("the months that are skipped", skipped, 0, f"{skipped}", "warning", said, "Check the period.")
 
 

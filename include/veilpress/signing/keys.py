@@ -84,7 +84,10 @@ class Signer:
         if len(raw) == 158 and raw[2:4] == b"Sc":
             raise UsageError(f'{source} has a password, which a scheduled run cannot type. See "minisign -C -W".')
         if len(raw) != 158 or raw[:2] != _KEY or cls(raw[54:62], raw[62:94]).public.point != raw[94:126]:
-            raise UsageError(f"{source} is damaged, or is not a minisign secret key. Restore it from a back-up.")
+            raise UsageError(
+                f"{source} is damaged, or is not a minisign secret key. Restore it from a back-up. If it is the key "
+                'in use and there is none, take it away and run "veilpress ledger rebuild --lost key".'
+            )
         return cls(raw[54:62], raw[62:94])
 
     @property

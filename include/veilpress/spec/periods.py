@@ -27,13 +27,13 @@ class Period:
 
     @classmethod
     def parse(cls, text: str, frequency: Frequency | None = None) -> "Period":
-        if ".." in text:
-            raise UsageError(f'"{text}" is a range, and one period is needed here.')
         allowed = [frequency] if frequency else list(_PATTERNS)
         for each in allowed:
             if found := re.fullmatch(_PATTERNS[each], text.strip().upper()):
                 return cls(int(found[1]) * 12 + (int(found[2] or 1) - 1) * _MONTHS[each], each)
         examples = " or ".join(_EXAMPLES[each] for each in allowed)
+        if ".." in text:
+            raise UsageError(f'"{text}" is a range, and one period is needed here. Write it like {examples}.')
         raise UsageError(f'"{text}" is not a {frequency or "period"}. Write it like {examples}.')
 
     @classmethod

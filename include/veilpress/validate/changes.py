@@ -23,6 +23,10 @@ _SIZE_CHANGE = 0.3
 """As a share of the larger. One month of three, or half the units, is beyond it."""
 _MEDIAN_CHANGE = 0.15
 """As a share of the larger."""
+_SPREAD_CHANGE = 0.5
+"""As a share of the larger: a spread that halves or doubles."""
+_NARROWEST_SPREAD = 0.1
+"""As a share of the values. A narrower one is only a few of the sketch's bins, and jumps by whole bins."""
 _RATE_CHANGE = 0.5
 """As a share of the larger: a rate that halves or doubles."""
 _SHARE_CHANGE = 0.05
@@ -175,6 +179,26 @@ def _of_measure(name: str, now: Distribution, before: Distribution) -> Iterator[
     old, new = before.percentile(50), now.percentile(50)
     change, found = _relative(old, new) if apart else 0, f"{rounded(old)} to {rounded(new)}"
     yield _changed(f'the median of "{name}"', change, _MEDIAN_CHANGE, found, _CHECK_UNITS)
+    yield _spread(name, now, before)
+
+
+def _spread(name: str, now: Distribution, before: Distribution) -> Check:
+    """From the 10th to the 90th percentile. One source in other units, or a default in every row, spares the median.
+
+    As with the median, a jump between whole numbers is no change: the wider period must still be the wider when its
+    ends are drawn in by their sampling error, and the other's are let out.
+    """
+
+    def width(of: Distribution, tail: int = 10) -> float:
+        return of.percentile(100 - tail) - of.percentile(tail)
+
+    narrow, wide = sorted((now, before), key=width)
+    error = _STANDARD_ERRORS * 100 * math.sqrt(0.1 * 0.9 * (1 / now.count + 1 / before.count))
+    inner = width(wide, min(10 + math.ceil(error / PERCENTILE_STEP) * PERCENTILE_STEP, 50))
+    apart = inner > max(width(narrow, 5), _NARROWEST_SPREAD * abs(wide.percentile(50)))
+    change = _relative(width(now), width(before)) if apart else 0
+    found = f"{rounded(width(before))} to {rounded(width(now))}"
+    return _changed(f'the spread of "{name}"', change, _SPREAD_CHANGE, found, _CHECK_UNITS)
 
 
 def rounded(quantile: float) -> str:

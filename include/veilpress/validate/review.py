@@ -63,7 +63,8 @@ class JudgedReview:
             found = "; ".join(check.message for check in changed)
             subject = f"Compared with {self.before.period}, this" if self.before else "This"
             opening = f"{subject} may be the wrong extract: {found}."
-            said.append(f"{opening} {_AFTER_CHANGES[outcome]}")
+            is_refused_anyway = outcome == "failed" and bool(said)  # Accepting the changes would not lift that.
+            said.append(opening if is_refused_anyway else f"{opening} {_AFTER_CHANGES[outcome]}")
         return said
 
 

@@ -44,6 +44,7 @@ def test_equal_ids_in_different_columns_get_different_pseudonyms(clinic):
 
 
 def test_rotation_changes_later_releases_and_not_a_retry(clinic, veilpress):
+    assert veilpress("init").code == 0
     first, theirs = pseudonyms(clinic), pseudonyms(clinic, recipient="ministry")
     assert "generation 2" in veilpress("pseudonyms", "rotate", "university").out
     assert pseudonyms(clinic) == first
