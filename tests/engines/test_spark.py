@@ -17,7 +17,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from harness.spark import cluster_environment
-from harness.specs import wages, write_spec
+from harness.specs import wages, write_extracts, write_spec
 from tests.support.programs import program
 from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
 from veilpress import cluster
@@ -235,6 +235,16 @@ def test_an_extract_that_the_driver_must_read_is_still_measured_on_spark(exact_r
     local = exact_release(*changes)
     monkeypatch.delattr("veilpress.engines.choosing.MemoryEngine")
     assert exact_release(*changes, ON_SPARK) == local
+
+
+def test_flows_are_linked_on_the_driver_and_measured_on_spark(exact_release, tmp_path, monkeypatch):
+    write_extracts(tmp_path, "2023Q4", "2024Q1")
+    flow = ("budget:", "  flow: {role: dimension, derive: {flow: {id: employer}}}\nbudget:")
+    changes = flow, ("[job]\n        measure: pay", "[flow]"), ("[units, p50]", "[units]")
+    local = exact_release(*changes)
+    monkeypatch.delattr("veilpress.engines.choosing.MemoryEngine")
+    assert exact_release(*changes, ON_SPARK) == local
+    assert any("leaver" in line for line in local)
 
 
 def test_files_on_s3_with_other_types_of_id_give_the_local_readers_result(tmp_path, s3_server, s3_url):
