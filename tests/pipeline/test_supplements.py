@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -68,6 +69,8 @@ def test_an_indicator_that_is_added_later_costs_nothing_and_changes_no_signed_fi
 
     assert release(home, spec_with(tmp_path, RATIO.replace("02", "03")), "2024Q1") == ["wages/pay_indicators/2024Q1/r2"]
     assert fetched(home, "ratio")["value"][0] == pytest.approx(rows[0] / rows[2], rel=0.01)
+    long = pd.read_csv(home.public.url("open-data/wages-pay-ratio-all-periods.csv"))
+    assert long["value"].tolist() == fetched(home, "ratio")["value"].tolist()
     assert veilpress("withdraw", "wages/pay/2024Q1/r1", "--reason", "Test rows").code == 0
     assert home.ledger.published("wages", "pay_indicators") == []
     assert veilpress("verify", home.folder / "public", "--key", key_file(home)).code == 0
@@ -96,6 +99,8 @@ def test_a_year_follows_its_quarters_through_gaps_revisions_and_withdrawals(home
 
     veilpress("withdraw", "wages/pay/2024Q2/r2", "--reason", "Rows were missing")
     assert agrees_with_its_quarters(home)
+    long = pd.read_csv(home.public.url("open-data/wages-pay-year-all-periods.csv"))
+    assert long["value"].tolist() == fetched(home, "year")["value"].tolist()
     assert "wages/pay/2024Q4/r2" in veilpress("withdraw", "wages/pay/2024Q1/r1", "--reason", "Test rows").out
     assert spent(home) == pytest.approx(6 * 0.03)
     assert veilpress("verify", home.folder / "public", "--key", key_file(home)).code == 0

@@ -38,7 +38,7 @@ def test_a_fetched_table_keeps_its_flags_and_its_empty_figures(home, veilpress):
     assert frame["rows_flag"].fillna("").tolist() == ["", "at_least", "rough", "rough modelled"]
     assert (frame["rows"].sum(), frame["rows_high"].isna().tolist()) == (6_240, [False, True, True, False])
     lines = veilpress("fetch", home.public.url(), "--key", key_file(home)).out.splitlines()
-    assert lines[2:4] == ['"022",5000,4600,,"at_least","Welders","2024Q1"', '"033",,,,"rough",,"2024Q1"']
+    assert lines[2:4] == ['"022",5000,4600,,"at_least","Welders","2024Q1"', '"033",,,,"rough","033","2024Q1"']
     assert lines[0].endswith('"rows_flag","job_label","period"')
     assert list(frame) == next(csv.reader(lines))
 

@@ -58,8 +58,8 @@ def test_a_release_has_one_workbook_with_contents_notes_and_a_sheet_for_each_tab
         ],
         ["011", "Bakers", 1200, 1100, 1300, None],
         ["022", "Welders", 5000, 4600, "[x]", "at_least"],
-        ["033", None, "[x]", "[x]", "[x]", "rough"],
-        ["044", None, 40, 5, 90, "rough modelled"],
+        ["033", "033", "[x]", "[x]", "[x]", "rough"],
+        ["044", "044", 40, 5, 90, "rough modelled"],
     ]
     assert values(book["pay"])[-1][:4] == ["011", "Bakers", "All", 50_500]
     assert not any(sheet.merged_cells.ranges or sheet.freeze_panes for sheet in book)

@@ -79,3 +79,8 @@ def release(spec, snapshot, period="2024Q1", after=None, noise=None):
 
 def frame(result):
     return result.tables[0].data.to_pandas()
+
+
+def rounding_of(rows, name):
+    """The most by which rounding moves each figure: half of a step that fits 20 times into half its interval."""
+    return (rows[f"{name}_high"].fillna(2 * rows[name] - rows[f"{name}_low"]) - rows[f"{name}_low"]) / 80 + 0.01

@@ -27,10 +27,11 @@ def self_contained(table: Table, period: Period) -> Table:
     for key in (key for key in table.keys if table.labels.get(key)):
         codes, labels = (pa.array(each, pa.string()) for each in zip(*table.labels[key].items(), strict=True))
         name = unused(f"{key}_label", data.column_names)
-        data = data.append_column(name, labels.take(pc.index_in(data[key].cast(pa.string()), codes)))
+        own = data[key].cast(pa.string())
+        data = data.append_column(name, pc.coalesce(labels.take(pc.index_in(own, codes)), own))
         added[name], descriptions[name] = key, f"What the code in {key} stands for."
     name = unused("period", data.column_names)
-    data = data.append_column(name, pa.repeat(str(period), data.num_rows))
+    data = data.append_column(name, pa.repeat(table.period or str(period), data.num_rows))
     added[name], descriptions[name] = None, "The period that the figures are for."
     return replace(table, data=data, descriptions=descriptions, added=added)
 

@@ -37,6 +37,8 @@ class Figure:
     """Of a bin, which holds its lower edge. The first and the last also hold all that is beyond them."""
     divisor: float | None = None
     """Where it repeats another column on a further scale."""
+    definition: Mapping[str, Any] | None = None
+    """Of an indicator: the keys of the spec that say what it is."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Table:
     """Of the columns that belong to no figure. By default a title is made from the name."""
     parents: Mapping[str, str] = field(default_factory=dict)
     """For a key column that groups the codes of another, the finest of those."""
+    period: str | None = None
+    """Where its figures are not for the release's own period, as a year's are not."""
     added: Mapping[str, str | None] = field(default_factory=dict)
     """The columns that publishing adds, each with the key whose labels it holds, or None for the period."""
 

@@ -181,6 +181,11 @@ class Measure(_Column):
         by_default = self.is_flag or bool(self.derive and self.derive.growth)
         return by_default if self.percent is None else self.percent
 
+    @property
+    def decimals_of_a_sum(self) -> int | None:
+        """A sum of flags is a count. The `decimals` of a percentage say nothing about a sum."""
+        return 0 if self.is_flag else None if self.is_share else self.decimals
+
     @model_validator(mode="after")
     def _bounds_fit(self) -> Self:
         low, high = self.bounds

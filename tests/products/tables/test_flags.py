@@ -86,7 +86,7 @@ def test_with_max_rows_a_total_has_both_ends_and_counts_each_unit_up_to_it():
     result = release(spec, snapshot)
     [row] = result.tables[0].data.to_pylist()
     assert row["rows"] == pytest.approx(np.bincount(snapshot["_unit"]).clip(max=20).sum(), rel=0.01)
-    assert (row["rows_flag"], row["rows_high"] > row["rows_low"]) == (None, True)
+    assert (row["rows_flag"], row["rows_high"] > row["rows_low"]) == ("", True)
     estimates = result.method["tables"]["pay"]["estimates"]["rows"]
     assert estimates["unit_counts_up_to"] == 20
     assert "at most 20 records" in estimates["of"]

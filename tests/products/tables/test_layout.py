@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 
-from tests.support.tables import EVERYTHING, QUARTILES, firms, frame, release, table_spec, with_pay
+from tests.support.tables import EVERYTHING, QUARTILES, firms, frame, release, rounding_of, table_spec, with_pay
 from veilpress.errors import UsageError
 from veilpress.products.tables.kind import Tables
 from veilpress.spec.periods import Period
@@ -49,10 +49,12 @@ def test_figures_are_ordered_and_roll_ups_agree_with_their_cells(grouped_jobs, p
     assert (np.diff(rows[QUARTILES]) >= 0).all()
     assert rows[bins].sum(axis=1).tolist() == rows[f"{per}s"].tolist()
 
+    rows["rounding"] = rounding_of(rows, "sum")
     cells = rows.dropna(subset=["job", "site"]).groupby("group")
     totals = rows[rows["job"].isna() & rows["site"].isna()].dropna(subset="group").set_index("group")
-    for name in ["units", "rows", "sum", *bins]:
-        assert totals[name].tolist() == pytest.approx(cells[name].sum().tolist(), abs=0.2)
+    for name in ["units", "rows", *bins]:
+        assert totals[name].tolist() == cells[name].sum().tolist()
+    assert ((totals["sum"] - cells["sum"].sum()).abs() <= totals["rounding"] + cells["rounding"].sum()).all()
     for name in ["mean", *QUARTILES]:
         assert totals[name].between(cells[name].min(), cells[name].max()).all()
 
@@ -72,7 +74,8 @@ def test_a_second_scale_is_the_same_figure_divided():
     rows = frame(release(table_spec({"statistics": ["units", "p50"], "also_in": {"monthly": 12}}), firms(500)))
     assert "units_monthly" not in rows
     for end in ("", "_low", "_high"):
-        assert rows[f"p50_monthly{end}"].tolist() == pytest.approx((rows[f"p50{end}"] / 12).tolist(), abs=0.01)
+        apart = (rows[f"p50_monthly{end}"] - rows[f"p50{end}"] / 12).abs()
+        assert (apart <= 2 * rounding_of(rows, "p50_monthly")).all()
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,10 @@ from veilpress.mechanisms.protocol import BoundedSum, Measurer
 from veilpress.mechanisms.reports import NamedAnswers, ReportedBits
 from veilpress.products.kind import Kind
 from veilpress.products.local.decoding import Decoder
-from veilpress.publish.result import Result, Table
+from veilpress.products.rounding import rounded
+from veilpress.publish.result import Figure, Result, Table
 from veilpress.spec.products.local import LocalSpec
+from veilpress.spec.readers import as_title
 
 _DESCRIPTIONS = {
     "answer": "A possible answer.",
@@ -75,6 +77,9 @@ class Local(Kind[LocalSpec]):
         decoder, sample = self._decoder(name), self.product.sample
         kept, variance = decoder.decode(measurement[f"{name}.counts"], float(measurement[f"{name}.sd"]))
         units, margin = kept / sample, Z90 * np.sqrt(variance + kept.clip(0) * (1 - sample)) / sample
-        figures = {"units": units, "units_low": units - margin, "units_high": units + margin}
-        data = pa.table({"answer": list(decoder.answers)} | {key: values.round(1) for key, values in figures.items()})
-        return Table(name, data, ("answer",), descriptions=_DESCRIPTIONS)
+        figures = zip(
+            ("units", "units_low", "units_high"), rounded(units, units - margin, units + margin, 0), strict=True
+        )
+        data, many = pa.table({"answer": list(decoder.answers), **dict(figures)}), self.spec.unit_noun.many
+        counted = Figure(as_title(many), "units", measured_in=many, decimals=0)
+        return Table(name, data, ("answer",), descriptions=_DESCRIPTIONS, figures={"units": counted})

@@ -22,6 +22,7 @@ from veilpress.products.query.scope import Dataset
 from veilpress.products.query.statement import Aggregate, Measured, Statement, understand
 from veilpress.products.query.statistics import BINS, Estimates, Statistic
 from veilpress.products.query.syntax import parse, refusal
+from veilpress.products.rounding import rounded
 from veilpress.publish.result import Result, Table
 from veilpress.spec.columns import Column
 from veilpress.spec.dataset import Spec
@@ -106,9 +107,8 @@ class Query(Kind[QuerySpec]):
         bounding: dict[str, Any] = {}
         for n, aggregate in enumerate(self.measured.aggregates):
             name = stored[aggregate]
-            columns[name] = _column(aggregate, measurement[f"{n}.value"])
-            if aggregate.function != "mode":
-                columns |= {f"{name}_{end}": _column(aggregate, measurement[f"{n}.{end}"]) for end in ("low", "high")}
+            ends = _columns(aggregate, *(measurement[f"{n}.{part}"] for part in ("value", "low", "high")))
+            columns |= dict(zip((name, f"{name}_low", f"{name}_high"), ends, strict=False))
             if np.isfinite(clip := float(measurement[f"{n}.clip"])):
                 bounding[name] = {"clip": clip, "lost": round(float(measurement[f"{n}.lost"]), 3)}
         noise = "Laplace" if self.spend.pure else "Gaussian"
@@ -119,9 +119,10 @@ class Query(Kind[QuerySpec]):
         )
 
 
-def _column(aggregate: Aggregate, values: Floats) -> pa.Array:
+def _columns(aggregate: Aggregate, value: Floats, low: Floats, high: Floats) -> list[pa.Array]:
+    """The figure and, unless it is a mode, its interval. They are rounded before they are stored, and never again."""
     if aggregate.function == "mode":
-        return pa.array(aggregate.categories, pa.string()).take(values.astype(np.int64))
+        return [pa.array(aggregate.categories, pa.string()).take(value.astype(np.int64))]
     if aggregate.function in ("count", "units"):
-        return pa.array(values.clip(max=2.0**62).astype(np.int64))
-    return pa.array([float(f"{value:.7g}") for value in values], pa.float64(), from_pandas=True)
+        return [pa.array(each.clip(max=2.0**62).astype(np.int64)) for each in (value, low, high)]
+    return [pa.array(each, pa.float64(), from_pandas=True) for each in rounded(value, low, high)]

@@ -6,6 +6,7 @@ import pyarrow as pa
 from veilpress.mechanisms.query.expressions import Field, Frame
 from veilpress.products.query.statement import Statement
 from veilpress.products.quotients import Interval, quotient
+from veilpress.products.rounding import rounded
 
 _ENDS = ("", "_low", "_high")
 
@@ -36,9 +37,9 @@ def _with_quotients(statement: Statement, answer: pa.Table) -> pa.Table:
         found = quotient(top, bottom)
         unknown = answer[statement.measured.stored[each.top]].is_null().to_numpy()
         unknown = unknown | answer[statement.measured.stored[each.bottom]].is_null().to_numpy()
-        for end, values in zip(_ENDS, (np.where(unknown, np.nan, found.centre), found.low, found.high), strict=True):
-            rounded = np.array([float(f"{value * each.factor:.7g}") + 0.0 for value in values], np.float64)
-            answer = answer.append_column(name + end, pa.array(rounded, mask=~np.isfinite(rounded)))
+        value, low, high = (end * each.factor for end in (found.centre, found.low, found.high))
+        for end, values in zip(_ENDS, rounded(np.where(unknown, np.nan, value), low, high), strict=True):
+            answer = answer.append_column(name + end, pa.array(values, mask=~np.isfinite(values)))
     return answer
 
 

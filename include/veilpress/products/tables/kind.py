@@ -21,6 +21,7 @@ from veilpress.products.tables.indicators.product import Indicators
 from veilpress.products.tables.layout import Before, column_names, lay_out
 from veilpress.products.tables.limits import check_limits, most_rows
 from veilpress.products.tables.plan import TablePlan
+from veilpress.products.tables.rounding import rounded_tables
 from veilpress.publish.result import Result
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
@@ -127,7 +128,8 @@ class Tables(Kind[TablesSpec]):
         parameters |= {"indicators": self.indicators.method} if product.indicators else {}
         indicators = self.indicators.worked_out(tables, measurement, carried)
         summary = manifest.UNCHECKED if unchecked else manifest.summary(product, history_from)
-        return Result(summary, parameters, (*(tables[name] for name in product.tables), *indicators), {}, carried)
+        shown = rounded_tables([*(tables[name] for name in product.tables), *indicators])
+        return Result(summary, parameters, shown, {}, carried)
 
     def _earlier_of(self, plan: TablePlan) -> Arrays:
         return of_table(self.previous.carried, plan) if self.previous else {}

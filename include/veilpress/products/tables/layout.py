@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from veilpress.arrays import Floats, Integers
 from veilpress.formats.flags import FLAGS
+from veilpress.products.rounding import rounded
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.plan import TablePlan
@@ -22,7 +23,7 @@ MODELLED = 0.5
 
 _ENDS = ("", "_low", "_high")
 _FLAG_TEXTS = [
-    " ".join(flag for bit, flag in enumerate(FLAGS) if number >> bit & 1) or None for number in range(2 ** len(FLAGS))
+    " ".join(flag for bit, flag in enumerate(FLAGS) if number >> bit & 1) for number in range(2 ** len(FLAGS))
 ]
 FLAG_MEANINGS = " ".join(f"{name}: {flag.meaning}" for name, flag in FLAGS.items())
 
@@ -57,7 +58,7 @@ def lay_out(
 
     def add(name: str, statistic: str, each: Figures, divisor: float, empty: Mask, description: str) -> None:
         for end, values in zip(_ENDS, (each.value, each.low, each.high), strict=True):
-            columns[name + end] = _rounded(*plan.resolve(statistic), np.where(empty, np.nan, values), divisor, end)
+            columns[name + end] = _resolved(*plan.resolve(statistic), np.where(empty, np.nan, values), divisor, end)
         descriptions[name] = description
         descriptions[f"{name}_low"] = interval_end("low", name)
         descriptions[f"{name}_high"] = interval_end("high", name)
@@ -101,9 +102,10 @@ def flag_column(*flags: Mask | bool) -> pa.Array:
 
 
 def relative_error(figures: Figures) -> Floats:
-    """Half the interval as a share of the figure. An interval with no upper end goes by its lower half."""
-    half = np.where(np.isinf(figures.high), figures.value - figures.low, (figures.high - figures.low) / 2)
-    return np.asarray(half / np.maximum(np.abs(figures.value), 1e-200))
+    """Half the interval as a share of the figure, as they are rounded. One with no upper end goes by its lower half."""
+    value, low, high = rounded(figures.value, figures.low, figures.high)
+    half = np.where(np.isinf(high), value - low, (high - low) / 2)
+    return np.asarray(half / np.maximum(np.abs(value), 1e-200))
 
 
 def _shown(plan: TablePlan) -> Iterator[tuple[str, str, float]]:
@@ -114,8 +116,8 @@ def _shown(plan: TablePlan) -> Iterator[tuple[str, str, float]]:
             yield from ((f"{name}_{scale}", name, divisor) for name in map(one.column, one.amounts))
 
 
-def _rounded(plan: TablePlan, statistic: str, values: Floats, divisor: float, end: str) -> pa.Array:
-    """The ends of an amount's interval are rounded outwards."""
+def _resolved(plan: TablePlan, statistic: str, values: Floats, divisor: float, end: str) -> pa.Array:
+    """To what the measure's bounds resolve, with an interval's ends outwards. `rounding` then goes by the noise."""
     missing = ~np.isfinite(values)
     values = np.where(missing, 0, values)
     if plan.is_whole(statistic):

@@ -37,7 +37,7 @@ def figure_of(plan: TablePlan, statistic: str) -> Figure:
             )
         return replace(found, edges=plan.bins[statistic])
     if statistic == "sum":
-        decimals = None if measure.is_share else measure.decimals
+        decimals = _places(weight) if weight and measure.is_flag else measure.decimals_of_a_sum
         return replace(found, title=f"{title}: total", measured_in=measure.measured_in, decimals=decimals)
     found = replace(found, measured_in=measure.measured_in, decimals=measure.decimals, percent=measure.is_share)
     if statistic == "mean":

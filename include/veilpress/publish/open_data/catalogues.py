@@ -12,6 +12,7 @@ from veilpress.publish.open_data.described import Download, days, description, d
 from veilpress.publish.open_data.long_files import long_csv_path
 from veilpress.publish.open_data.standing import Product, products
 from veilpress.spec.periods import Period
+from veilpress.spec.readers import as_title
 from veilpress.stores.base import Readable
 from veilpress.templates import templates
 
@@ -65,8 +66,8 @@ def _dataset(product: Product, package: dict[str, Any], index: Index) -> dict[st
     standing, facts = product.standing, package["veilpress"]
     latest, titles = standing[-1], {each["name"]: each["title"] for each in package["resources"] if "schema" in each}
     long = [
-        Download(f"{title}, all periods", path, "CSV", "text/csv", index.files[path])
-        for table, title in titles.items()
+        Download(f"{titles.get(table, as_title(table))}, all periods", path, "CSV", "text/csv", index.files[path])
+        for table in product.tables
         if (path := long_csv_path(latest.dataset, latest.product, table)) in index.files
     ]
     manifest = Download(

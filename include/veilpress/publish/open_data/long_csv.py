@@ -28,6 +28,7 @@ Meaning = Mapping[str, object]
 class _Period:
     listing: Listing
     manifest: Manifest
+    """The release's own, or its supplement's."""
     resource: Mapping[str, Any]
 
     @property
@@ -49,15 +50,15 @@ def long_csv(product: Product, table: str) -> bytes | None:
     for period in periods:
         content = product.file(period.manifest, f"{table}.parquet")
         if content is None:
-            _warn(period.listing, table)
+            _warn(period.manifest.path, table)
             return None
-        tables.append(_renamed(from_parquet(content), period, meanings))
-    names = list(dict.fromkeys(name for each in tables for name in each.column_names))
+        tables.append(_parted(from_parquet(content), period, meanings))
+    names = list(dict.fromkeys(name for _, each in tables for name in each.column_names))
     has_changes = any(period.method.get("change_since") for period in periods)
     parts = []
     for period in reversed(periods):
-        data, listing = tables.pop(), period.listing
-        own = {"period": listing.period, "revision": listing.revision}
+        covered, data = tables.pop()
+        own = {"period": covered, "revision": period.listing.revision}
         since = {"change_since": _compared_with(product, period)} if has_changes else {}
         columns = {unused(name, names): pa.repeat(value, len(data)) for name, value in own.items()}
         columns |= {name: data[name] if name in data.column_names else pa.nulls(len(data)) for name in names}
@@ -69,10 +70,11 @@ def long_csv(product: Product, table: str) -> bytes | None:
 def _periods(product: Product, table: str) -> list[_Period]:
     """Latest first."""
     found, size = [], 0
-    for listing in (each for each in reversed(product.standing) if table in each.tables):
-        manifest = product.manifest(listing)
-        if manifest is None:
-            _warn(listing, table)
+    for listing in reversed(product.standing):
+        if (holder := product.holder(listing, table)) is None:
+            continue
+        if (manifest := product.manifest(holder)) is None:
+            _warn(holder.path, table)
             return []
         [resource] = (each for each in manifest.package["resources"] if each["path"] == f"{table}.csv")
         found.append(_Period(listing, manifest, resource))
@@ -82,13 +84,20 @@ def _periods(product: Product, table: str) -> list[_Period]:
     return found
 
 
-def _warn(listing: Listing, table: str) -> None:
+def _warn(release: str, table: str) -> None:
     log.warning(
         'A file of %s is missing or changed, so "%s" has no file of all periods. Run that release again, and then '
         '"veilpress renew".',
-        listing.path,
+        release,
         table,
     )
+
+
+def _parted(data: pa.Table, period: _Period, known: dict[str, list[tuple[str, Meaning]]]) -> tuple[str, pa.Table]:
+    """The period that the figures are for, which for a year's is not the release's, and the other columns."""
+    own = [name for name, facts in zip(data.column_names, period.facts, strict=True) if facts.get("role") == "period"]
+    covered = data[own[0]][0].as_py() if own and len(data) else period.listing.period
+    return covered, _renamed(data, period, known).drop_columns(own)
 
 
 def _renamed(data: pa.Table, period: _Period, known: dict[str, list[tuple[str, Meaning]]]) -> pa.Table:
@@ -97,7 +106,7 @@ def _renamed(data: pa.Table, period: _Period, known: dict[str, list[tuple[str, M
     `known` has, for each figure of the later periods, what its name has stood for and the column of each.
     """
     facts = dict(zip(data.column_names, period.facts, strict=True))
-    names = {name: name for name in facts if facts[name].get("role") != "period"}
+    names = {name: name for name in facts}
     for figure in (name for name in facts if f"{name}_low" in facts and not name.endswith("_change")):
         meaning, earlier = _meaning(figure, facts[figure], period.method), known.setdefault(figure, [])
         column = next((column for column, other in earlier if _agree(meaning, other)), None)
@@ -106,7 +115,7 @@ def _renamed(data: pa.Table, period: _Period, known: dict[str, list[tuple[str, M
         earlier.append((column, meaning))
         for name in (name for name in names if name.startswith(figure) and re.fullmatch(_PART, name[len(figure) :])):
             names[name] = column + name[len(figure) :]
-    return data.select(list(names)).rename_columns(list(names.values()))
+    return data.rename_columns(list(names.values()))
 
 
 def _meaning(figure: str, facts: Mapping[str, Any], method: Mapping[str, Any]) -> Meaning:

@@ -16,10 +16,10 @@ def long_csv_path(dataset: str, product: str, table: str) -> str:
 
 def long_digests(public: Store, index: Index, before: Index | None) -> dict[str, str]:
     """The SHA-256 of each of an index's long files. Those of the version `before` hold if no release has changed."""
-    earlier = {each.folder: each.listings for each in products(public, before)} if before else {}
+    earlier = {each.folder: each for each in products(public, before)} if before else {}
     found = {}
     for name, (product, table) in _candidates(public, index).items():
-        if before and name in before.files and earlier.get(product.folder) == product.listings:
+        if before and name in before.files and earlier.get(product.folder) == product:
             found[name] = before.files[name]
         elif content := _made(product, table):
             found[name] = sha256(content)
@@ -54,11 +54,10 @@ def show_long_files(public: Store, index: Index) -> bool:
 
 def _candidates(public: Store, index: Index) -> dict[str, tuple[Product, str]]:
     return {
-        long_csv_path(listing.dataset, listing.product, table): (product, table)
+        long_csv_path(product.listings[0].dataset, product.listings[0].product, table): (product, table)
         for product in products(public, index)
-        for listing in product.listings
-        if listing.kind in _KINDS
-        for table in listing.tables
+        if any(listing.kind in _KINDS for listing in product.listings)
+        for table in product.tables
     }
 
 

@@ -7,16 +7,18 @@ from itertools import groupby
 from veilpress.formats.documents import sha256
 from veilpress.formats.index import Index, Listing
 from veilpress.formats.manifest import MANIFEST, Manifest
-from veilpress.spec.release_id import ReleaseId
+from veilpress.spec.release_id import SUPPLEMENT, ReleaseId, supplement_of
 from veilpress.stores.base import Readable
 
 
 @dataclass(frozen=True)
 class Product:
-    store: Readable
+    store: Readable = field(compare=False)
     listings: Sequence[Listing]
     """All its releases, by period and then by revision."""
-    _manifests: dict[str, Manifest | None] = field(default_factory=dict)
+    supplements: Sequence[Listing]
+    """The releases that add indicators to those, in the same order."""
+    _manifests: dict[str, Manifest | None] = field(default_factory=dict, compare=False)
 
     @property
     def folder(self) -> str:
@@ -25,7 +27,21 @@ class Product:
     @property
     def standing(self) -> list[Listing]:
         """For each period, oldest first, the latest revision that is not withdrawn."""
-        return list({each.period: each for each in self.listings if not each.withdrawn}.values())
+        return list(_standing(self.listings).values())
+
+    @property
+    def tables(self) -> list[str]:
+        """All that it has ever had."""
+        return list(dict.fromkeys(table for each in (*self.listings, *self.supplements) for table in each.tables))
+
+    def holder(self, listing: Listing, table: str) -> Listing | None:
+        """Where a release's table stands: in a supplement that was made from that very release, or else in itself."""
+        supplement = _standing(self.supplements).get(listing.period)
+        if supplement and table in supplement.tables:
+            manifest = self.manifest(supplement)
+            if manifest is None or manifest.facts["method"]["supplements"] == listing.path:
+                return supplement
+        return listing if table in listing.tables else None
 
     def manifest(self, listing: Listing) -> Manifest | None:
         if listing.path not in self._manifests:
@@ -43,4 +59,15 @@ class Product:
 
 def products(store: Readable, index: Index) -> list[Product]:
     ordered = sorted(index.releases, key=lambda each: ReleaseId.from_path(each.path))
-    return [Product(store, list(own)) for _, own in groupby(ordered, lambda each: (each.dataset, each.product))]
+    grouped = {names: list(own) for names, own in groupby(ordered, lambda each: (each.dataset, each.product))}
+    return [
+        Product(
+            store, own, [each for each in grouped.get((dataset, supplement_of(name)), ()) if each.kind == SUPPLEMENT]
+        )
+        for (dataset, name), own in grouped.items()
+        if any(each.kind != SUPPLEMENT for each in own)
+    ]
+
+
+def _standing(listings: Sequence[Listing]) -> dict[str, Listing]:
+    return {each.period: each for each in listings if not each.withdrawn}

@@ -16,7 +16,7 @@ from veilpress.spec.release_id import ReleaseId
 if TYPE_CHECKING:
     from veilpress.spec.dataset import Spec
 
-MOST_CELLS = 1_000_000
+MOST_CELLS = 500_000
 """In all the tables together. It bounds time and memory, and keeps every sheet within Excel's 1,048,576 rows."""
 
 _RESERVED = ("Cover", "Contents", "Notes", "Columns", "History")
@@ -38,7 +38,7 @@ def workbook(spec: "Spec", release: ReleaseId, title: str, result: Result) -> by
     )
 
     book.add_prose("Cover", f"{title}, {when}", _cover(spec, release, result))
-    titles = {name: f"{table.title or as_title(table.name)}, {when}" for name, table in tables.items()}
+    titles = {name: f"{table.title or as_title(table.name)}, {table.period or when}" for name, table in tables.items()}
     listed = {"Notes": "How to read the figures, and their flags", "Columns": "What each column means", **titles}
     contents = [Column("Sheet", list(listed), links_to_sheets=True), Column("What it holds", list(listed.values()))]
     book.add_table("Contents", "Contents", [_ONE_TABLE], contents)
@@ -84,7 +84,7 @@ def _cover(spec: "Spec", release: ReleaseId, result: Result) -> dict[str, list[s
     publisher, licence, unit = spec.publisher, spec.licence, spec.unit_noun
     address = f"{spec.site_url.rstrip('/')}/{release}/index.html" if spec.site_url else None
     sections = {
-        "About": [spec.description, f"The figures are for {release.period}. The sheet Contents lists the tables."],
+        "About": [spec.description, f"This is the release for {release.period}. The sheet Contents lists the tables."],
         "Whom this release protects": [
             f"Random noise hides what any one {unit.one} adds to a figure (differential privacy). So every figure is "
             "an estimate, and comes with an interval."

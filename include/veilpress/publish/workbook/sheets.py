@@ -114,7 +114,7 @@ class Book:
         for row, value in enumerate(column.values, top):
             if column.links_to_sheets:
                 sheet.write_url(row, place, f"internal:'{value}'!A1", string=value)
-            elif value is not None:
+            elif value not in (None, ""):
                 sheet.write_string(row, place, value, text)
 
     def _style(self, **properties: object) -> Any:

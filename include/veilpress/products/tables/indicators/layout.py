@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -53,6 +54,7 @@ def lay_out(plan: IndicatorPlan, table: Table, rows: Integers, found: Operand, r
         titles={key: each for key, each in table.titles.items() if key in keys},
         parents={key: each for key, each in table.parents.items() if key in keys},
         figures={"value": figure},
+        period=str(plan.period.first_day.year) if spec.over else None,
     )
 
 
@@ -76,7 +78,9 @@ def figure_for(plan: IndicatorPlan) -> Figure:
         measured_in = given.measured_in if spec.per == 1 and bottom.measure is None and statistic == "sum" else None
         found = replace(found, statistic="ratio", percent=is_share, measured_in=None if is_share else measured_in)
     chosen = spec.model_dump(include={"measured_in", "decimals", "percent"}, exclude_none=True)
-    return replace(found, **chosen)
+    keys: Any = dict.fromkeys(("statistic", "ratio", "difference", "gap", "divided_by", "per", "over"), True)
+    definition = spec.model_dump(mode="json", include=keys | {"standardise": {"over"}}, exclude_defaults=True)
+    return replace(found, **chosen, definition=definition)
 
 
 def meaning(plan: IndicatorPlan, releases: Sequence[str]) -> str:
