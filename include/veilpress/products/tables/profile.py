@@ -1,6 +1,6 @@
 """How many units have each length, from a noisy histogram whose tail is continued where the noise hides it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,6 +48,10 @@ class Outliers:
     """No length of theirs is greater."""
     least: float = 0.0
     """Nor less. With 0, a tally may give them lengths like any other unit's."""
+
+    def in_groups(self, groups: int, norm: int) -> "Outliers":
+        """Their lengths where a unit counts once in each group, however many rows it has. Doubled for a sample."""
+        return replace(self, most=2 * min(self.most, groups) ** (1 / norm))
 
     def share(self, budget: SubBudget) -> float:
         """What a round needs of the budget, to show them."""

@@ -125,7 +125,7 @@ def choose_weights(
         # In the survey a unit that is in k cells counts for √k in all, which is its length here.
         usual = np.clip(size.sum() / population.units, 1, len(groups) ** 0.5) if of == "units" else 1.0
         if (outliers := population.outliers) and of == "units":
-            outliers = replace(outliers, most=2 * min(outliers.most, len(groups)) ** 0.5)
+            outliers = outliers.in_groups(len(groups), norm=2)
         profile = Profile.measure(budget, counts(priority / typical), share, float(usual), outliers)
         power = _POWERS[of] if setting.needs_clip else 1.0
         size = size * max(0 if setting.case_weights and profile.seen else 1, profile.moment(power) / size.sum())
