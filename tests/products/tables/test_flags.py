@@ -162,3 +162,17 @@ def test_a_change_names_the_revision_that_it_is_against(jobs):
     assert (method["change_since"], method["change_since_revision"]) == ("2024Q1", 3)
     assert "since 2024Q1 (revision 3)" in result.tables[0].descriptions["p50_change"]
     assert frame(result)["p50_change"].notna().all()
+
+
+def test_other_bounds_break_means_and_the_quantiles_that_reach_them_and_no_count():
+    def capped(most):
+        table = {"by": ["job"], "statistics": ["units", "mean", "p10", "p90"]}
+        return table_spec(table, {"pay": {"role": "measure", "bounds": [1000, most]}}, rho=5)
+
+    snapshot = firms()
+    snapshot = with_pay(snapshot, np.random.default_rng(0).uniform(20_000, 90_000, len(snapshot)))
+    earlier = Earlier(Period.parse("2024Q1"), release(capped(60_000), snapshot).carried)
+    rows = frame(rehearse(capped(200_000), "pay", Period.parse("2024Q2"), snapshot, earlier, SeededNoise(1)))
+    for name, is_broken in {"units": False, "mean": True, "p10": False, "p90": True}.items():
+        assert (flagged(rows, name, "break") == is_broken).all()
+        assert (rows[f"{name}_change"].isna() == is_broken).all()

@@ -46,6 +46,16 @@ def test_forty_firms_that_are_in_every_cell_count_in_its_units(random):
     assert times_held(spec, snapshot(unit, job, 0 * job), "units", len(unit)) >= 5
 
 
+def test_firms_with_many_rows_in_one_cell_add_no_noise_to_its_units(random):
+    unit = np.append(np.arange(6000), 6000 + np.arange(120).repeat(150))
+    spec = table_spec({"by": ["job"], "measure": None, "statistics": ["units"]}, rho=0.15)
+    for seed in range(10):
+        total = (
+            release(spec, snapshot(unit, unit % 12, 0 * unit), noise=SeededNoise(seed)).tables[0].data.to_pylist()[-1]
+        )
+        assert total["units_high"] - total["units_low"] < 800
+
+
 def test_a_roll_up_of_cells_that_are_all_beyond_their_windows_is_open_towards_the_bound(random):
     job, site = random.integers(0, 150, 20_000), random.integers(0, 10, 20_000)
     pay = random.lognormal(10.7, 0.3, len(job)) * np.where(job == 7, 4, 1)

@@ -5,7 +5,9 @@ import json
 
 import numpy as np
 
-from veilpress.arrays import Integers
+from veilpress.arrays import Floats, Integers
+from veilpress.products.tables.cube import Mask
+from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.plan import TablePlan
 from veilpress.spec.columns import OTHER, Dimension
 
@@ -22,7 +24,7 @@ def coverage(plan: TablePlan, nodes: Integers) -> Integers:
     ]
     measure = made if len(made) > 1 else next(iter(made), None)
     where = spec.source.model_dump(mode="json", include={"where"})
-    found = np.full(len(nodes), _number([where, measure, plan.max_rows]))
+    found = np.full(len(nodes), _number([where, measure, plan.max_rows, *(plan.weight.bounds if plan.weight else ())]))
     for name, (step, code) in cube.places(nodes).items():
         of_code = _of_codes(plan, name)
         for height, group in enumerate(cube.parents[name][:-1]):
@@ -30,6 +32,15 @@ def coverage(plan: TablePlan, nodes: Integers) -> Integers:
             np.add.at(of_group, group, of_code)
             found[step == height] += of_group[group[code[step == height]]]
     return found.view(np.int64)
+
+
+def moved_by_bounds(plan: TablePlan, column: str, bounds_then: Floats, then: Figures, now: Figures) -> Mask:
+    """The rows that other bounds may have moved: all sums and means, and the quantiles that reach a changed bound."""
+    one, name = plan.resolve(column)
+    (low, high), (low_then, high_then) = one.measure.bounds, bounds_then
+    below = (low != low_then) & (np.fmin(now.low, then.low) <= max(low, low_then))
+    above = (high != high_then) & (np.fmax(now.high, then.high) >= min(high, high_then))
+    return np.asarray((below | above | (name not in one.table.quantiles)) & ~np.isnan(then.value))
 
 
 def _of_codes(plan: TablePlan, name: str) -> np.typing.NDArray[np.uint64]:

@@ -14,7 +14,8 @@ from veilpress.mechanisms.protocol import Measurer
 from veilpress.products.kind import Kind
 from veilpress.products.tables import manifest
 from veilpress.products.tables.carried import FORMAT, PARTS, carried_as, figures_of, of_table, stored, under
-from veilpress.products.tables.coverage import coverage
+from veilpress.products.tables.coverage import coverage, moved_by_bounds
+from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.history import History, aligned, is_broken
 from veilpress.products.tables.indicators.product import Indicators
@@ -104,7 +105,11 @@ class Tables(Kind[TablesSpec]):
                 "change_since_revision": since and since.revision,
             }
             passed_on: dict[str, Any] = {"names": names, "coverage": covers}
-            passed_on |= {"broken": before.broken} if before else {}
+            for name in plan.amounts:
+                passed_on[carried_as(plan, name, "bounds")] = np.array(plan.resolve(name)[0].measure.bounds)
+            for name in figures if before else ():
+                if before and (broken := before.broken(name)).any():
+                    passed_on[carried_as(plan, name, "broken")] = broken
             passed_on |= {"max_error": np.array(plan.table.max_error)} if plan.table.max_error else {}
             passed_on |= {"follow_up_cut_short": np.array(True)} if plan.linked.is_cut_short else {}
             for part in PARTS:
@@ -143,4 +148,14 @@ class Tables(Kind[TablesSpec]):
             lines = earlier.get(carried_as(plan, statistic))
             return None if lines is None else figures_of(aligned(lines, earlier["names"], names), now[statistic])
 
-        return Before(self.previous.name, figures, is_broken(earlier.get("coverage"), earlier["names"], names, covers))
+        recoded = is_broken(earlier.get("coverage"), earlier["names"], names, covers)
+
+        def broken(statistic: str) -> Mask:
+            bounds = earlier.get(carried_as(plan, statistic, "bounds"))
+            if bounds is None or tuple(bounds) == plan.resolve(statistic)[0].measure.bounds:
+                return recoded  # Counts have no bounds, and format 1 did not record them.
+            then = figures(statistic)
+            assert then is not None
+            return recoded | moved_by_bounds(plan, statistic, bounds, then, now[statistic])
+
+        return Before(self.previous.name, figures, broken)

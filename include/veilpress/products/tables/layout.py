@@ -35,7 +35,8 @@ class Before:
     name: str
     figures: Callable[[str], Figures | None]
     """A statistic's figures then, for today's rows, with NaN where it had none."""
-    broken: Mask
+    broken: Callable[[str], Mask]
+    """The rows in which a statistic meant something else then."""
 
 
 def column_names(plan: TablePlan) -> list[str]:
@@ -72,12 +73,13 @@ def lay_out(
         add(shown, statistic, figures[statistic], divisor, relative_error(figures[statistic]) > limit, description)
     for shown, statistic, divisor in _shown(plan) if before else ():
         if before and (then := before.figures(statistic)):
-            empty = before.broken | (relative_error(figures[statistic]) > limit) | (relative_error(then) > limit)
+            too_rough = (relative_error(figures[statistic]) > limit) | (relative_error(then) > limit)
+            empty = before.broken(statistic) | too_rough
             description = f"The change in {shown} since {before.name}. Empty where the two cannot be compared."
             add(f"{shown}_change", statistic, figures[statistic].since(then), divisor, empty, description)
     for shown, statistic, _ in _shown(plan):
         each = figures[statistic]
-        error, broken = relative_error(each), before.broken if before else False
+        error, broken = relative_error(each), before.broken(statistic) if before else False
         flags = (
             (error > min(ROUGH, limit)) | unchecked,
             (each.borrowed > MODELLED) | unchecked,

@@ -65,7 +65,7 @@ class Source:
             shared,
             figures.borrowed,
             np.isinf(figures.high) & np.isfinite(figures.low),
-            self.carried.get("broken", False),
+            self.carried.get(carried_as(self.table, column, "broken"), False),
             unchecked,
             self.carried.get("follow_up_cut_short", False),
         )
