@@ -1,8 +1,8 @@
-"""What a release's workbook costs, and what the open-data files cost a store with ten years of quarters."""
+"""What the workbook and the long CSV file add to the first and the last of a run of releases."""
 
 import argparse
+import resource
 import time
-import tracemalloc
 from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
@@ -42,12 +42,12 @@ SPEC = Spec.model_validate(
 )
 
 
-def quartiles(rows: int, ends: tuple[str, ...] = ("", "_change")) -> Table:
+def quartiles(rows: int) -> Table:
     """Made-up figures in the shape of the payroll table: three quartiles, with intervals, changes and flags."""
     generator, names = np.random.default_rng(0), ("p25", "p50", "p75")
     keys = {"occupation": np.arange(rows) // 48, "region": np.arange(rows) % 48}
     columns = {name: pa.array(codes).cast(pa.string()) for name, codes in keys.items()}
-    for name in (name + end for end in ends for name in names):
+    for name in (name + end for end in ("", "_change") for name in names):
         columns |= {name + end: 10.0 * generator.integers(2_000, 20_000, rows) for end in ("", "_low", "_high")}
     columns |= {f"{name}_flag": generator.choice(["", "rough"], rows, p=[0.9, 0.1]) for name in names}
     labels = {"occupation": {str(code): f"Occupation {code}" for code in range(rows // 48 + 1)}}
@@ -58,20 +58,10 @@ def quartiles(rows: int, ends: tuple[str, ...] = ("", "_change")) -> Table:
 def cpu(action: Callable[..., object], *arguments: object) -> str:
     start = time.process_time()
     action(*arguments)
-    return f"{time.process_time() - start:.2f}"
+    return f"{time.process_time() - start:.2f} s"
 
 
-def workbook_costs(table: Table) -> list[str]:
-    arguments = (SPEC, ReleaseId("payroll", "pay", FIRST), "Pay", Result("", {}, (self_contained(table, FIRST),)))
-    seconds = cpu(workbook, *arguments)
-    tracemalloc.start()
-    size = len(workbook(*arguments))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return [f"{len(table.data):,} × {table.data.num_columns}", seconds, f"{peak / 1e6:.0f}", f"{size / 1e6:.1f}"]
-
-
-def store_costs(folder: Path, quarters: int, table: Table) -> list[list[str]]:
+def costs(folder: Path, quarters: int, table: Table) -> list[list[str]]:
     home, rows = Home.from_environment({"VEILPRESS_HOME": str(folder)}), []
     initialise(home)
     home.secret("fingerprint")
@@ -82,18 +72,18 @@ def store_costs(folder: Path, quarters: int, table: Table) -> list[list[str]]:
         freeze(home.private, SPEC, release, "public", Result("", {}, (table,)))
         publishing = cpu(publish_release, home, release)
         if number in (0, quarters - 1):
-            size = len(home.public.get(long_csv_path("payroll", "pay", "pay")))
-            rows.append([str(number + 1), f"{size / 1e6:.1f}", publishing, cpu(renew, home)])
+            book = cpu(workbook, SPEC, release, "Pay", Result("", {}, (self_contained(table, release.period),)))
+            size = len(home.public.get(long_csv_path("payroll", "pay", "pay")) or b"") / 1e6
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+            rows.append([str(number + 1), book, publishing, cpu(renew, home), f"{size:.1f} MB", f"{peak:.1f} GB"])
     return rows
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quarters", type=int, default=40)
-    parser.add_argument("--rows", type=int, nargs="*", default=[5_000, 2_000_000], help="of the workbooks' tables")
+    parser.add_argument("--quarters", type=int, default=12)
+    parser.add_argument("--rows", type=int, default=5_000)
     options = parser.parse_args()
-    tables = [quartiles(5_000, ("",)), *map(quartiles, options.rows)]
-    print(markdown(["Workbook of", "CPU seconds", "Peak MB", "File MB"], list(map(workbook_costs, tables))))
     with TemporaryDirectory() as scratch:
-        header = ["Quarters", "Long CSV, MB", "Publishing, CPU seconds", "Renewing, CPU seconds"]
-        print(markdown(header, store_costs(Path(scratch), options.quarters, quartiles(5_000))))
+        header = ["Quarter", "Workbook", "Publishing", "Renewing", "Long file", "Peak memory"]
+        print(markdown(header, costs(Path(scratch), options.quarters, quartiles(options.rows))))

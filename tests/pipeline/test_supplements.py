@@ -1,5 +1,6 @@
 import json
 
+import openpyxl
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -13,7 +14,7 @@ from veilpress.spec.release_id import ReleaseId
 
 COUNTS = ("statistics: [units, p50]", "statistics: [rows]")
 CHEAP = ("rho: 0.095", "rho: 0.03")
-YEAR, RATIO = "year: {over: year", "ratio: {ratio: {job: [01, 02]}"
+YEAR, RATIO = "year: {over: year", "ratio: {title: One to two, ratio: {job: [01, 02]}"
 
 
 def spec_with(folder, *indicators, approvers=()):
@@ -64,6 +65,11 @@ def test_an_indicator_that_is_added_later_costs_nothing_and_changes_no_signed_fi
     rows, ratio = fetched(home, "by_job")["rows"], fetched(home, "ratio")
     assert ratio["value"][0] == pytest.approx(rows[0] / rows[1], rel=0.01)
     assert ratio.attrs["veilpress"]["method"]["supplements"] == "wages/pay/2024Q1/r1"
+    assert ratio["period"].tolist() == ["2024Q1"] * len(ratio)
+    assert b"One to two, all periods" in after["catalogue.rdf"]
+    book = tmp_path / "x.xlsx"
+    veilpress("fetch", home.folder / "public", "--key", key_file(home), "--table", "ratio", "--output", book)
+    assert ratio["value"][0] in list(openpyxl.load_workbook(book)["ratio"].values)[4]
     assert veilpress("release", spec, "--period", "2024Q1").code == 0
     assert contents(home.public) == after
 

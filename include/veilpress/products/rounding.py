@@ -10,8 +10,8 @@ the variance of a normal error, and on average 1% to the interval's width."""
 _MOST_DIGITS = 12
 """Significant digits of a figure whose interval has no width. A double's last few hold only the error of arithmetic."""
 _DIGITS_WITH_NO_INTERVAL = 3
-_SLACK = 1e-3
-"""An end that is within this share of a step of a round number is that number."""
+_SLACK = 8 * np.finfo(np.float64).eps
+"""An end that differs from a round number by this share of itself does so only through the error of arithmetic."""
 
 
 def decimal_places(value: Floats, low: Floats, high: Floats, most: int | None = None) -> Integers:
@@ -32,7 +32,8 @@ def nearest(values: Floats, places: Integers) -> Floats:
 
 
 def outwards(low: Floats, high: Floats, places: Integers) -> tuple[Floats, Floats]:
-    lower, upper = np.floor(_in_steps(low, places) + _SLACK), np.ceil(_in_steps(high, places) - _SLACK)
+    low, high = _in_steps(low, places), _in_steps(high, places)
+    lower, upper = np.floor(low * (1 + _SLACK * np.sign(low))), np.ceil(high * (1 - _SLACK * np.sign(high)))
     return _from_steps(lower, places), _from_steps(upper, places)
 
 

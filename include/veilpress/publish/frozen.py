@@ -14,7 +14,7 @@ from veilpress.errors import LedgerError
 from veilpress.formats.documents import FORMAT, encode, readable, sha256
 from veilpress.publish.result import Audience, Result, Table
 from veilpress.spec.readers import as_title
-from veilpress.spec.release_id import ReleaseId
+from veilpress.spec.release_id import SUPPLEMENT, ReleaseId
 from veilpress.stores.base import Store
 
 if TYPE_CHECKING:
@@ -132,13 +132,14 @@ def _render(
     names = [*result.files, *(f"{table.name}.{form}" for table in result.tables for form in ("csv", "parquet"))]
     if len(set(names)) < len(names) or not all(map(_FILE_NAME.fullmatch, names)):
         raise ValueError("each file of a release needs a plain name of its own")
-    is_tables = spec.products[release.product].kind == "tables"
-    tables = tuple(self_contained(table, release.period) if is_tables else table for table in result.tables)
+    kind, tables = spec.products[release.product].kind, result.tables
+    if kind in ("tables", SUPPLEMENT, "local"):
+        tables = tuple(self_contained(table, release.period) for table in tables)
     files = {}
     for table in tables:
         files[f"{table.name}.csv"] = as_csv(table.data)
         files[f"{table.name}.parquet"] = as_parquet(annotated(table))
-    if is_tables:
+    if kind in ("tables", SUPPLEMENT):
         name = f"{release.path.replace('/', '-')}.xlsx"
         files[name] = workbook(spec, release, title, replace(result, tables=tables))
     if audience == "public":

@@ -1,5 +1,7 @@
 """Figures show no digits far below their noise, and still agree with each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -24,10 +26,25 @@ from veilpress.publish.result import Figure, Table
         ((98_765.4, np.nan, np.nan), None, (98_800, np.nan, np.nan)),
         ((np.nan, 1.2345, 9.8765), None, (np.nan, 1.2, 9.9)),
         ((0.0, 0.0, 0.0), None, (0, 0, 0)),
+        ((3.14159e-7, 1.2345e-7, 5.4321e-7), None, (3.1e-7, 1.2e-7, 5.5e-7)),
+        ((0.0003, 0.0001, 0.0008), 0, (0, 0, 1)),
+        ((24.9996, 24.9992, 24.9999), 0, (25, 24, 25)),
+        ((0.3, 0.1 + 0.2 - 1e-16, 0.1 + 0.2), 2, (0.3, 0.3, 0.3)),
     ],
 )
 def test_a_figure_is_rounded_to_its_noise_and_its_interval_outwards(given, most, expected):
     np.testing.assert_array_equal(np.ravel(rounded(*np.array(given)[:, None], most)), expected)
+
+
+@pytest.mark.parametrize("most", [None, 0, 2])
+def test_at_any_scale_a_rounded_interval_holds_the_exact_one_and_the_rounded_figure(most):
+    random = np.random.default_rng(0)
+    value = random.choice([-1, 1], 20_000) * 10 ** random.uniform(-9, 13, 20_000)
+    low, high = (value + side * np.abs(value) * 10 ** random.uniform(-9, 2, 20_000) for side in (-1, 1))
+    shown, lower, upper = rounded(value, low, high, most)
+    arithmetic = 1e-14 * np.abs(value)
+    assert ((lower <= low + arithmetic) & (high - arithmetic <= upper)).all()
+    assert ((lower <= shown) & (shown <= upper) & (lower < upper)).all()
 
 
 def table_of(regions, **figures):
@@ -46,6 +63,12 @@ def test_a_rough_figure_gets_another_place_where_it_would_pass_a_quantile_or_its
     [table] = rounded_tables([table_of(["a", "b", None], p25=p25, p50=p50)])
     assert table.data["p25"].to_pylist() == [52_360, 40_100, 45_680]
     assert table.data["p50"].to_pylist() == [52_380, 60_440, 60_420]
+
+
+def test_a_total_is_not_rounded_below_one_of_its_parts():
+    table = table_of(["a", "b", None], p50=[(52_340, 300), (5, 300), (52_345, 3_000)])
+    [table] = rounded_tables([replace(table, figures={"p50": Figure("Pay", "sum", "pay")})])
+    assert table.data["p50"].to_pylist() == [52_340, 0, 52_340]
 
 
 def test_a_number_that_two_tables_share_stays_one_number():

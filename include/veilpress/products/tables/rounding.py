@@ -1,14 +1,15 @@
 """Rounding a product's tables to their noise, without undoing what ties their figures together.
 
 Each figure has its own number of places. Where that would put two out of order, the rougher gets more: quantiles rise,
-and a roll-up's mean or quantile stays between its children's. A number that two rows share stays one number.
-Counts are whole already, and are left as they are, so that they add up.
+a roll-up's mean or quantile stays between its children's, and a total is no less than its largest part. A number that
+two rows share stays one number. Counts are whole already, and are left as they are, so that they add up.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,8 @@ from veilpress.products.rounding import decimal_places, nearest, outwards
 from veilpress.publish.result import Figure, Table
 
 _AVERAGES = ("mean", "quantile")
+_TOTALS = ("sum", "weighted", "bin", "year")
+_STATISTIC = attrgetter("statistic", "measure", "level", "edges", "divisor", "decimals", "percent")
 _MOST_REFINEMENTS = 12
 
 Order = tuple["_Column", Integers, "_Column", Integers]
@@ -70,10 +73,7 @@ def _share_places(columns: Sequence[_Column]) -> None:
     """Equal values of one statistic get the most places that any of them has."""
     alike = defaultdict(list)
     for each in columns:
-        figure = each.figure
-        alike[figure.statistic, figure.measure, figure.level, figure.edges, figure.divisor, figure.decimals].append(
-            each
-        )
+        alike[_STATISTIC(each.figure)].append(each)
     for members in alike.values():
         distinct, number = np.unique(np.concatenate([each.value for each in members]), return_inverse=True)
         most = np.full(len(distinct), np.iinfo(np.int64).min)
@@ -100,15 +100,17 @@ def _orders(table: Table, columns: Sequence[_Column]) -> Iterator[Order]:
         if each.figure.statistic == "quantile":
             quantiles[each.figure.measure, each.figure.divisor].append(each)
     yield from ((lower, every, upper, every) for own in quantiles.values() for lower, upper in pairwise(own))
-    averages = [each for each in columns if each.figure.statistic in _AVERAGES]
-    for children, parents in _families(table) if averages else ():
-        for each in averages:
+    for children, parents in _families(table) if columns else ():
+        for each in columns:
             least, most = np.full(len(every), np.inf), np.full(len(every), -np.inf)
             np.fmin.at(least, parents, each.value[children])
             np.fmax.at(most, parents, each.value[children])
             is_least, is_most = (each.value[children] == end[parents] for end in (least, most))
-            yield each, children[is_least], each, parents[is_least]
-            yield each, parents[is_most], each, children[is_most]
+            if each.figure.statistic in _AVERAGES:
+                yield each, children[is_least], each, parents[is_least]
+                yield each, parents[is_most], each, children[is_most]
+            elif each.figure.statistic in _TOTALS:
+                yield each, children[is_most], each, parents[is_most]
 
 
 def _families(table: Table) -> Iterator[tuple[Integers, Integers]]:

@@ -114,7 +114,7 @@ def key_meaning(plan: TablePlan, dimension: str, column: str) -> str:
     """Of a dimension's own column, or of a parent's."""
     if dimension in plan.overlapping:
         return f"{plan.spec.title_of(column)}. {overlap(plan, dimension)}"
-    return f"{plan.spec.title_of(column)}. Empty where the row is a total over it."
+    return f"{plan.spec.title_of(column)}. A row with no code here is a total over it."
 
 
 def overlap(plan: TablePlan, dimension: str) -> str:

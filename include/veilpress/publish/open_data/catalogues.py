@@ -1,4 +1,4 @@
-"""The DCAT catalogue and the Atom feed. Each reads the index, and one manifest for each product."""
+"""The DCAT catalogue and the Atom feed. They read the index, and only the latest manifests."""
 
 import re
 import uuid
@@ -64,9 +64,9 @@ def catalogues(public: Readable, index: Index) -> dict[str, bytes]:
 def _dataset(product: Product, package: dict[str, Any], index: Index) -> dict[str, Any]:
     """A product is one dataset, so a portal keeps one entry for it, with the latest files and those of all periods."""
     standing, facts = product.standing, package["veilpress"]
-    latest, titles = standing[-1], {each["name"]: each["title"] for each in package["resources"] if "schema" in each}
+    latest = standing[-1]
     long = [
-        Download(f"{titles.get(table, as_title(table))}, all periods", path, "CSV", "text/csv", index.files[path])
+        Download(f"{_title(product, table)}, all periods", path, "CSV", "text/csv", index.files[path])
         for table in product.tables
         if (path := long_csv_path(latest.dataset, latest.product, table)) in index.files
     ]
@@ -92,6 +92,14 @@ def _dataset(product: Product, package: dict[str, Any], index: Index) -> dict[st
         "days": days(standing[0].period, latest.period),
         "downloads": [*long, *downloads(package), manifest],
     }
+
+
+def _title(product: Product, table: str) -> str:
+    """As its latest period has it. A year's figure is in only some releases, and may be in a supplement."""
+    holder = next(filter(None, (product.holder(each, table) for each in reversed(product.standing))), None)
+    manifest = holder and product.manifest(holder)
+    resources = manifest.package["resources"] if manifest else ()
+    return next((each["title"] for each in resources if each["path"] == f"{table}.csv"), as_title(table))
 
 
 def _entries(listing: Listing) -> list[_Entry]:

@@ -107,7 +107,7 @@ def _notes(spec: "Spec", result: Result) -> dict[str, str]:
         "is. It does not show how much the values behind the figure differ.",
         "Rounding": "Figures are rounded to suit their noise, and intervals outwards. Amounts may not add up exactly.",
         "Change": "The difference from the release before. If its interval holds 0, it may be only noise.",
-        TOTAL: "The row is a total over this column.",
+        TOTAL: "The row is a total over this column. The CSV file leaves it empty.",
         NOT_AVAILABLE: "Not available: the figure is too rough to publish, the interval has no such end, or there is "
         "nothing to compare with. It does not mean 0.",
     }

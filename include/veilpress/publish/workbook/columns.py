@@ -38,7 +38,7 @@ def sheet_columns(table: Table, rows: int) -> dict[str, Column]:
             ends = [each for each in (start, f"{start}_low", f"{start}_high") if each in facts]
             formats[owner, is_change] = _number_formats(data.select(ends), figure)
         if figure.percent:
-            heading += " (percentage points)" if is_change else " (%)"
+            heading += " (percentage points)" if is_change or figure.statistic == "difference" else " (%)"
         elif figure.measured_in and figure.measured_in.lower() not in heading.lower():
             heading += f" ({figure.measured_in})"
         values = [each if each is not None and each - each == 0 else NOT_AVAILABLE for each in data[name].to_pylist()]
