@@ -21,6 +21,7 @@ FAULTS = {
     "public key": (lambda home: (home / "keys/release.pub").write_text(Signer.generate().public.text), "keys", "init"),
     "secret": (lambda home: (home / "private/secrets/snapshot").unlink(), "secrets", "--lost secrets"),
     "table": (lambda home: (home / "public/survey/answers/2020/r1/sick.csv").write_text(""), "index", "ledger rebuild"),
+    "stray": (lambda home: (home / "public/survey/answers/2020/r1/notes.txt").touch(), "index", "taken away"),
     "summary": (lambda home: next(home.glob("private/summaries/*/*/*")).write_text("{"), "history", "same file"),
     "footprint": (lambda home: next(home.glob("private/microdata/*/*/*/*.npz")).write_text(""), "history", "back-up"),
 }

@@ -108,6 +108,26 @@ def test_a_damaged_key_has_the_way_out_of_a_lost_one(home, veilpress):
     assert veilpress("ledger", "rebuild", "--lost", "key").code == 0
 
 
+def test_a_rebuild_that_refuses_a_mistyped_store_makes_no_key(home, veilpress, tmp_path, monkeypatch):
+    (key := home.folder / "keys" / "release.key").unlink()
+    monkeypatch.setenv(variable("public"), str(tmp_path / "typo"))
+    assert (veilpress("ledger", "rebuild", "--lost", "key").code, key.exists()) == (4, False)
+
+
+def test_a_rotated_key_that_is_not_lost_is_not_said_to_be_new(home, veilpress):
+    assert veilpress("keys", "rotate").code == 0
+    rebuilt = veilpress("ledger", "rebuild", "--lost", "key")
+    assert (rebuilt.code, "no earlier key" in rebuilt.out) == (0, False)
+
+
+def test_a_store_that_is_emptied_in_its_place_is_not_said_to_be_elsewhere(home, veilpress, tmp_path, monkeypatch):
+    known = tmp_path / "known"
+    assert veilpress("move", "private", known).code == 0
+    monkeypatch.setenv(variable("private"), str(known))
+    shutil.rmtree(known)
+    assert "though it once did" in veilpress("renew").err
+
+
 def test_lost_secrets_are_given_up_only_by_name_and_the_cost_is_said(home, survey, veilpress):
     shutil.rmtree(home.private.url("secrets"))
     assert "--lost secrets" in veilpress("ledger", "rebuild").err

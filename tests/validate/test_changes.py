@@ -111,6 +111,19 @@ def test_the_last_periods_rows_with_a_few_changed_are_a_copy_in_any_order(failed
     assert failed(first, second) == ["the rows that are unchanged from 2024Q1"]
 
 
+def test_the_last_periods_rows_under_new_ids_are_a_copy(failed):
+    second = again(staff(), 0)
+    second["firm"] += 5000
+    assert failed(staff(), second) == ["the figures of 2024Q1"]
+    assert failed(staff(), second, validation={"max_unchanged_rows": 1}) == []
+
+
+def test_a_quota_sample_of_scores_has_the_same_figures_and_is_no_copy(failed):
+    columns = {name: COLUMNS[name] for name in ("firm", "region", "nights")}
+    first = {"firm": np.arange(600), "region": np.tile(REGIONS, 150), "nights": np.tile([1, 2, 3], 200)}
+    assert failed(first, first | {"firm": first["firm"] + 600}, columns, {}) == []
+
+
 def test_a_payroll_in_which_most_pay_stayed_the_same_is_no_copy(failed):
     assert failed(staff(), again(staff(), 100)) == []
     assert failed(staff(), again(staff(), 20), validation={"max_unchanged_rows": 0.999}) == []

@@ -79,7 +79,10 @@ def key_check_value(secret: bytes) -> str:
 
 
 def not_the_store(role: str, store: Store, identity: Identity | None) -> LedgerError:
-    was = f", which was at {identity.stores[role]}" if identity and role in identity.stores else ""
+    known = identity.stores.get(role) if identity else None
+    was = f", which was at {known}" if known else ""
+    if known == store.url():
+        was = ", though it once did: it was emptied, damaged or restored from an old copy"
     return LedgerError(
         f"{store.url()} does not hold this ledger's {role} store{was}. Check {variable(role)} or its Connection; a "
         'store changes place with "veilpress move". If the store is damaged or gone, restore what you have and run '

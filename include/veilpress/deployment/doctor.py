@@ -29,7 +29,10 @@ from veilpress.validate.summary import Summary
 _CLOCK_TOLERANCE = timedelta(minutes=15)
 """S3 refuses a request whose time is further off than this."""
 _RENEW_WITHIN = LIFETIME / 2
-_MEND_PUBLIC = 'Run "veilpress ledger rebuild", which puts back what it can and names the rest.'
+_MEND_PUBLIC = (
+    'Run "veilpress ledger rebuild", which puts back what it can and names the rest. It deletes nothing, so a file '
+    "that was added must be taken away by hand."
+)
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def rebuild(home: Home, lost: Collection[str] = ()) -> Rebuilt:
     check_placement(home, "public")
     _check_not_swapped(home)
     if "key" in lost:
-        _make_key(home)
+        _make_key(home, lost)
     check_has_key(home)
     key = home.signer.public
     home.ledger.migrate()
@@ -67,7 +67,9 @@ def rebuild(home: Home, lost: Collection[str] = ()) -> Rebuilt:
     check_witness(home)
     restored = restore(home, may_restart=True, key_is_new="key" in lost)
     announce_key(home, key)
-    said = [f"The signing key is {key.id}. Hand it to consumers: no earlier key leads to it."] * ("key" in lost)
+    said = []
+    if "key" in lost and len(signing_chain(home)) == 1:
+        said.append(f"The signing key is {key.id}. Hand it to consumers: no earlier key leads to it.")
     if restored.restarted:
         said.append(
             "The index's history starts afresh, and says so. A consumer whose state file is refused must delete it."
@@ -104,9 +106,11 @@ def private_losses(home: Home) -> Iterator[str]:
         yield f"The private store has lost {release}. {follows}"
 
 
-def _make_key(home: Home) -> None:
+def _make_key(home: Home, lost: Collection[str]) -> None:
     if not (home.private.exists(journal_key(1)) or home.public.keys(FOLDER) or home.ledger.latest_time()):
         raise UsageError(f"There is no deployment at {home.folder} to give a new key. {MOVED_OR_NEW}")
+    home.ledger.migrate()
+    _claim_stores(home, lost)  # A refusal for a mistyped URL leaves no new key behind.
     make_key(home)
 
 

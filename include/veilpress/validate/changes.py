@@ -45,6 +45,10 @@ _ROWS_MENDED = 2.5
 """However small an extract is, it is a copy if fewer rows than this were changed."""
 _FEWEST_BUCKETS = 10
 """With fewer distinct rows, two periods can agree by chance."""
+_TELLS_UNCHANGED = 0.5
+"""Below this share of unchanged rows the estimate says little, since its error grows with the differences."""
+_MOST_TIES = 0.5
+"""As a share of a measure's percentiles. Those of a score or a few whole numbers are the same in every period."""
 
 _CHECK_WHOLE = "Check that the export is whole, and holds no rows twice."
 _CHECK_UNITS = "Check that the column means what it did, in the same units."
@@ -102,11 +106,27 @@ def copies(spec: Spec, now: Summary, others: Sequence[Summary]) -> Iterator[Chec
                 f"the rows that are unchanged from {other.period}",
                 unchanged,
                 min(most, 1 - 2 * _ROWS_MENDED / rows),
-                f"about {unchanged:.1%}" if unchanged > 0.5 else "under half",  # Its error grows with the differences.
+                f"about {unchanged:.1%}" if unchanged > _TELLS_UNCHANGED else "under half",
                 "change",
                 f"nearly all rows are those of {other.period}",
                 "Check that it is not an old file. If so few rows really change, raise validation.max_unchanged_rows.",
             )
+            if unchanged <= _TELLS_UNCHANGED and _has_same_figures(now, other):
+                yield Check(
+                    f"the figures of {other.period}",
+                    1,
+                    0,
+                    "the same, from rows that are written otherwise",
+                    "change",
+                    f"its counts and percentiles are all those of {other.period}",
+                    "Check that it is not an old file with new ids. A unit must keep its id from period to period.",
+                )
+
+
+def _has_same_figures(now: Summary, other: Summary) -> bool:
+    """As when an export numbers the units afresh, which changes every row's hash and nothing that is counted."""
+    is_telling = any(len(set(each.quantiles)) > _MOST_TIES * len(each.quantiles) for each in now.measures.values())
+    return is_telling and (now.rows, now.codes, now.measures) == (other.rows, other.codes, other.measures)
 
 
 def filled(rows: Mapping[str, int]) -> int:
