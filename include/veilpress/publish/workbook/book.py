@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MOST_CELLS = 500_000
 """In all the tables together. It bounds time and memory, and keeps every sheet within Excel's 1,048,576 rows."""
+MOST_CELLS_OF_A_PART = 100_000
+"""Of a table that does not fit. Its readers need the CSV file anyway, so more would only slow the release."""
 
 _RESERVED = ("Cover", "Contents", "Notes", "Columns", "History")
 """The last is Excel's own."""
@@ -54,8 +56,9 @@ def _rows_that_fit(tables: Mapping[str, Table]) -> dict[str, int]:
     """Small tables are whole, and the large ones share the room that is left."""
     found, room = dict[str, int](), MOST_CELLS
     for name, table in sorted(tables.items(), key=lambda each: each[1].data.num_rows * each[1].data.num_columns):
-        found[name] = min(table.data.num_rows, room // (len(tables) - len(found)) // table.data.num_columns)
-        room -= found[name] * table.data.num_columns
+        (rows, columns), share = table.data.shape, room // (len(tables) - len(found))
+        found[name] = rows if rows * columns <= share else min(share, MOST_CELLS_OF_A_PART) // columns
+        room -= found[name] * columns
     return found
 
 
