@@ -1,4 +1,4 @@
-"""The README's picture: each contender's error and CPU time."""
+"""The picture in docs/performance.md: each contender's error and CPU time."""
 
 from pathlib import Path
 

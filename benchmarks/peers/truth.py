@@ -11,7 +11,7 @@ class Truth:
     """For the whole extract, before sampling, in the cells that have 100 employers or more."""
 
     def __init__(self, work: Work) -> None:
-        query = f"SELECT occupation, region, count(*) FROM ({with_duckdb.VOTES}) GROUP BY ALL"
+        query = f"SELECT occupation, region, count(*) FROM ({with_duckdb.CONTRIBUTIONS}) GROUP BY ALL"
         employers = work.by_cell(*zip(*duckdb.execute(query, {"file": work.file}).fetchall(), strict=True))
         self.judged = employers >= 100
         self._quartiles = with_duckdb.estimate(work)[self.judged]

@@ -11,37 +11,37 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.peers.truth import Truth
-from benchmarks.peers.votes import votes_of
+from benchmarks.peers.contributions import contributions_of
 from benchmarks.peers.work import HIGH, LOW, QUANTILES, RHO, Work
 
 CELLS_EACH = (1, 2, 3, 4, 6, 8, 12)
 _rng = np.random.default_rng()
 
 
-def histogram(work: Work, cell: np.ndarray, vote: np.ndarray) -> np.ndarray:
+def histogram(work: Work, cell: np.ndarray, pay: np.ndarray) -> np.ndarray:
     """Gaussian counts, the same in all three libraries."""
-    key = cell * work.bins + ((vote - LOW) / work.bin_width).astype(int).clip(0, work.bins - 1)
+    key = cell * work.bins + ((pay - LOW) / work.bin_width).astype(int).clip(0, work.bins - 1)
     return work.from_histogram(_rng.normal(np.bincount(key, minlength=work.cells * work.bins), work.sd))
 
 
-def opendp(work: Work, cell: np.ndarray, vote: np.ndarray) -> np.ndarray:
+def opendp(work: Work, cell: np.ndarray, pay: np.ndarray) -> np.ndarray:
     """The exponential mechanism over candidates."""
     candidates = np.linspace(LOW, HIGH, work.candidates)
-    key = cell * work.candidates + np.searchsorted(candidates, vote)
+    key = cell * work.candidates + np.searchsorted(candidates, pay)
     below = np.bincount(key, minlength=work.cells * work.candidates).reshape(work.cells, -1).cumsum(1)
     scores = [_score(work, q, below, below[:, -1:]) + _rng.gumbel(size=below.shape) for q in QUANTILES]
     return np.exp(candidates[np.argmax(scores, 2).T])
 
 
-def tumult(work: Work, cell: np.ndarray, vote: np.ndarray) -> np.ndarray:
+def tumult(work: Work, cell: np.ndarray, pay: np.ndarray) -> np.ndarray:
     """The exponential mechanism over the whole range, which a fine grid of candidates stands for."""
-    return opendp(Work(work.folder, work.cells_each, candidates=1000), cell, vote)
+    return opendp(Work(work.folder, work.cells_each, candidates=1000), cell, pay)
 
 
-def pipelinedp(work: Work, cell: np.ndarray, vote: np.ndarray) -> np.ndarray:
+def pipelinedp(work: Work, cell: np.ndarray, pay: np.ndarray) -> np.ndarray:
     """A search down Google's quantile tree, which has four levels of 16 noisy counts."""
     leaves, cells = 16**4, np.arange(work.cells)
-    keys = np.sort(cell * leaves + ((vote - LOW) / (HIGH - LOW) * leaves).astype(int).clip(0, leaves - 1))
+    keys = np.sort(cell * leaves + ((pay - LOW) / (HIGH - LOW) * leaves).astype(int).clip(0, leaves - 1))
     found = []
     for q in QUANTILES:
         start, rank = cells * leaves, np.full(work.cells, q)
@@ -74,13 +74,13 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="simulated payroll, with its code lists")
     folder = parser.parse_args().folder
     truth = Truth(Work(folder))
-    employer, cell, vote = votes_of(Work(folder))
+    employer, cell, pay = contributions_of(Work(folder))
     shuffled = np.lexsort((_rng.random(len(employer)), employer))
-    cell, vote, place = cell[shuffled], vote[shuffled], np.arange(len(employer)) - employer.searchsorted(employer)
+    cell, pay, place = cell[shuffled], pay[shuffled], np.arange(len(employer)) - employer.searchsorted(employer)
     for simulate, grid in GRIDS.items():
         print(simulate.__name__)
         for most in CELLS_EACH:
-            kept = cell[place < most], vote[place < most]
+            kept = cell[place < most], pay[place < most]
             tried = [dict(zip(grid, each, strict=True), cells_each=most) for each in itertools.product(*grid.values())]
             errors = [truth.errors(np.sort(simulate(Work(folder, **each), *kept))).mean() for each in tried]
             print(f"  {min(errors):7.2%}  {tried[np.argmin(errors)]}", flush=True)

@@ -5,14 +5,14 @@ import numpy as np
 
 from benchmarks.peers.work import QUANTILES, Work, perform
 
-VOTES = """
-    SELECT employer_id, occupation, region, median(annual_pay) AS vote
+CONTRIBUTIONS = """
+    SELECT employer_id, occupation, region, median(annual_pay) AS pay
     FROM read_parquet($file) GROUP BY employer_id, occupation, region
 """
 
 
 def estimate(work: Work) -> np.ndarray:
-    query = f"SELECT occupation, region, quantile_cont(vote, {list(QUANTILES)}) FROM ({VOTES}) GROUP BY ALL"
+    query = f"SELECT occupation, region, quantile_cont(pay, {list(QUANTILES)}) FROM ({CONTRIBUTIONS}) GROUP BY ALL"
     return work.by_cell(*zip(*duckdb.execute(query, {"file": work.file}).fetchall(), strict=True))
 
 

@@ -1,4 +1,4 @@
-"""PipelineDP's local backend. Arrow and NumPy make the votes, which its Python loops would do far more slowly."""
+"""PipelineDP's local backend. Arrow and NumPy make the contributions, which its Python loops would do far more slowly."""
 
 import math
 
@@ -6,18 +6,18 @@ import numpy as np
 import pipeline_dp as pdp
 from pipeline_dp.dp_computations import gaussian_delta
 
-from benchmarks.peers.votes import votes_of
+from benchmarks.peers.contributions import contributions_of
 from benchmarks.peers.work import HIGH, LOW, QUANTILES, RHO, Work, perform
 
 
 def estimate(work: Work) -> np.ndarray:
-    employer, cell, vote = votes_of(work)
+    employer, cell, pay = contributions_of(work)
     if work.bins:
-        key = cell * work.bins + ((vote - LOW) / work.bin_width).astype(int).clip(0, work.bins - 1)
-        counts = _release(work, (employer, key, vote), work.cells * work.bins, metrics=[pdp.Metrics.COUNT])
+        key = cell * work.bins + ((pay - LOW) / work.bin_width).astype(int).clip(0, work.bins - 1)
+        counts = _release(work, (employer, key, pay), work.cells * work.bins, metrics=[pdp.Metrics.COUNT])
         return work.from_histogram(counts)
     metrics = [pdp.Metrics.PERCENTILE(100 * q) for q in QUANTILES]
-    return np.exp(_release(work, (employer, cell, vote), work.cells, metrics=metrics, min_value=LOW, max_value=HIGH))
+    return np.exp(_release(work, (employer, cell, pay), work.cells, metrics=metrics, min_value=LOW, max_value=HIGH))
 
 
 def _release(work: Work, columns: tuple[np.ndarray, ...], keys: int, **parameters) -> np.ndarray:

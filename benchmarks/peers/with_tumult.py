@@ -21,14 +21,16 @@ from benchmarks.peers.work import HIGH, LOW, QUANTILES, RHO, SAMPLE, Work, perfo
 
 
 def estimate(work: Work) -> np.ndarray:
-    votes = _votes(work)
+    contributions = _contributions(work)
     keys = {"cell": list(range(work.cells))}
     if work.bins:
-        bin_ = f.least(f.floor((f.col("vote") - LOW) / work.bin_width), f.lit(work.bins - 1))
-        votes, keys = votes.withColumn("bin", bin_), keys | {"bin": list(range(work.bins))}
-    session = Session.from_dataframe(RhoZCDPBudget(RHO), "votes", votes.cache(), AddRowsWithID("employer_id"))
+        bin_ = f.least(f.floor((f.col("pay") - LOW) / work.bin_width), f.lit(work.bins - 1))
+        contributions, keys = contributions.withColumn("bin", bin_), keys | {"bin": list(range(work.bins))}
+    session = Session.from_dataframe(
+        RhoZCDPBudget(RHO), "contributions", contributions.cache(), AddRowsWithID("employer_id")
+    )
     groups = (
-        QueryBuilder("votes")
+        QueryBuilder("contributions")
         .enforce(MaxGroupsPerID("cell", work.cells_each))
         .enforce(MaxRowsPerGroupPerID("cell", 1))
         .groupby(KeySet.from_dict(keys))
@@ -40,16 +42,16 @@ def estimate(work: Work) -> np.ndarray:
     if work.bins:
         return work.from_histogram(answer(groups.count(), RHO))
     each = RHO / len(QUANTILES) - 1e-12
-    return np.exp(np.stack([answer(groups.quantile("vote", q, LOW, HIGH), each) for q in QUANTILES], 1))
+    return np.exp(np.stack([answer(groups.quantile("pay", q, LOW, HIGH), each) for q in QUANTILES], 1))
 
 
-def _votes(work: Work) -> DataFrame:
+def _contributions(work: Work) -> DataFrame:
     spark = SparkSession.getActiveSession()
     pairs = [(occupation, region) for occupation in work.occupations for region in work.regions]
     cells = spark.createDataFrame([(*pair, cell) for cell, pair in enumerate(pairs)], ["occupation", "region", "cell"])
     rows = spark.read.parquet(work.file).sample(SAMPLE).join(f.broadcast(cells), ["occupation", "region"])
-    vote = f.greatest(f.least(f.log(f.median("annual_pay")), f.lit(HIGH)), f.lit(LOW))
-    return rows.groupBy("employer_id", "cell").agg(vote.alias("vote"))
+    pay = f.greatest(f.least(f.log(f.median("annual_pay")), f.lit(HIGH)), f.lit(LOW))
+    return rows.groupBy("employer_id", "cell").agg(pay.alias("pay"))
 
 
 if __name__ == "__main__":

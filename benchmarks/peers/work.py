@@ -1,4 +1,4 @@
-"""The work that every contender does: quartiles of the employers' votes in each cell, from a Parquet file.
+"""The work that every contender does: quartiles of the employers' contributions in each cell, from a Parquet file.
 
 It needs only NumPy, because it is imported in the peers' environments too.
 """

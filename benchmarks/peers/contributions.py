@@ -1,4 +1,4 @@
-"""The employers' votes in a sample of the rows, by Arrow and NumPy."""
+"""The employers' contributions in a sample of the rows, by Arrow and NumPy."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 from benchmarks.peers.work import HIGH, LOW, SAMPLE, Work
 
 
-def votes_of(work: Work) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each vote's employer, cell and log pay, sorted by employer."""
+def contributions_of(work: Work) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each contribution's employer, cell and log pay, sorted by employer."""
     rows = pq.read_table(work.file, columns=["employer_id", "occupation", "region", "annual_pay"])
     rows = rows.filter(np.random.default_rng().random(len(rows)) < SAMPLE)
     occupation = pc.index_in(rows["occupation"], pa.array(work.occupations)).to_numpy()
