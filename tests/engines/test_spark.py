@@ -247,6 +247,33 @@ def test_flows_are_linked_on_the_driver_and_measured_on_spark(exact_release, tmp
     assert any("leaver" in line for line in local)
 
 
+def test_weights_measures_parents_and_overlapping_groups_are_the_same_on_spark(
+    exact_release, tmp_path, monkeypatch, request
+):
+    random, rows = np.random.default_rng(0), wages()
+    more = {"workers": random.gamma(2, 9, len(rows)), "hours": random.normal(38, 5, len(rows))}
+    more |= {name: random.choice(["x", "y", ""], len(rows), p=[0.6, 0.39, 0.01]) for name in ("first", "second")}
+    pq.write_table(pa.table(rows.to_pydict() | more), tmp_path / "2024Q1.parquet", row_group_size=500)
+    (tmp_path / "jobs.csv").write_text("job,trade\n01,a\n02,a\n03,b\n")
+    columns = """\
+  skill: {role: dimension, each_of: [first, second], codes: [x, y]}
+  hours: {role: measure, bounds: [0, 100]}
+  workers: {role: weight, bounds: [0, 200]}
+"""
+    changes = [
+        ("codes: [01, 02, 03]}\n", "codes: jobs.csv, parents: [trade]}\n" + columns),
+        ("by: [job]", "by: [trade, skill]\n        weight: workers"),
+        ("measure: pay\n        per: unit", "measure: [pay, hours]\n        per: row"),
+        ("[units, p50]", "[distinct_units, weighted, mean]"),
+    ]
+    local = exact_release(*changes)
+    monkeypatch.setattr(on_spark, "PART_ROWS", 1500)
+    request.getfixturevalue("blind_driver")
+    assert exact_release(*changes, ON_SPARK) == local
+    assert {"trade", "distinct_units", "weighted", "hours_mean"} < set(local[0].split(","))
+    assert len(local) == 1 + 3 * 2
+
+
 def test_files_on_s3_with_other_types_of_id_give_the_local_readers_result(tmp_path, s3_server, s3_url):
     options = s3_server.options
     places = {name: Place(f"{s3_url}/{name}", options) for name in ("private", "public")}

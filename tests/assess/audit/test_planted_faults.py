@@ -11,7 +11,7 @@ from veilpress import client
 from veilpress.assess.audit import auditing, subjects
 from veilpress.measure import noise
 from veilpress.measure.bounding import Contributions
-from veilpress.measure.evaluators import descent, reports, sums, table
+from veilpress.measure.evaluators import cells, descent, grouping, reports, sums, table
 from veilpress.measure.evaluators.sums import Summing
 from veilpress.measure.sampling import SamplingKey
 from veilpress.mechanisms.calibration import BOUND
@@ -31,6 +31,57 @@ def test_no_clipping(monkeypatch):
 
     monkeypatch.setattr(sums, "bounded_totals", unclipped)
     assert failures("tables") >= {"Sensitivity", "Lower bound on ε"}
+
+
+def test_case_weights_that_are_scaled_by_the_heaviest_row(monkeypatch):
+    honest = grouping.case_weights
+
+    def scaled(column, rows):
+        return honest(column, rows) * 100 / np.fmax.reduce(honest(column, rows), initial=1)
+
+    monkeypatch.setattr(grouping, "case_weights", scaled)
+    assert "Sensitivity" in failures("bulletin")
+
+
+def test_a_second_measure_that_is_taken_from_its_highest_value(monkeypatch):
+    honest = grouping._contributions
+
+    def shifted(asked, rows):
+        made = honest(asked, rows)
+        return replace(made, value=made.value - made.value.max(initial=0)) if asked.measure == "bonus" else made
+
+    monkeypatch.setattr(grouping, "_contributions", shifted)
+    assert "Sensitivity" in failures("bulletin")
+
+
+def test_parents_that_are_numbered_back_from_the_last_one_in_the_rows(monkeypatch):
+    honest = cells._positions
+
+    def numbered(codes, merged):
+        found = honest(codes, merged)
+        return np.where(found < 0, -1, found.max(initial=0) - found) if merged else found
+
+    monkeypatch.setattr(cells, "_positions", numbered)
+    assert "Sensitivity" in failures("bulletin")
+
+
+@pytest.mark.parametrize("apart", ["a row's further codes", "rows in distinct units"])
+def test_contributions_that_are_bounded_apart_from_their_unit(monkeypatch, apart):
+    honest = grouping.placed
+
+    def placed(asked, rows):
+        pair, row = honest(asked, rows)
+        if "skill" not in asked.by:
+            return pair, row
+        if apart == "a row's further codes":
+            chosen = np.diff(row, prepend=-1) == 0
+        else:
+            chosen = np.full(len(row), max(asked.merged[0]) == 0)
+        size = np.prod(cells.shape_of(asked, rows.layout))
+        return np.where(chosen, (rows.units + row) * size + pair % size, pair), row
+
+    monkeypatch.setattr(grouping, "placed", placed)
+    assert "Sensitivity" in failures("bulletin")
 
 
 def test_gradients_that_are_clipped_too_loosely(monkeypatch):

@@ -10,9 +10,12 @@ columns:
   employer: {role: unit}
   job: {role: dimension, codes: [a, b, c, d], recode: {e: d}}
   region: {role: dimension, codes: [north, south, west]}
+  trade: {role: dimension, codes: trades.csv, parents: [sector]}
+  skill: {role: dimension, each_of: [skill_1, skill_2, skill_3], codes: [x, y, z, w]}
   age: {role: dimension, derive: {age: {born: born}, bands: [0, 18, 65]}}
   pay: {role: measure, bounds: [10000, 200000], scale: log}
   bonus: {role: measure, bounds: [-5000, 5000]}
+  workers: {role: weight, bounds: [0, 500]}
   employee: {role: identifier}
   flow: {role: dimension, derive: {flow: {id: employee}}}
   rise: {role: measure, bounds: [-1, 1], derive: {growth: {of: pay, id: employee}}}
@@ -32,6 +35,16 @@ products:
     tables:
       votes: {by: [job, region], measure: pay, statistics: [units, p25, p50, histogram]}
       rows: {by: [job], measure: bonus, per: row, statistics: [rows, sum, mean]}
+  bulletin:
+    kind: tables
+    cost: {rho: 0.3}
+    tables:
+      workers:
+        by: [sector, skill]
+        measure: [pay, bonus]
+        weight: workers
+        per: row
+        statistics: [distinct_units, weighted, mean, p50]
   additive:
     kind: model
     cost: {rho: 0.3}

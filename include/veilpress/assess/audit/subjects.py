@@ -56,7 +56,7 @@ _QUERIES: Mapping[str, _Query] = {
     "query_overflow": _Query("SELECT AVG(CASE WHEN pay > 199999 THEN 1e29 ELSE 1e-150 END) FROM built_in"),
     "query_join": _Query("SELECT COUNT(*) FROM built_in a JOIN built_in b ON a.job = b.job", of_rows=True),
 }
-_QUICK_FORMATS = {"tables": FORMATS, "local": [PARQUET], "query_overflow": [CSV]}
+_QUICK_FORMATS = {"tables": FORMATS, "bulletin": [PARQUET], "local": [PARQUET], "query_overflow": [CSV]}
 """All the built-in products share the readers and the steps, so a few stand for the rest."""
 
 
