@@ -15,7 +15,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.calibration import FINE, LEAST_COVERAGE, MOST_BADLY_WRONG, MOST_COVERAGE, MOST_RARELY_HELD, PERCENT
+from benchmarks.calibration import (
+    FINE,
+    LEAST_COVERAGE,
+    MOST_BADLY_WRONG,
+    MOST_COVERAGE,
+    MOST_ERROR,
+    MOST_RARELY_HELD,
+    PERCENT,
+)
 from benchmarks.real_tables import real_tables
 from benchmarks.targets import figure, markdown
 from harness.calibration.cases import QUARTILES, Case
@@ -26,27 +34,31 @@ from veilpress.spec.loading import load_spec
 
 SHAPES = ("rare flag", "heavy tail", "one odd cell", "two sizes of unit", "pay rises with size", "very uneven units")
 REAL = (
-    "H-1B data jobs by job",
-    "H-1B data jobs by employer",
-    "Illinois schools by job",
-    "Illinois schools by district",
+    "Hourly wages, weighted",
     "Readmissions",
     "Medicare payments",
+    "H-1B data jobs by job",
+    "H-1B data jobs by employer",
+    "Days and medicines in hospital",
+    "Groups: stays by any diagnosis",
+    "Groups: H-1B employers by parents",
+    "Illinois schools by job",
 )
-TOTALS = ("units", "rows", "sum")
 _SHARES = ("coverage", "rarely_held", "badly_wrong", "at_least")
+_STYLES = dict.fromkeys(_SHARES, ".1%") | {"badly_wrong": ".2%", "error": ".1%", "ratio": ".2f"}
 
 
 def of_case(make: Callable[[], Case], rho: float, draws: int) -> Iterator[dict]:
-    """Totals have a row for every cell, as a standardised rate needs. A year has the case's periods in turn."""
+    """Totals have a row for every cell, as a standardised rate needs. A year has the case's two periods in turn."""
     case = make()
-    has_quantiles = any("p50" in each for each in case.statistics)
-    runs = [(case, ("mean", *QUARTILES * has_quantiles), False)]
+    asked, every_cell = {name for each in case.statistics for name in each}, replace(case, min_units=0)
+    runs = [(case, ("mean", *QUARTILES * ("p50" in asked)), False)]
     if case.per == "row":
-        bins = ("histogram",) * (("histogram",) in case.statistics)
-        runs += [(replace(case, min_units=0), TOTALS + bins, False), (replace(case, min_units=0), TOTALS[1:], True)]
+        totals = ("weighted" if "weighted" in asked else "rows", "sum")
+        runs.append((every_cell, (*totals, *sorted(asked & {"units", "histogram"})), False))
+        runs += [(every_cell, totals, True)] * (len(case.snapshots) > 1)
     else:
-        runs.append((replace(case, min_units=0), TOTALS[:1], False))
+        runs.append((every_cell, ("distinct_units" if "distinct_units" in asked else "units",), False))
     for each, statistics, year in runs:
         snapshots = (each.snapshots * 4)[: 4 if year else 1]
         with tempfile.TemporaryDirectory() as folder:
@@ -73,7 +85,8 @@ def pooled(scores: pd.DataFrame, *keys: str) -> pd.DataFrame:
 
     def of_group(group: pd.DataFrame) -> pd.Series:
         shares = {name: np.average(group[name], weights=group["figures"]) for name in _SHARES}
-        return pd.Series(shares | {"error": group["error"].median()})
+        ratio = (group["error"] / group["plain_error"]).replace([0, np.inf], np.nan)
+        return pd.Series(shares | {"error": group["error"].median(), "ratio": np.exp(np.log(ratio).mean())})
 
     return scores.groupby(list(keys), sort=False).apply(of_group)
 
@@ -81,8 +94,9 @@ def pooled(scores: pd.DataFrame, *keys: str) -> pd.DataFrame:
 def report(scores: pd.DataFrame) -> None:
     for keys in (("kind", "rows"), ("case", "rows")):
         header = [*map(str.capitalize, keys), "Intervals that hold", "Rarely held", "Badly wrong", "Open", "Error"]
+        header.append("Error over plain")
         lines = [
-            [*key, *(f"{each[name]:.{1 + (name == 'badly_wrong')}%}" for name in (*_SHARES, "error"))]
+            [*key, *(f"{each[name]:{style}}" for name, style in _STYLES.items())]
             for key, each in pooled(scores, *keys).sort_index().iterrows()
         ]
         print(markdown(header, lines), end="\n\n")
@@ -90,10 +104,18 @@ def report(scores: pd.DataFrame) -> None:
     figure("Intervals that hold the truth", whole.coverage, PERCENT, MOST_COVERAGE, LEAST_COVERAGE)
     figure("Rows whose interval holds in under 75% of draws", whole.rarely_held, PERCENT, MOST_RARELY_HELD)
     figure("Badly wrong figures", whole.badly_wrong, FINE, MOST_BADLY_WRONG)
-    each = pooled(scores, "case", "kind", "rows")["coverage"].sort_values()
-    figure(f"Of {len(each)} cases' kinds, those that hold too seldom", (each < LEAST_COVERAGE).sum(), "{}", 0)
-    for key, value in each[each < LEAST_COVERAGE].head(5).items():
-        print(f"    {', '.join(key)}: {value:.3f}")
+    figure("Error over the plain estimator's, on average", whole.ratio, at_most=2 / 3)
+    each = pooled(scores, "case", "kind", "rows")
+    misses = {
+        "hold too seldom": each["coverage"][each["coverage"] < LEAST_COVERAGE],
+        "have too many rows that rarely hold": each["rarely_held"][each["rarely_held"] > MOST_RARELY_HELD],
+        "have too many badly wrong": each["badly_wrong"][each["badly_wrong"] > MOST_BADLY_WRONG],
+        "have over a tenth more error than plain": each["ratio"][each["ratio"] > MOST_ERROR],
+    }
+    for what, missed in misses.items():
+        figure(f"Of {len(each)} cases' kinds, those that {what}", len(missed), "{}", 0)
+        for key, value in missed.sort_values(ascending="seldom" in what).head(5).items():
+            print(f"    {', '.join(key)}: {value:.3f}")
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """The true values of an indicator: its formula on a table's true values. None is private."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,10 +26,11 @@ class TrueIndicator:
     @cached_property
     def by_node(self) -> Floats:
         """At the node that stands for each row, its true value. It is NaN elsewhere, and where there is none."""
-        nodes, values = self._rows
-        found = np.full(self.plan.table.cube.nodes, np.nan)
-        found[nodes] = np.where(np.isfinite(values), values, np.nan)
-        return found
+        return self._by_node(*self._rows)
+
+    def given(self, periods: Sequence[Mapping[str, Floats]]) -> Floats:
+        """The same, had the table's statistics these values by node in each period."""
+        return self._by_node(*self._formula(periods))
 
     def nodes(self, published: pa.Table) -> Integers:
         """The node that stands for each of these rows."""
@@ -37,20 +38,35 @@ class TrueIndicator:
 
     @cached_property
     def _rows(self) -> tuple[Integers, Floats]:
-        everywhere = np.arange(self.plan.table.cube.nodes)
+        return self._formula([self._true(each) for each in self.truths])
+
+    def _by_node(self, nodes: Integers, values: Floats) -> Floats:
+        found = np.full(self.plan.table.cube.nodes, np.nan)
+        found[nodes] = np.where(np.isfinite(values), values, np.nan)
+        return found
+
+    def _formula(self, periods: Sequence[Mapping[str, Floats]]) -> tuple[Integers, Floats]:
+        table, everywhere = self.plan.table, np.arange(self.plan.table.cube.nodes)
+
+        def exact(statistics: Mapping[str, Floats]) -> Source:
+            carried = {
+                carried_as(table, name): Figures(each, each, each, each, 0 * each, 0 * each).stacked()
+                for name, each in statistics.items()
+            }
+            return Source(table, {**carried, "names": table.cube.names(everywhere)})
+
         with np.errstate(all="ignore"):
-            nodes, found = Working(self.plan, everywhere, [self._exact(each) for each in self.truths]).result()
+            nodes, found = Working(self.plan, everywhere, [exact(each) for each in periods]).result()
         return nodes, found.value
 
-    def _exact(self, truth: Truth) -> Source:
+    def _true(self, truth: Truth) -> dict[str, Floats]:
         """A cell with no rows has a true count or sum, which is 0, but no true mean or quantile."""
-        table, everywhere = self.plan.table, np.arange(self.plan.table.cube.nodes)
-        present, carried = self._find(truth.values, everywhere, truth.keys), dict[str, Floats | Integers]()
+        table, found = self.plan.table, {}
+        present = self._find(truth.values, np.arange(table.cube.nodes), truth.keys)
         for name in self.plan.statistics:
-            true = np.full(len(everywhere), np.nan if name in table.averages else 0.0)
-            true[present] = truth.values[name]
-            carried[carried_as(table, name)] = Figures(true, true, true, true, 0 * true, 0 * true).stacked()
-        return Source(table, {**carried, "names": table.cube.names(everywhere)})
+            found[name] = np.full(table.cube.nodes, np.nan if name in table.averages else 0.0)
+            found[name][present] = truth.values[name]
+        return found
 
     def _find(self, rows: pd.DataFrame, among: Integers, keys: list[str]) -> Integers:
         if not keys:

@@ -139,7 +139,9 @@ def test_intervals_hold_the_truth(shape, year, tmp_path):
     """The noise is seeded, so there are no false alarms."""
     case = simulated(shape, share=0.02 + 0.1 * year)
     spec = spec_with_indicators(case, ("rows", "sum"), tmp_path, year, rho=0.3)
-    scores = pd.DataFrame(calibrate_indicators(spec, (case.snapshots * 2)[: 4 if year else 1], 4 if year else 16))
+    scores = pd.DataFrame(
+        calibrate_indicators(spec, (case.snapshots * 2)[: 4 if year else 1], 4 if year else 16, False)
+    )
     held = (scores["coverage"] * scores["figures"]).groupby(scores["kind"]).sum() / scores.groupby("kind")[
         "figures"
     ].sum()
