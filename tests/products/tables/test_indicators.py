@@ -82,6 +82,36 @@ def test_parents_can_be_compared_and_stay_as_keys(tmp_path):
     assert found["sites"]["value"].equals(rows.xs("a", level="site") - rows.xs("b", level="site"))
 
 
+def test_a_weighted_table_of_two_measures_by_a_parent_of_overlapping_codes(tmp_path):
+    (tmp_path / "jobs.csv").write_text("job,family\n" + "".join(f"{job:02d},{'xy'[job % 2]}\n" for job in range(JOBS)))
+    (tmp_path / "sites.csv").write_text("site,population\na,100\nb,200\nc,300\nd,400\n")
+    jobs = {"codes": str(tmp_path / "jobs.csv"), "parents": ["family"], "each_of": ["first", "second"]}
+    columns = {"job": {"role": "dimension"} | jobs, "hours": {"role": "measure", "bounds": [0, 60]}}
+    columns["workers"] = {"role": "weight", "bounds": [0, 10]}
+    table = {"by": ["family", "site"], "measure": ["pay", "hours"], "weight": "workers", "per": "row"}
+    rate = {"population": str(tmp_path / "sites.csv"), "per": 10, "same_population": ["family"]}
+    indicators = {
+        "gap": {"statistic": "hours_mean", "gap": {"family": ["x", "y"]}},
+        "hourly": {"statistic": "pay_sum", "divided_by": "hours_sum"},
+        "rate": {"statistic": "weighted", "standardise": {"over": ["site"]}} | rate,
+        "year": {"statistic": "hours_sum", "divided_by": "weighted", "over": "year"},
+    }
+    spec = spec_of(indicators, table | {"statistics": ["weighted", "sum", "mean"]}, columns=columns, rho=1e4)
+    rows, random = firms(300).to_pandas(), np.random.default_rng(0)
+    rows["_2_job"] = random.integers(0, JOBS, len(rows), np.int32)
+    rows["hours"], rows["workers"] = random.uniform(10, 30, len(rows)) + 2 * rows["job"], 1.0 + rows["site"]
+    found = frames(last_release(spec, [pa.Table.from_pandas(rows)] * 4, 0))
+
+    families = [rows[(rows[["job", "_2_job"]] % 2 == odd).any(axis=1)] for odd in (0, 1)]
+    workers = np.array([each["workers"].sum() for each in families])
+    pay, hours = (np.array([each[name] @ each["workers"] for each in families]) for name in ("pay", "hours"))
+    means = hours / workers
+    assert found["gap"]["value"][""] == pytest.approx(1 - means[0] / means[1], abs=0.003)
+    assert list(found["hourly"]["value"].xs("", level="site")) == pytest.approx(pay / hours, rel=0.01)
+    assert list(found["year"]["value"].xs("", level="site")) == pytest.approx(means, rel=0.01)
+    assert found["rate"]["value"].to_dict() == pytest.approx({"x": workers[0] / 100, "y": workers[1] / 100}, rel=0.01)
+
+
 def test_there_is_no_row_where_an_input_has_none_and_no_figure_where_one_is_empty(census):
     indicators = {"ratio": {"ratio": SITES}, "rate": census[1] | {"standardise": {"over": ["site"]}}}
     spec = spec_of(indicators, {"statistics": ["rows"], "max_error": 0.04}, unit="row", min_units=25, rho=0.5)
@@ -105,6 +135,16 @@ def test_a_bottom_that_may_be_0_leaves_the_interval_open():
     assert found["gap"]["value_low"].isna().equals(in_doubt)
     assert (found["ratio"]["value_low"] > 0).all()
     assert found["ratio"]["value_flag"][in_doubt].str.fullmatch("rough( modelled)?").all()
+
+
+def test_a_sum_that_is_published_as_0_is_not_divided_by():
+    rows = people()
+    rows = rows.filter(pa.array(rows["site"].to_numpy() != 1))
+    spec = spec_of({"ratio": {"statistic": "sum", "ratio": SITES}}, {"statistics": ["rows", "sum", "mean"]}, unit="row")
+    found = frames(release(spec, rows))
+    is_0 = found["pay"]["sum"].xs("b", level="site") == 0
+    assert is_0.sum() >= 3
+    assert found["ratio"]["value"].isna().equals(is_0)
 
 
 def test_at_least_and_break_carry_over(census):
@@ -185,6 +225,7 @@ def test_indicators_are_no_part_of_the_plan():
         ({"population": "census.csv", "per": 1}, "cannot be read"),
         ({"population": "census.csv", "per": 1, "statistic": "p50"}, "only a count or a sum"),
         ({"population": "census.csv", "per": 1, "standardise": {"over": ["age"]}}, 'not in "by"'),
+        ({"statistic": "sum", "divided_by": "rows"}, 'counts each unit once in a cell.*Use "units"'),
         ({"over": "year", "statistic": "p50"}, "only totals add up"),
         ({"over": "year", "statistic": "units"}, "once for each period"),
         ({"over": "year", "statistic": "sum"}, "once for each period"),
@@ -194,3 +235,24 @@ def test_an_indicator_that_cannot_be_worked_out_is_refused_in_any_period(keys, s
     table = {"per": "unit", "statistics": ["units", "rows", "sum", "p50"]}
     with pytest.raises((UsageError, ValueError), match=said):
         measured_kind(spec_of({"wrong": keys}, table), "pay", Period.parse("2024Q1")).check()
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"statistic": "sum", "divided_by": "rows"}, 'is weighted.*Use "weighted"'),
+        ({"statistic": "units", "divided_by": "sum"}, 'is weighted.*Use "weighted"'),
+        ({"per": 1, "same_population": ["site"]}, 'has a column "site", and adding up'),
+        ({"per": 1, "table": "sites"}, 'has a column "job", and adding up'),
+        ({"per": 1, "standardise": {"over": ["job"]}}, "a row may be in several of its groups"),
+    ],
+)
+def test_what_would_mix_weights_or_count_people_twice_is_refused(keys, said, census):
+    job = {"role": "dimension", "codes": [f"{job:02d}" for job in range(JOBS)], "each_of": ["first", "second"]}
+    columns = {"job": job, "workers": {"role": "weight", "bounds": [0, 10]}}
+    table = {"measure": "pay", "weight": "workers", "statistics": ["units", "rows", "sum"]}
+    tables = {"pay": table | {"by": ["job", "site"]}, "sites": table | {"by": ["site"]}}
+    keys = census[1] | keys if "per" in keys else keys
+    spec = spec_of({"wrong": keys}, columns=columns, unit="row", tables=tables)
+    with pytest.raises(UsageError, match=said):
+        measured_kind(spec, "pay", Period.parse("2024Q1")).check()

@@ -11,7 +11,7 @@ import pyarrow as pa
 from veilpress.arrays import Floats, Integers
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.indicators.operands import Operand
-from veilpress.products.tables.indicators.plan import COLUMNS, IndicatorPlan
+from veilpress.products.tables.indicators.plan import COLUMNS, IndicatorPlan, is_own_count
 from veilpress.products.tables.layout import FLAG_MEANINGS, MODELLED, ROUGH, flag_column, relative_error
 from veilpress.products.tables.wording import figure_of, interval_end
 from veilpress.publish.result import Figure, Table
@@ -73,7 +73,7 @@ def figure_for(plan: IndicatorPlan) -> Figure:
         )
     elif spec.divided_by:
         bottom, (one, statistic) = _figure(plan, spec.divided_by), plan.table.resolve(spec.statistic)
-        is_share = spec.per == 1 and bottom.measure is None and given.measure is not None
+        is_share = spec.per == 1 and is_own_count(plan.table, spec.divided_by) and given.measure is not None
         is_share = is_share and (statistic in one.bins or (statistic == "sum" and one.measure.is_share))
         measured_in = given.measured_in if spec.per == 1 and bottom.measure is None and statistic == "sum" else None
         found = replace(found, statistic="ratio", percent=is_share, measured_in=None if is_share else measured_in)

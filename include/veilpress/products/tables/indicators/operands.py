@@ -7,6 +7,7 @@ import numpy as np
 
 from veilpress.arrays import Floats, Integers
 from veilpress.products.quotients import Interval, quotient
+from veilpress.products.rounding import decimal_places, nearest
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.figures import bounded
 
@@ -116,9 +117,10 @@ def subtracted(first: Operand, second: Operand, correlation: Floats) -> Operand:
 
 
 def divided(top: Operand, bottom: Operand, correlation: Floats | float) -> Operand:
-    """The value is infinite where the bottom's is 0."""
+    """The value is infinite where the bottom's rounds to 0. An empty cell's sum is seldom exactly that."""
     with np.errstate(all="ignore"):
-        value = np.where(bottom.value == 0, np.inf + top.value, top.value / bottom.value)
+        shown = nearest(bottom.value, decimal_places(bottom.value, bottom.low, bottom.high))
+        value = np.where(shown == 0, np.inf + top.value, top.value / bottom.value)
         return cautions(top, bottom).having(value, quotient(top.interval, bottom.interval, correlation))
 
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from veilpress.products.tables.indicators.populations import PopulationFile
 from veilpress.products.tables.plan import TablePlan
 from veilpress.spec.periods import Period
 from veilpress.spec.products.indicators import IndicatorSpec
-from veilpress.spec.products.tables import WHOLE_COUNTS
+from veilpress.spec.products.tables import COUNTS, WHOLE_COUNTS
 
 COLUMNS = ("value", "value_low", "value_high", "value_flag")
 
@@ -101,7 +102,7 @@ class IndicatorPlan:
         cube, same = self.table.cube, self.spec.same_population
         dividing = {name: codes for name, codes in cube.dimensions.items() if name not in same}
         if_absent = ", or write same_population: [{}] if each of its codes has the whole population"
-        found = self._file(self.spec.population).read(dividing, if_absent)
+        found = self._file(self.spec.population).read(dividing, if_absent, same)
         return found.reshape([1 if name in same else len(codes) for name, codes in cube.dimensions.items()])
 
     def population_of(self, nodes: Integers) -> Floats:
@@ -144,8 +145,8 @@ class IndicatorPlan:
                 raise self.fault(f'names "{name}", which is not in "by" of {self._the_table}.')
         for key in {key.lower() for key in self.keys} & set(COLUMNS):
             raise self.fault(f'would have two columns named "{key}". Rename the dimension.')
-        if table.spec.unit == "row" and spec.divided_by and set(self.statistics) <= set(WHOLE_COUNTS):
-            raise self.fault("divides a count by itself, since each row is a unit.")
+        if spec.divided_by:
+            self._check_quotient()
         if spec.over:
             self._check_year()
         if spec.population:
@@ -153,6 +154,19 @@ class IndicatorPlan:
 
     def fault(self, words: str) -> UsageError:
         return UsageError(f'The indicator "{self.name}" {words}')
+
+    def _check_quotient(self) -> None:
+        table, names = self.table, set(self.statistics)
+        each_row_a_unit = table.spec.unit == "row"
+        if each_row_a_unit and names <= set(WHOLE_COUNTS):
+            raise self.fault("divides a count by itself, since each row is a unit.")
+        of_rows = names & set(WHOLE_COUNTS if each_row_a_unit else ["rows"])
+        # It would read as a mean or a share, and be neither.
+        for count, total in product(of_rows, names - set(COUNTS) - set(table.averages)):
+            if not is_own_count(table, count):
+                cause = "is weighted" if table.weight else "counts each unit once in a cell"
+                cure = f'Use "{table.contributions}" in its place' + ', or write "per: row"' * (not table.weight)
+                raise self.fault(f'sets "{total}", which {cause}, against "{count}", which counts every row. {cure}.')
 
     def _check_year(self) -> None:
         if self.period.frequency == "year":
@@ -194,6 +208,11 @@ def adds_up_over_time(table: TablePlan, column: str) -> bool:
     """Whether it is a total of rows. A row is in one period alone, and a unit may be in all of them."""
     one, statistic = table.resolve(column)
     return column not in table.averages and (table.spec.unit == "row" or one.counted(statistic) != "units")
+
+
+def is_own_count(table: TablePlan, column: str) -> bool:
+    """Whether it counts just what the table's sums and bins are taken over."""
+    return column == table.contributions or (table.spec.unit == "row" and not table.weight and column in WHOLE_COUNTS)
 
 
 def _few(names: Iterable[str], most: int = 12) -> str:

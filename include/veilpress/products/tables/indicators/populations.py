@@ -34,10 +34,11 @@ class PopulationFile:
     path: str
     encoding: str | None
 
-    def read(self, dimensions: Mapping[str, CodeList], if_absent: str) -> Floats:
+    def read(self, dimensions: Mapping[str, CodeList], if_absent: str, undivided: Sequence[str] = ()) -> Floats:
         """The population of each combination of these codes. The spec's other dimensions are added up over.
 
         `if_absent` is the way out where the file lacks one of the dimensions.
+        Each code of the `undivided` dimensions has everybody.
         """
         lists = {**self.spec.code_lists, **dimensions}
         times = [name for name in _TIMES if name not in lists]
@@ -52,6 +53,12 @@ class PopulationFile:
         children = {parent: name for name, codes in given.items() for parent in codes.parents}
         for name in [name for name in dimensions if name not in given and name not in children]:
             raise self._fault(f'has no column "{name}". Add one, with a line for each code{if_absent.format(name)}.')
+        repeating = {self.spec.level(name).column for name in undivided} | self.spec.several.keys()
+        for name in [name for name in given if name in repeating and name not in dimensions]:
+            raise self._fault(
+                f'has a column "{name}", and adding up over it could count a person once for each code. '
+                "Leave it out, so that each person is on one line."
+            )
 
         spelt = {name: _keys(table[name]) for name in given}
         numbers = {name: self._numbers(name, codes, table[name], spelt[name]) for name, codes in given.items()}

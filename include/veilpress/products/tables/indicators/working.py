@@ -10,7 +10,7 @@ from veilpress.arrays import Integers
 from veilpress.products.quotients import Interval
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.indicators.operands import Operand, Range, added, cautions, divided, subtracted
-from veilpress.products.tables.indicators.plan import IndicatorPlan
+from veilpress.products.tables.indicators.plan import IndicatorPlan, is_own_count
 from veilpress.products.tables.indicators.sources import Source
 from veilpress.products.tables.plan import TablePlan
 
@@ -104,10 +104,10 @@ class Working:
     def _quotient(self, top: str, bottom: str) -> Operand:
         table, totals = self.plan.table, (self._total(top), self._total(bottom))
         one, statistic = table.resolve(top)
-        if statistic in one.bins and _is_own_count(table, bottom):
+        if statistic in one.bins and is_own_count(table, bottom):
             return _share(*totals, len(one.bins))
         found = divided(*totals, 0.0)
-        if not all(table.resolve(name)[1] == "sum" or _is_own_count(table, name) for name in (top, bottom)):
+        if not all(table.resolve(name)[1] == "sum" or is_own_count(table, name) for name in (top, bottom)):
             return found
         by_means = self._by_means(top, bottom)
         with np.errstate(invalid="ignore"):
@@ -156,11 +156,6 @@ def _share(part: Operand, whole: Operand, bins: int) -> Operand:
 
 def _chosen(first: Mask, one: Operand, other: Operand) -> Operand:
     return cautions(Operand(*np.where(first, one.stacked(), other.stacked())), other)
-
-
-def _is_own_count(table: TablePlan, column: str) -> bool:
-    """Whether it counts just what the table's sums and bins are taken over."""
-    return column == table.contributions or (table.spec.unit == "row" and not table.weight and column == "rows")
 
 
 def _limits(table: TablePlan, column: str) -> Range:
