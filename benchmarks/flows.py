@@ -3,23 +3,28 @@
     python -m benchmarks.flows FOLDER [--draws 10] [--rho 0.095]
 
 The folder holds the Illinois school staff and the synthetic Medicare stays that docs/method.md names. The true values
-come from the files by SQL that shares no code with the pipeline, so a fault in the linking counts as error.
+come from the files by SQL that shares no code with the pipeline, so a fault in the linking counts as error. The
+last lines judge the same draws as `benchmarks.calibration` does, against the linked rows.
 """
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from benchmarks.calibration import report
 from benchmarks.targets import markdown
+from harness.calibration import scores
 from harness.scoring import covered, errors, read_snapshot
 from veilpress.assess.simulated_noise import SimulatedNoise
 from veilpress.pipeline.rehearsal import rehearse
+from veilpress.publish.result import Result
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 
@@ -117,8 +122,8 @@ def cases(folder: Path, rho: float) -> Iterator[Case]:
             yield Case("Medicare" + ", cut short" * cut_short, spec, Period.parse(quarter), rows)
 
 
-def scored(case: Case, draws: int) -> Iterator[pd.DataFrame]:
-    snapshot, tables = read_snapshot(case.spec, case.period), case.spec.products["all"].tables
+def against_the_files(case: Case, snapshot: pa.Table, results: list[Result]) -> Iterator[pd.DataFrame]:
+    tables = case.spec.products["all"].tables
     truths = {name: _truth(case.rows, table.by, table.measure) for name, table in tables.items()}
     measures = [name for name in tables if name in case.spec.measures]
     linked = snapshot.select(measures).to_pandas()
@@ -127,8 +132,8 @@ def scored(case: Case, draws: int) -> Iterator[pd.DataFrame]:
         for name in measures
     )
     print(f"{case.name}, {case.period}: before noise, totals differ from the true ones by {max(map(abs, apart)):,.2f}")
-    for seed in range(draws):
-        for table in rehearse(case.spec, "all", case.period, snapshot, noise=SimulatedNoise(seed)).tables:
+    for result in results:
+        for table in result.tables:
             keys = list(table.keys)
             released = table.data.to_pandas().fillna(dict.fromkeys(keys, ""))
             both = released.merge(truths[table.name], on=keys, validate="one_to_one")
@@ -189,7 +194,13 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--rho", type=float, default=0.095)
     options = parser.parse_args()
-    scores = pd.concat(each for case in cases(options.folder, options.rho) for each in scored(case, options.draws))
+    figures, calibration = [], []
+    for case in cases(options.folder, options.rho):
+        snapshot, noises = read_snapshot(case.spec, case.period), map(SimulatedNoise, range(options.draws))
+        results = [rehearse(case.spec, "all", case.period, snapshot, noise=noise) for noise in noises]
+        figures += against_the_files(case, snapshot, results)
+        for each in scores.scored(case.spec, case.spec.products["all"], [snapshot], results):
+            calibration.append(asdict(each) | {"data": case.name, "case": f"{case.name}, {each.table}"})
     rows = [
         [
             *names,
@@ -199,10 +210,13 @@ def main() -> None:
             f"{own['held'].mean():.0%}",
             f"{own['at_least'].mean():.0%}",
         ]
-        for names, own in scores.groupby(["Data", "Figure"], sort=False)
+        for names, own in pd.concat(figures).groupby(["Data", "Figure"], sort=False)
     ]
     header = ["Data", "Figure", "Figures", "Median error of totals", "Of all rows", "Intervals that hold", "`at_least`"]
     print(markdown(header, rows))
+    for name, own in pd.DataFrame(calibration).groupby("data", sort=False):
+        print(f"\n{name}\n")
+        report(own.assign(heaped=False))
 
 
 if __name__ == "__main__":

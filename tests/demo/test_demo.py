@@ -1,10 +1,19 @@
+import os
+import shlex
 import sqlite3
 import sys
 from contextlib import closing
 
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from tests.support import manual
 from tests.support.releases import contents
 from veilpress import fetch
 from veilpress.demo import examples
+from veilpress.demo.bulletin_extracts import STAYERS_RISE
 from veilpress.demo.project import copy_project
 from veilpress.home import Home
 from veilpress.spec.loading import load_spec
@@ -24,8 +33,11 @@ def test_the_demo_runs_the_dag_and_again_without_airflow_and_touches_no_real_hom
     assert first.code == 0, first.err
     with closing(sqlite3.connect(folder / "airflow" / "airflow.db")) as airflow:
         runs = airflow.execute("SELECT dag_id, state FROM dag_run ORDER BY id").fetchall()
-    payroll = "release_example_payroll"
-    assert runs == [*[(payroll, "success")] * 4, ("release_example_health", "success"), (payroll, "failed")]
+    released = ["payroll"] * 4 + ["health", "pay_bulletin"] + ["hospital_bulletin"] * 4
+    assert runs == [
+        *((f"release_example_{name}", "success") for name in released),
+        ("release_example_payroll", "failed"),
+    ]
     home = Home.from_environment({"VEILPRESS_HOME": str(folder / "home")})
     published = contents(home.public)
 
@@ -38,13 +50,70 @@ def test_the_demo_runs_the_dag_and_again_without_airflow_and_touches_no_real_hom
     for said in (first.out, second.out):
         assert "Operations manager" in said
         assert 'Refused: 2024Q4 needs ρ 0.085, and the 12-month cap on "example_employers"' in said
-        assert "5 releases verify" in said
+        assert "10 releases verify" in said
     assert not real.exists()
 
     key = home.folder / "keys" / "release.pub"
     rates = fetch(home.public.url(), key, dataset="example_health", table="readmissions").dropna()
     by_chapter = rates.groupby("chapter")["mean"].median()
     assert by_chapter["Digestive"] < 0.11 < by_chapter["Circulatory"]  # About 0.05 and 0.19, each ± 0.01.
+
+    for name in [name for name in os.environ if name.startswith("VEILPRESS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.chdir(folder)
+    follow_the_manuals_bulletins(veilpress, monkeypatch)
+    assert contents(home.public) == published
+    check_the_bulletins_figures(
+        folder, lambda dataset, **choice: fetch(home.public.url(), key, dataset=dataset, **choice)
+    )
+
+
+def follow_the_manuals_bulletins(veilpress, monkeypatch):
+    entering, *steps = manual.examples("bulletins")["sh"]
+    assert entering.splitlines() == ["veilpress demo", "cd veilpress-demo", "export VEILPRESS_HOME=home"]
+    monkeypatch.setenv("VEILPRESS_HOME", "home")
+    for line in "".join(steps).replace("\\\n", "").splitlines():
+        outcome = veilpress(*shlex.split(line, comments=True)[1:])
+        assert outcome.code == 0, outcome.err
+    page = (manual.DOCS / "bulletins.md").read_text("utf-8")
+    for name in ("pay", "hospital"):
+        product = load_spec(f"include/specs/example_{name}_bulletin.yaml").products["bulletin"]
+        sheets = {*product.tables, *product.indicators}
+        assert sheets <= set(openpyxl.load_workbook(f"{name}.xlsx", read_only=True).sheetnames)
+        assert [sheet for sheet in sheets if f"`{sheet}`" not in page] == []
+
+
+def check_the_bulletins_figures(folder, fetched):
+    """The noise is real, so each tolerance is over six times its standard deviation."""
+
+    def total(dataset, table, column, *totalled, **codes):
+        rows = fetched(f"example_{dataset}_bulletin", table=table)
+        [figure] = rows[rows[list(totalled)].isna().all(axis=1) & (rows[list(codes)] == pd.Series(codes)).all(axis=1)][
+            column
+        ]
+        return figure
+
+    before, jobs = (
+        pd.read_parquet(folder / f"include/data/earnings_survey/{each}.parquet") for each in ("2023Q4", "2024Q1")
+    )
+    medians = jobs.groupby("sex").apply(
+        lambda own: np.quantile(own.annual_pay, 0.5, weights=own.weight, method="inverted_cdf")
+    )
+    assert total("pay", "gender_pay_gap", "value", "major_group") == pytest.approx(
+        1 - medians.female / medians.male, abs=0.07
+    )
+    assert total("pay", "earnings", "distinct_units", "major_group", "sex") == pytest.approx(
+        jobs.employer_id.nunique(), rel=0.02
+    )
+    leavers = before.weight[~before.employee_id.isin(jobs.employee_id)].sum()
+    assert total("pay", "flows", "weighted", "area", flow="leaver") == pytest.approx(leavers, rel=0.15)
+    assert total("pay", "pay_growth", "p50", "area") == pytest.approx(STAYERS_RISE, abs=0.002)
+
+    stays = [len(pd.read_parquet(path)) for path in sorted(folder.glob("include/data/admissions/2024*"))]
+    people = pd.read_csv(folder / "include/specs/population.csv").population.sum()
+    assert total("hospital", "standardised_rate", "value", "area") == pytest.approx(1e5 * stays[-1] / people, rel=0.06)
+    assert total("hospital", "stays_in_year", "value", "area", "age_band", "sex") == pytest.approx(sum(stays), rel=0.05)
+    assert total("hospital", "readmissions", "mean", "area", diabetes="without") == pytest.approx(0.107, abs=0.025)
 
 
 def test_a_folder_that_holds_other_files_is_left_alone(veilpress, tmp_path):
@@ -56,7 +125,8 @@ def test_a_folder_that_holds_other_files_is_left_alone(veilpress, tmp_path):
 
 
 def test_every_example_spec_finds_a_valid_extract_where_it_looks(veilpress, tmp_path):
-    specs = sorted(copy_project(tmp_path).glob("example_*.yaml"))
+    """The demo's test releases the bulletins."""
+    specs = [path for path in sorted(copy_project(tmp_path).glob("example_*.yaml")) if "bulletin" not in path.name]
     examples.simulate_examples(tmp_path, payroll_quarters=1, health_quarters=1)
     assert len(specs) >= 3
     for spec in specs:

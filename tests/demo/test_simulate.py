@@ -4,12 +4,15 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from veilpress.demo import simulate
+from veilpress.demo import bulletin_extracts, simulate
 from veilpress.demo.project import SPECS
 from veilpress.spec.loading import load_spec
 
 
-@pytest.mark.parametrize("simulator", [simulate.payroll, simulate.hospital_stays])
+@pytest.mark.parametrize(
+    "simulator",
+    [simulate.payroll, simulate.hospital_stays, bulletin_extracts.earnings_survey, bulletin_extracts.admissions],
+)
 def test_the_seed_decides_the_rows(simulator):
     assert next(simulator(500, seed=1)).equals(next(simulator(500, seed=1)))
     assert not next(simulator(500, seed=1)).equals(next(simulator(500, seed=2)))
@@ -34,6 +37,12 @@ def test_stays_end_in_their_quarter_and_some_patients_have_several():
     assert {(day.year, day.month) for day in stays.discharged} == {(2024, 4), (2024, 5), (2024, 6)}
     assert (stays.admitted < stays.discharged).all()
     assert stays.patient_id.duplicated().any()
+
+
+def test_admissions_are_listed_in_the_quarter_of_their_discharge_and_may_begin_before_it():
+    stays = list(islice(bulletin_extracts.admissions(2_000), 2))[1].to_pandas()
+    assert {(day.year, day.month) for day in stays.discharged} == {(2024, 4), (2024, 5), (2024, 6)}
+    assert stays.admitted.min().month < 4
 
 
 def test_an_extract_that_exists_is_never_written_again(tmp_path):

@@ -11,7 +11,7 @@ from pathlib import Path
 from veilpress import fetch, verify
 from veilpress.airflow.launcher import LocalAirflow
 from veilpress.airflow.unscheduled import dag_runner
-from veilpress.demo.examples import simulate_examples
+from veilpress.demo.examples import simulate_bulletins, simulate_examples
 from veilpress.demo.project import copy_project
 from veilpress.demo.simulate import FIRST_QUARTER
 from veilpress.errors import RefusedError, UsageError, VerificationError
@@ -24,9 +24,11 @@ from veilpress.progress import log
 from veilpress.spec.loading import load_spec
 
 _PAYROLL, _HEALTH = "example_payroll", "example_health"
+_PAY_BULLETIN, _HOSPITAL_BULLETIN = "example_pay_bulletin", "example_hospital_bulletin"
 _MARK = ".veilpress-demo"
 _QUARTERS = [str(FIRST_QUARTER.shifted(number)) for number in range(4)]
 _ROWS_SHOWN = 8
+_INDICATOR = ["value", "value_low", "value_high"]
 
 _Release = Callable[[str, str, int], None]
 """Takes a dataset, a period and a revision."""
@@ -37,6 +39,7 @@ def tour(folder: Path, *, use_airflow: bool) -> None:
         _say(f"{folder} has an earlier demo. Its releases are replayed: they cost nothing, and no byte changes.")
     specs = copy_project(folder)
     simulate_examples(folder, payroll_quarters=len(_QUARTERS), health_quarters=1)
+    simulate_bulletins(folder, len(_QUARTERS))
     home = Home.from_environment({"VEILPRESS_HOME": str(folder / "home")})
     initialise(home)
     public, key = folder / "home" / "public", folder / "home" / "keys" / "release.pub"
@@ -49,23 +52,34 @@ def tour(folder: Path, *, use_airflow: bool) -> None:
         for quarter in _QUARTERS:
             release(_PAYROLL, quarter, 1)
             _say(f"   Published {quarter}")
-        columns = ["occupation", "region", "p25", "p50", "p50_low", "p50_high", "p75"]
-        _show(home, specs / f"{_PAYROLL}.yaml", "by_occupation_region", columns)
+        figures = ["p25", "p50", "p50_low", "p50_high", "p75"]
+        _show(home, specs / f"{_PAYROLL}.yaml", "by_occupation_region", ["occupation", "region"], figures)
 
         _say("\n2. A quarter of simulated hospital stays, protecting each patient")
         release(_HEALTH, _QUARTERS[0], 1)
-        columns = ["chapter", "age_band", "sex", "units", "rows", "mean", "mean_low", "mean_high"]
-        _show(home, specs / f"{_HEALTH}.yaml", "stays", columns)
+        figures = ["units", "rows", "mean", "mean_low", "mean_high"]
+        _show(home, specs / f"{_HEALTH}.yaml", "stays", ["chapter", "age_band", "sex"], figures)
         _say(
             "   The units are patients, the rows stays, and the mean is of nights. Costs and readmissions are out too."
         )
 
-        _say(f"\n3. The budget\n\n{home.ledger.statement()}")
+        _say("\n3. A pay bulletin from a weighted survey of employers. Its gender gap in median pay:")
+        release(_PAY_BULLETIN, _QUARTERS[0], 1)
+        _show(home, specs / f"{_PAY_BULLETIN}.yaml", "gender_pay_gap", ["major_group"], _INDICATOR, "{:.1%}".format)
+        _say_workbook(public, _PAY_BULLETIN, _QUARTERS[0])
 
-        _say(f"\n4. A fifth charge in the payroll's year: {_QUARTERS[-1]} again, as revision 2")
+        _say("\n4. A year of a hospital bulletin. Its stays per 100,000 people, standardised for age and sex:")
+        for quarter in _QUARTERS:
+            release(_HOSPITAL_BULLETIN, quarter, 1)
+        _show(home, specs / f"{_HOSPITAL_BULLETIN}.yaml", "standardised_rate", ["region"], _INDICATOR)
+        _say_workbook(public, _HOSPITAL_BULLETIN, _QUARTERS[-1])
+
+        _say(f"\n5. The budget\n\n{home.ledger.statement()}")
+
+        _say(f"\n6. A fifth charge in the payroll's year: {_QUARTERS[-1]} again, as revision 2")
         _say(f"   Refused: {_refusal(release)}")
 
-    _say("\n5. A consumer's check of every signature and hash")
+    _say("\n7. A consumer's check of every signature and hash")
     verified = verify(public, key)
     _say(f"   {len(verified.releases)} releases verify under the key {verified.key.id}.")
     _say(f"\nThe consumers' site is {(public / 'index.html').as_uri()}")
@@ -106,21 +120,37 @@ def _in_this_process(specs: Path, home: Home) -> Iterator[_Release]:
         log.setLevel(level)
 
 
-def _show(home: Home, spec_file: Path, table: str, columns: list[str]) -> None:
+def _amount(figure: float) -> str:
+    return f"{figure:,.{0 if abs(figure) >= 100 else 2}f}"
+
+
+def _show(
+    home: Home,
+    spec_file: Path,
+    table: str,
+    keys: list[str],
+    figures: list[str],
+    written: Callable[[float], str] = _amount,
+) -> None:
     """The start of the latest table, fetched as a consumer would, with labels in place of codes."""
     spec = load_spec(spec_file)
     frame = fetch(home.public.url(), home.signer.public.text, dataset=spec.name, table=table)
     labels = {
         name: dict(zip(each.codes, each.labels, strict=True)) for name, each in spec.code_lists.items() if each.labels
     }
-    finest = frame.dropna(subset=[name for name in columns if name in spec.code_lists]).head(_ROWS_SHOWN)
-    flags = [column for name, column in flag_columns(frame.columns).items() if name in columns]
-    cells = finest[columns].join(finest[flags].dropna(axis=1, how="all")).replace(labels)
-    text = cells.to_string(index=False, na_rep="-", float_format=lambda x: f"{x:,.{0 if abs(x) >= 100 else 2}f}")
+    finest = frame.dropna(subset=keys).head(_ROWS_SHOWN)
+    flags = [column for name, column in flag_columns(frame.columns).items() if name in figures]
+    cells = finest[keys + figures + [column for column in flags if finest[column].any()]].replace(labels)
+    text = cells.to_string(index=False, na_rep="-", float_format=written)
     _say("\n" + textwrap.indent(text, "   "))
     _say(f"   ... {len(frame)} rows for {frame.attrs['veilpress']['period']}; _low and _high are a 90% interval")
     for name in sorted({flag for cell in finest[flags].stack().dropna() for flag in flags_in(str(cell))}):
         _say(f"   {name}: {FLAGS[name].meaning}")
+
+
+def _say_workbook(public: Path, dataset: str, period: str) -> None:
+    [workbook] = (public / dataset / "bulletin" / period / "r1").glob("*.xlsx")
+    _say(f"   All its tables are in {workbook}")
 
 
 def _refusal(release: _Release) -> str:
