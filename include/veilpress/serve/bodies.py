@@ -39,7 +39,7 @@ def forecasts(version: Version, asked: Asked) -> dict[str, Any]:
 def description(version: Version) -> dict[str, Any]:
     model = version.forecaster
     facts = {"title": model.title, "target": model.target, "version": version.name, "test": version.method["test"]}
-    return facts | {"features": [_described(each) for each in model.inputs]}
+    return facts | {"features": [_described(each) for each in model.inputs], "shown": model.shown}
 
 
 def _described(each: Input) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -100,6 +101,8 @@ class Forecaster:
     target: str
     inputs: tuple[Input, ...]
     forecast: Forecast
+    shown: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For the target and each numeric feature, its `title`, `measured_in`, `decimals` and `percent`."""
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes]) -> "Forecaster":
@@ -110,10 +113,11 @@ class Forecaster:
         for each in facts["inputs"]:
             name, size, scale = (each["feature"][key] for key in ("name", "size", "scale"))
             inputs.append(Input(**each | {"feature": Feature(name, size, scale and Scale(**scale))}))
-        return cls(facts["title"], facts["target"], tuple(inputs), forecast_of(unpack(files["weights.npz"])))
+        forecast = forecast_of(unpack(files["weights.npz"]))
+        return cls(facts["title"], facts["target"], tuple(inputs), forecast, facts.get("shown", {}))
 
     def files(self) -> dict[str, bytes]:
-        facts = {"format": _FORMAT, "title": self.title, "target": self.target}
+        facts = {"format": _FORMAT, "title": self.title, "target": self.target, "shown": self.shown}
         described = json.dumps(facts | {"inputs": [asdict(each) for each in self.inputs]})
         return {"model.json": described.encode(), "weights.npz": pack(arrays_of(self.forecast))}
 

@@ -99,7 +99,13 @@ class Model(Kind[ModelSpec]):
         )
         title = product.title or self.spec.title or self.spec.name
         inputs = tuple(self._input(each.feature) for each in self._features)
-        files = Forecaster(title, product.target, inputs, forecast).files()
+        shown = {
+            name: {"title": self.spec.title_of(name), "measured_in": each.measured_in}
+            | {"decimals": each.decimals, "percent": each.is_share}
+            for name, each in self.spec.measures.items()
+            if name in (product.target, *product.features)
+        }
+        files = Forecaster(title, product.target, inputs, forecast, shown).files()
         return Result(summary, method, files=files, carried=measurement)
 
     def _fit(self, measurer: Measurer, found: TargetSummary) -> tuple[Score, Arrays]:

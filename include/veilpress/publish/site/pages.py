@@ -1,58 +1,104 @@
-"""The catalogue and the page of a release. Jinja escapes all text, and a page may run no code but the site's own."""
+"""The pages. Jinja escapes all text, and a page may run no code and use no style but the site's own."""
 
 import hashlib
 import json
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from itertools import groupby
 from typing import Any
 
+from veilpress.formats.flags import FLAGS
 from veilpress.formats.index import Index, Listing
 from veilpress.signing.keys import PublicKey
 from veilpress.spec.release_id import ReleaseId
 from veilpress.templates import templates
 
 PAGE = "index.html"
+GUIDE = "site/release-guide.js"
+"""No table can have this name."""
 
-_SCRIPTS = ("elements.js", "tables.js", "charts.js", "trend.js", "release.js")
+_SHARED = ("elements", "loading", "standing")
+_SCRIPTS = {
+    "catalogue.html": (*_SHARED, "commands", "front"),
+    "latest.html": (*_SHARED, "latest"),
+    "missing.html": (*_SHARED, "missing"),
+    "release.html": (
+        *(*_SHARED, "commands", "address", "numbers", "words", "dimensions", "tables", "guide", "search", "results"),
+        *("lists", "axis", "answer", "comparison", "histogram", "map", "trend", "plain", "controls", "explorer"),
+        "release",
+    ),
+}
+"""Each page's files in `scripts/`. They are joined into one script, and the last starts it."""
+
+
+@dataclass(frozen=True)
+class _Product:
+    path: str
+    releases: Sequence[Listing]
+    """Latest first."""
+
+    def standing(self, period: str | None = None) -> Listing | None:
+        """The release that readers should use: of one period, or the latest."""
+        return next((each for each in self.releases if not each.withdrawn and period in (None, each.period)), None)
 
 
 def catalogue(index: Index) -> dict[str, bytes]:
-    """The front page, and the list from which a release's page learns of later releases and of withdrawals."""
-    ordered = sorted(index.releases, key=_age)
-    products = [list(group)[::-1] for _, group in groupby(ordered, lambda each: (each.dataset, each.product))]
-    page = _render(
+    """The front page, the lasting addresses, the page for missing files, and the list that all pages read afresh."""
+    ordered = sorted(index.releases, key=lambda listing: ReleaseId.from_path(listing.path))
+    grouped = groupby(ordered, lambda each: f"{each.dataset}/{each.product}")
+    products = [_Product(path, list(group)[::-1]) for path, group in grouped]
+    names = ("path", "period", "revision", "tables", "withdrawn")
+    listed = [{name: getattr(listing, name) for name in names} for listing in ordered]
+    pages = {"catalogue.js": f'veilpress.receive("catalogue.js",{json.dumps(listed)});\n'}
+    pages["404.html"] = _render("missing.html")
+    datasets = []
+    for dataset, group in groupby(products, lambda product: product.releases[0].dataset):
+        datasets.append(own := sorted(group, key=lambda product: _precedence(index, product)))
+        pages[f"{dataset}/{PAGE}"] = _render("latest.html", product=own[0], root="../")
+        pages |= {f"{each.path}/{PAGE}": _render("latest.html", product=each, root="../../") for each in own}
+    pages[PAGE] = _render(
         "catalogue.html",
-        products=products,
+        datasets=datasets,
+        changes=len(ordered) + sum(bool(listing.withdrawn) for listing in ordered),
         key=PublicKey.parse(index.keys[-1]["key"]),
         accounts=sorted(index.ledgers),
     )
-    names = ("path", "period", "revision", "tables", "withdrawn")
-    listed = [{name: getattr(listing, name) for name in names} for listing in ordered]
-    return {"catalogue.js": f'veilpress.receive("catalogue.js",{json.dumps(listed)});\n'.encode(), PAGE: page.encode()}
+    return {name: page.encode() for name, page in pages.items()}
 
 
 def release_page(package: Mapping[str, Any], key: PublicKey) -> str:
-    script = "".join(map(_asset, _SCRIPTS))
+    """It holds nothing that the manifest does not, so it can stay when a withdrawn release's figures are deleted."""
+    facts = package["veilpress"]
     return _render(
         "release.html",
         package=package,
-        facts=package["veilpress"],
+        facts=facts,
+        unit=facts.get("called", {}).get("unit", {}).get("one", facts["unit"]),
         tables=[resource for resource in package["resources"] if "schema" in resource],
+        guide=GUIDE if GUIDE in facts["site"] else None,
+        flags=FLAGS.values() if facts["kind"] == "tables" else (),
         key=key,
-        script=script,
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _age(listing: Listing) -> ReleaseId:
-    return ReleaseId.from_path(listing.path)
+def _precedence(index: Index, product: _Product) -> tuple[bool, bool, int]:
+    """A dataset's address leads to the first product of tables that it published, as long as that has a release."""
+    first = next(place for place, each in enumerate(index.releases) if each.path.startswith(f"{product.path}/"))
+    return product.standing() is None, product.releases[0].kind != "tables", first
 
 
 def _render(template: str, **values: object) -> str:
-    return templates(__package__).get_template(template).render(style=_asset("style.css"), **values)
+    style = _asset("style.css") + _asset("figures.css") * (template == "release.html")
+    script = "\n".join(['"use strict";', *(_asset(f"scripts/{name}.js") for name in _SCRIPTS[template])])
+    hashes = {"style_hash": _hash(style), "script_hash": _hash(script)}
+    return templates(__package__).get_template(template).render(style=style, script=script, **hashes, **values)
+
+
+def _hash(text: str) -> str:
+    return b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 @cache

@@ -1,63 +1,84 @@
-"""A table's values for its page. A large table is cut to what a browser takes at once; the downloads have it all."""
+"""A table's values for its page. A large table's finer rows go into parts, which the page loads as it needs them."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from veilpress.formats.flags import FLAGS, flag_columns
+from veilpress.formats.flags import flag_columns
 from veilpress.publish.result import Table
 from veilpress.publish.table_files import field_type, flat
-from veilpress.spec.release_id import ReleaseId
 
-MOST_VALUES = 500_000
-FEWEST_ROWS = 5_000
+VALUES_A_FILE = 100_000
+"""About 0.7 MB, which a phone loads in a second or two."""
+MOST_VALUES = 3_000_000
+"""Of a table's files together: 100,000 rows of 30 columns. The downloads have the rest."""
 PREVIEW_ROWS = 1_000
 """Of a table without keys, in which there is no cell to look for."""
 
 
-def table_script(release: ReleaseId, table: Table) -> bytes:
-    data = flat(_shown(table))
-    labels, flagged = {}, flag_columns(data.column_names)
-    for name in set(table.labels) & set(data.column_names):
-        present = set(pc.unique(data[name]).to_pylist())
-        labels[name] = {code: label for code, label in table.labels[name].items() if code in present}
-    content = {
-        "rows": table.data.num_rows,
-        "keys": table.keys,
-        "flags": {name: asdict(flag) for name, flag in FLAGS.items()},
-        "columns": [
-            {
-                "name": name,
-                "type": field_type(column.type),
-                "description": table.descriptions.get(name, ""),
-                "labels": list(labels.get(name, {}).items()),
-                "values": _values(column),
-                "flags": data[flagged[name]].to_pylist() if name in flagged else None,
-            }
-            for name, column in zip(data.column_names, data.columns, strict=True)
-            if name not in flagged.values()
-        ],
+def table_files(table: Table) -> dict[str, dict[str, Any]]:
+    """The content of each file, by its name. Roll-up rows come first, and are the last to be left out."""
+    name, data = f"site/{table.name}.js", table.data
+    rows_a_file = max(1, VALUES_A_FILE // data.num_columns) if table.keys else PREVIEW_ROWS
+    if not table.keys or data.num_rows <= rows_a_file:
+        first = data.slice(0, rows_a_file)
+        return {name: _first_file(table, first, first.num_rows)}
+
+    keys_given = np.sum([data[key].is_valid().to_numpy() for key in table.keys], axis=0)
+    kept = np.argsort(keys_given, kind="stable")[: MOST_VALUES // data.num_columns]
+    by = max(table.keys, key=lambda key: pc.count_distinct(data[key]).as_py())
+    rest = flat(data.take(kept[rows_a_file:])).sort_by(by)
+    parts = {
+        f"site/{table.name}.{number}.js": rest.slice(start, rows_a_file)
+        for number, start in enumerate(range(0, rest.num_rows, rows_a_file), 1)
     }
-    arguments = json.dumps([f"{release}/site/{table.name}.js", content], separators=(",", ":"), default=str)
-    return f"veilpress.receive(...{arguments});\n".encode()
+    listed = {
+        "by": by,
+        "fewest_keys": int(keys_given[kept[rows_a_file]]),
+        "files": [{"name": each, "codes": pc.unique(part[by]).to_pylist()} for each, part in parts.items()],
+    }
+    files = {name: _first_file(table, data.take(kept[:rows_a_file]), len(kept)) | {"parts": listed}}
+    return files | {each: {"columns": _columns(part)} for each, part in parts.items()}
 
 
-def _shown(table: Table) -> pa.Table:
-    """Roll-up rows are the last to go."""
-    if not table.keys:
-        return table.data.slice(0, PREVIEW_ROWS)
-    limit = max(FEWEST_ROWS, MOST_VALUES // table.data.num_columns)
-    if table.data.num_rows <= limit:
-        return table.data
-    fineness = np.sum([table.data[key].is_valid().to_numpy() for key in table.keys], axis=0)
-    return table.data.take(np.sort(np.argsort(fineness, kind="stable")[:limit]))
+def as_script(key: str, content: Mapping[str, Any] | list[Any]) -> bytes:
+    return f"veilpress.receive({json.dumps(key)},{json.dumps(content, separators=(',', ':'), default=_plain)});\n".encode()
 
 
-def _values(column: pa.ChunkedArray) -> list[object]:
-    if field_type(column.type) == "number":
-        column = column.cast(pa.float64())
-        column = pc.if_else(pc.is_finite(column), column, None)
-    return list(column.to_pylist())
+def _first_file(table: Table, rows: pa.Table, on_page: int) -> dict[str, Any]:
+    columns = _columns(flat(rows))
+    for column in columns:
+        name = column["name"]
+        labels = table.labels.get(name, {})
+        present = pc.unique(column["values"]).to_pylist() if labels else ()
+        column |= {
+            "type": field_type(column["values"].type),
+            "description": table.descriptions.get(name, ""),
+            "labels": [(code, labels[code]) for code in present if code in labels],
+        }
+        if figure := table.figures.get(name):  # A trend joins only columns that estimate the same thing.
+            column["estimates"] = f"{figure.measure} {figure.per} {figure.weighted} {figure.edges} {figure.divisor}"
+    return {"rows": table.data.num_rows, "on_page": on_page, "keys": table.keys, "columns": columns}
+
+
+def _columns(rows: pa.Table) -> list[dict[str, Any]]:
+    flagged = flag_columns(rows.column_names)
+    return [
+        {"name": name, "values": rows[name], "flags": rows[flagged[name]] if name in flagged else None}
+        for name in rows.column_names
+        if name not in flagged.values()
+    ]
+
+
+def _plain(value: object) -> object:
+    """Columns stay in Arrow until they are written, one at a time."""
+    if not isinstance(value, pa.ChunkedArray):
+        return str(value)
+    if field_type(value.type) == "number":
+        value = value.cast(pa.float64())
+        value = pc.if_else(pc.is_finite(value), value, None)
+    return value.to_pylist()

@@ -1,0 +1,132 @@
+"""What a page says round a table's figures. What each column means comes with the table."""
+
+import re
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any
+
+from veilpress.formats.flags import flag_columns
+from veilpress.publish.result import Figure, Table
+from veilpress.spec.dataset import Spec
+from veilpress.spec.periods import Period
+from veilpress.spec.readers import as_title, in_a_sentence
+
+_COUNTS = ("units", "distinct_units", "rows", "weighted", "bin")
+_LEADING = ("quantile", "mean")
+"""The figures that most readers come for."""
+_KEYWORDS = {"quantile": "typical", "mean": "average", "sum": "total", "bin": "histogram distribution"}
+_SHARES = {50: "half", 80: "four fifths"}
+_SENTENCE_END = re.compile(r'(?<=[^A-Z]\.) (?=[A-Z])')
+_ABOUT_THE_FILES = re.compile(r"The data files hold.*")
+
+
+def period_in_words(period: Period) -> str:
+    """A quarter is not given as months, since it may be one of a financial year."""
+    year, month = divmod(period.first_month, 12)
+    if period.frequency == "quarter":
+        return f"quarter {month // 3 + 1} of {year}"
+    return f"{period.first_day:%B} {year}" if period.frequency == "month" else str(year)
+
+
+def why_absent(spec: Spec, method: Mapping[str, Any], table: str) -> tuple[str, str]:
+    """A heading and a reason, for a cell of the code lists that has no row."""
+    minimum, unit = method.get("min_units"), spec.unit_noun
+    if table in method.get("indicators", {}) or not minimum:
+        small = f" It needs figures that are not published, such as those of fewer than {minimum} {unit.many}."
+        return "Not published", "This release has no figure for this group." + small * bool(minimum)
+    sure = "almost surely has" if method.get("min_units_rule") == "strict" else "is estimated to have"
+    reason = f"To protect each {unit.one}, a group is published only if it {sure} at least {minimum:,} {unit.many}."
+    if method.get("tables", {}).get(table, {}).get("smallest_rows_left_out"):
+        reason += " This table is so large that the smallest of those were left out too."
+    return "Too small to publish", reason
+
+
+def figures_in_words(spec: Spec, table: Table) -> list[dict[str, Any]]:
+    """The figures to choose from, the first being the one to show. Bins are among them only if there is no other."""
+    figures = _figures(table)
+    names = [name for name in figures if figures[name].statistic != "bin"] or list(figures)
+
+    def prominence(name: str) -> tuple[bool, bool, bool, float]:
+        figure = figures[name]
+        from_median = abs(figure.level - 0.5) if figure.level else 0.001
+        return bool(figure.divisor), figure.statistic in _COUNTS, figure.statistic not in _LEADING, from_median
+
+    first = min(names, key=prominence, default=None)
+    return [_in_words(spec, table, figures, name) for name in sorted(names, key=lambda name: name != first)]
+
+
+def histograms_in_words(spec: Spec, table: Table) -> list[dict[str, Any]]:
+    bins = {name: figure for name, figure in table.figures.items() if figure.edges}
+    found = []
+    for measure, group in groupby(bins, lambda name: bins[name].measure):
+        names = list(group)
+        first, column = bins[names[0]], spec.measures.get(measure or "")
+        title = first.measure_title or ""
+        if first.per == "unit" and spec.unit != "row":
+            title += f" of each {spec.unit_noun.one}'s typical {spec.row_noun.one}"
+        edges = [pair for name in names if (pair := bins[name].edges)]
+        found.append(
+            {
+                "measure": measure,
+                "title": f"How {in_a_sentence(first.measure_title or '')} is spread",
+                "counted": f"Number of {first.measured_in}",
+                "axis_title": ", ".join(filter(None, (title, column and column.measured_in))),
+                "percent": bool(column and column.is_share),
+                "edges": [*(low for low, _ in edges), edges[-1][1]],
+                "bins": [_format(name, bins[name]) for name in names],
+            }
+        )
+    return found
+
+
+def _figures(table: Table) -> dict[str, Figure]:
+    """A column that the product did not describe is still a figure if it has an interval."""
+    names = table.data.column_names
+    with_interval = (name for name in names if {f"{name}_low", f"{name}_high"} <= set(names))
+    found = {name: Figure(as_title(name), name) for name in with_interval if not name.endswith("_change")}
+    return dict(table.figures) or (found if table.keys or flag_columns(names) else {})
+
+
+def _format(name: str, figure: Figure) -> dict[str, Any]:
+    shown = ("title", "measure", "measured_in", "decimals", "percent")
+    return {"column": name} | {key: getattr(figure, key) for key in shown}
+
+
+def _in_words(spec: Spec, table: Table, figures: Mapping[str, Figure], name: str) -> dict[str, Any]:
+    figure, unit = figures[name], spec.unit_noun
+    meaning, *notes = _SENTENCE_END.split(table.descriptions.get(name, ""))
+    notes = [note for note in notes if note != f"In {figure.measured_in}." and not _ABOUT_THE_FILES.fullmatch(note)]
+    is_count = figure.statistic in _COUNTS
+    certainty = "The margin of error holds the true figure 9 times in 10."
+    if figure.measure_title and figure.statistic in _LEADING and not figure.percent:
+        certainty += f" It is not the range of {in_a_sentence(figure.measure_title)}."
+    is_pooled = figure.per == "unit" and spec.unit != "row"
+    keywords = (figure.measure, _KEYWORDS.get(figure.statistic), is_count and "number", figure.percent and "rate share")
+    return _format(name, figure) | {
+        "keywords": " ".join(filter(None, keywords)),
+        "meaning": meaning,
+        "caveat": " ".join(notes),
+        "in_totals": f"In a total, each {unit.one} counts once for every group in which it appears." * is_pooled,
+        "certainty": certainty,
+        "from_zero": is_count or figure.statistic in ("sum", "difference", "gap"),
+        "spread": _spread(spec, figures, figure),
+    }
+
+
+def _spread(spec: Spec, figures: Mapping[str, Figure], figure: Figure) -> dict[str, Any] | None:
+    """For a central figure, the quantiles on either side that are nearest to the quartiles."""
+    if figure.statistic != "mean" and figure.level != 0.5:
+        return None
+    alike = (name for name, each in figures.items() if (each.measure, each.divisor) == (figure.measure, figure.divisor))
+    ranks = {round(100 * level): name for name in alike if (level := figures[name].level)}
+    low = min((rank for rank in ranks if rank < 50), key=lambda rank: abs(rank - 25), default=None)
+    high = min((rank for rank in ranks if rank > 50), key=lambda rank: abs(rank - 75), default=None)
+    if low is None or high is None:
+        return None
+    many = (spec.unit_noun if figure.per == "unit" else spec.row_noun).many
+    share = _SHARES.get(high - low, f"{high - low}%")
+    return {
+        "columns": [ranks[low], ranks[high]],
+        "title": f"The middle {share} of {many}" if low + high == 100 else f"Range for {share} of {many}",
+        "meaning": f"About {low}% of {many} are below this range, and {100 - high}% above it.",
+    }
