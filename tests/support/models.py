@@ -44,7 +44,7 @@ def document(**product):
             "job": {"role": "dimension", "codes": JOBS, "recode": {"old": "007"}},
             "manager": {"role": "dimension", "codes": ["false", "true"]},
             "years": {"role": "measure", "bounds": [0, 40], "missing": ["-1"]},
-            "pay": {"role": "measure", "bounds": [10_000, 400_000], "scale": "log"},
+            "pay": {"role": "measure", "bounds": [10_000, 400_000], "scale": "log", "measured_in": "euros a year"},
         },
         "budget": {"account": "employers", "caps": [{"epsilon": 10, "delta": 1e-6}]},
         "products": {"forecast": forecast | product},

@@ -125,7 +125,7 @@ def _render(
     """The tables as their files have them, and all the files."""
     from veilpress.formats.parquet import as_parquet
     from veilpress.publish.columns import self_contained
-    from veilpress.publish.site.table_data import table_script
+    from veilpress.publish.site.guide import site_files
     from veilpress.publish.table_files import annotated, as_csv
     from veilpress.publish.workbook.book import workbook
 
@@ -143,7 +143,7 @@ def _render(
         name = f"{release.path.replace('/', '-')}.xlsx"
         files[name] = workbook(spec, release, title, replace(result, tables=tables))
     if audience == "public":
-        files |= {f"site/{table.name}.js": table_script(release, table) for table in result.tables}
+        files |= site_files(spec, release, result)
     return tables, files | dict(result.files)
 
 

@@ -19,7 +19,7 @@ from veilpress.publish.frozen import frozen_file, read_frozen
 from veilpress.publish.keys import check_has_key
 from veilpress.publish.restoring import Restored, check_whole, lost_releases, restore, shortfall
 from veilpress.publish.result import Audience
-from veilpress.publish.sealing import Seal, seal_after, seal_alone, seal_of, waiting_seal
+from veilpress.publish.sealing import Seal, seal_after, seal_alone, seal_of, seals_of, waiting_seal
 from veilpress.publish.site.pages import PAGE
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores import open_store
@@ -102,9 +102,20 @@ def renew(home: Home) -> Index:
     home.public.check()
     lost = restore(home).lost if shortfall(home) else ()
     index = commit(home, lambda index: index)
+    _put_back_signposts(home, index)
     if lost:
         raise lost_releases(lost)
     return index
+
+
+def _put_back_signposts(home: Home, index: Index) -> None:
+    """A withdrawn release's page holds no figure, and leads whoever has its address to the release that stands."""
+    for listing in index.releases:
+        key = f"{listing.path}/{PAGE}"
+        if listing.withdrawn and not listing.lost and not home.public.exists(key):
+            seal = seals_of(home, listing.dataset, listing.product).get(listing.sha256)
+            if seal and seal.page:
+                home.public.create(key, seal.page.encode())
 
 
 def _list_in_turn(home: Home, index: Index, release: ReleaseId) -> None:

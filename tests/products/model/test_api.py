@@ -8,6 +8,7 @@ import httpx
 import pytest
 from starlette.testclient import TestClient
 
+from tests.support.browser import PHONE, serious_faults
 from tests.support.models import JOB, JOBS, publish_version, true_median, write_model_spec
 from veilpress.serve.access_log import AccessLog
 from veilpress.serve.api import Api
@@ -170,14 +171,40 @@ def test_the_command_listens_on_loopback_and_its_form_gives_a_forecast(token, ad
 
     assert address.startswith("http://127.0.0.1:")
     asked = httpx.post(f"{address}/v1/predict", json=JOB, headers=bearer(token), timeout=300, trust_env=False).json()
+    page.set_viewport_size(PHONE)
     page.goto(address)
-    page.get_by_label("Token").fill("wrong")
+    page.get_by_label("Token").fill("wröng €")
     page.get_by_role("button", name="Continue").click()
-    expect(page.get_by_role("alert")).to_contain_text("valid token")
+    expect(page.get_by_role("alert")).to_contain_text("That token is not valid")
     page.get_by_label("Token").fill(token)
     page.get_by_role("button", name="Continue").click()
-    expect(page.get_by_role("heading")).to_have_text("What a <b>job</b> pays")
-    page.locator("[name=job]").select_option("007")
-    page.get_by_label("years").fill("10")
-    page.get_by_role("button", name="Forecast").click()
-    expect(page.locator("#median")).to_have_text(f"{round(asked['p50'], -2):,.0f}")
+    expect(page.locator("h1")).to_have_text("What a <b>job</b> pays")
+
+    forecast = page.get_by_role("button", name="Forecast")
+    page.get_by_label("Job").select_option("007")
+    page.get_by_label("Years").fill("50")
+    forecast.click()
+    expect(page.get_by_role("alert")).to_have_text("Choose an answer for “Manager”.")
+    page.get_by_label("Manager").select_option(label="No")
+    forecast.click()
+    expect(page.get_by_role("alert")).to_have_text("Enter a number from 0 to 40 for “Years”.")
+    page.get_by_label("Years").fill("10")
+    forecast.click()
+    expect(page.locator("#answer")).to_contain_text(
+        f"Pay: the forecast median {round(asked['p50'], -2):,.0f} euros a year"
+    )
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        assert serious_faults(page) == {}
+
+    page.get_by_label("Job").select_option("008")
+    expect(page.locator("#answer")).to_be_hidden()
+    held = []
+    page.route("**/v1/predict", lambda route: held.append(route))
+    with page.expect_request("**/v1/predict"):
+        forecast.click()
+    page.get_by_label("Job").select_option("009")
+    with page.expect_request_finished():
+        held[0].continue_()
+    page.wait_for_timeout(200)
+    expect(page.locator("#answer")).to_be_hidden()

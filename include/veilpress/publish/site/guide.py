@@ -44,7 +44,7 @@ def site_files(spec: Spec, release: ReleaseId, result: Result) -> dict[str, byte
             add(name, content)
         entry = _table(spec, release, result, table) | {"dimensions": [], "top_levels": []}
         for columns in _dimensions(table) if entry["figures"] else ():
-            listed = _listed(spec, columns)
+            listed = _listed(spec, table, columns)
             key = "/".join(columns if listed else (table.name, "", *columns))
             if key not in dimensions:
                 drawn = listed and _map(spec, columns)
@@ -80,9 +80,12 @@ def _dimensions(table: Table) -> Iterator[Columns]:
             yield (key, *(parent for parent in table.keys if table.parents.get(parent) == key))
 
 
-def _listed(spec: Spec, columns: Columns) -> CodeList | None:
-    """None where a key is no dimension of the spec, as the answers of a survey are not."""
-    return spec.codes_of(columns[0]) if column_behind(columns[0], spec.columns) in spec.code_lists else None
+def _listed(spec: Spec, table: Table, columns: Columns) -> CodeList | None:
+    """None where a key does not hold the codes of one of the spec's dimensions, as a survey's answers do not."""
+    if column_behind(columns[0], spec.columns) not in spec.code_lists:
+        return None
+    codes = spec.codes_of(columns[0])
+    return codes if set(_published(table, columns).codes) <= set(codes.codes) else None
 
 
 def _published(table: Table, columns: Columns) -> CodeList:

@@ -12,6 +12,8 @@ from typing import Any
 
 from veilpress.formats.flags import FLAGS
 from veilpress.formats.index import Index, Listing
+from veilpress.publish.open_data import catalogues, schema_org
+from veilpress.publish.open_data.long_files import long_csv_path
 from veilpress.signing.keys import PublicKey
 from veilpress.spec.release_id import ReleaseId
 from veilpress.templates import templates
@@ -39,6 +41,8 @@ class _Product:
     path: str
     releases: Sequence[Listing]
     """Latest first."""
+    all_periods: Mapping[str, str]
+    """For each table that has one, the path of its CSV over all periods."""
 
     def standing(self, period: str | None = None) -> Listing | None:
         """The release that readers should use: of one period, or the latest."""
@@ -49,9 +53,10 @@ def catalogue(index: Index) -> dict[str, bytes]:
     """The front page, the lasting addresses, the page for missing files, and the list that all pages read afresh."""
     ordered = sorted(index.releases, key=lambda listing: ReleaseId.from_path(listing.path))
     grouped = groupby(ordered, lambda each: f"{each.dataset}/{each.product}")
-    products = [_Product(path, list(group)[::-1]) for path, group in grouped]
+    products = [_product(index, path, list(group)) for path, group in grouped]
     names = ("path", "period", "revision", "tables", "withdrawn")
-    listed = [{name: getattr(listing, name) for name in names} for listing in ordered]
+    further = {each.releases[0].path: {"all_periods": each.all_periods} for each in products}
+    listed = [{name: getattr(listing, name) for name in names} | further.get(listing.path, {}) for listing in ordered]
     pages = {"catalogue.js": f'veilpress.receive("catalogue.js",{json.dumps(listed)});\n'}
     pages["404.html"] = _render("missing.html")
     datasets = []
@@ -65,6 +70,8 @@ def catalogue(index: Index) -> dict[str, bytes]:
         changes=len(ordered) + sum(bool(listing.withdrawn) for listing in ordered),
         key=PublicKey.parse(index.keys[-1]["key"]),
         accounts=sorted(index.ledgers),
+        feed=catalogues.FEED,
+        dcat=catalogues.DCAT,
     )
     return {name: page.encode() for name, page in pages.items()}
 
@@ -81,7 +88,14 @@ def release_page(package: Mapping[str, Any], key: PublicKey) -> str:
         guide=GUIDE if GUIDE in facts["site"] else None,
         flags=FLAGS.values() if facts["kind"] == "tables" else (),
         key=key,
+        markup=schema_org.markup(package),
+        feed=catalogues.FEED,
     )
+
+
+def _product(index: Index, path: str, releases: Sequence[Listing]) -> _Product:
+    paths = {table: long_csv_path(each.dataset, each.product, table) for each in releases for table in each.tables}
+    return _Product(path, releases[::-1], {table: csv for table, csv in paths.items() if csv in index.files})
 
 
 def _precedence(index: Index, product: _Product) -> tuple[bool, bool, int]:

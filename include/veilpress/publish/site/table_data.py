@@ -46,7 +46,9 @@ def table_files(table: Table) -> dict[str, dict[str, Any]]:
 
 
 def as_script(key: str, content: Mapping[str, Any] | list[Any]) -> bytes:
-    return f"veilpress.receive({json.dumps(key)},{json.dumps(content, separators=(',', ':'), default=_plain)});\n".encode()
+    return (
+        f"veilpress.receive({json.dumps(key)},{json.dumps(content, separators=(',', ':'), default=_plain)});\n".encode()
+    )
 
 
 def _first_file(table: Table, rows: pa.Table, on_page: int) -> dict[str, Any]:

@@ -16,7 +16,7 @@ _LEADING = ("quantile", "mean")
 """The figures that most readers come for."""
 _KEYWORDS = {"quantile": "typical", "mean": "average", "sum": "total", "bin": "histogram distribution"}
 _SHARES = {50: "half", 80: "four fifths"}
-_SENTENCE_END = re.compile(r'(?<=[^A-Z]\.) (?=[A-Z])')
+_SENTENCE_END = re.compile(r"(?<=[^A-Z]\.) (?=[A-Z])")
 _ABOUT_THE_FILES = re.compile(r"The data files hold.*")
 
 
@@ -34,8 +34,10 @@ def why_absent(spec: Spec, method: Mapping[str, Any], table: str) -> tuple[str, 
     if table in method.get("indicators", {}) or not minimum:
         small = f" It needs figures that are not published, such as those of fewer than {minimum} {unit.many}."
         return "Not published", "This release has no figure for this group." + small * bool(minimum)
-    sure = "almost surely has" if method.get("min_units_rule") == "strict" else "is estimated to have"
+    is_strict = method.get("min_units_rule") == "strict"
+    sure = "almost surely has" if is_strict else "is estimated to have"
     reason = f"To protect each {unit.one}, a group is published only if it {sure} at least {minimum:,} {unit.many}."
+    reason += " Groups somewhat above that can be left out too." * is_strict
     if method.get("tables", {}).get(table, {}).get("smallest_rows_left_out"):
         reason += " This table is so large that the smallest of those were left out too."
     return "Too small to publish", reason

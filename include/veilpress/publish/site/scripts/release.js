@@ -4,6 +4,15 @@ const guideLoaded = byId("figures") && load(PAGE.release, PAGE.guide);
 let explorer;
 let readsWithdrawn = false;
 
+/** Only the catalogue knows which tables have a CSV over all periods now. */
+function linkAllPeriods(catalogue) {
+  const paths = new Map(Object.entries(catalogue.findLast(({ path }) => productOf(path) === productOf(PAGE.release))?.all_periods ?? {}));
+  for (const link of document.querySelectorAll("[data-all-periods]")) {
+    link.hidden = !paths.has(link.dataset.allPeriods);
+    if (!link.hidden) link.href = PAGE.root + paths.get(link.dataset.allPeriods);
+  }
+}
+
 async function visit() {
   const catalogue = await loadCatalogue();
   const unknown = { said: ["It could not be checked whether this release still stands."] };
@@ -18,6 +27,7 @@ async function visit() {
   const button = isVeiled && guide && html("button", { type: "button", onclick: unveil }, "Show the withdrawn figures");
   fill("standing", said, button).classList.toggle("grave", Boolean(grave));
   byId("downloads").hidden = isVeiled;
+  linkAllPeriods(catalogue ?? []);
   if (!byId("figures")) return;
   byId("figures").hidden = isVeiled;
   if (!guide) {
