@@ -61,14 +61,14 @@ def visit(page, store, path, view=""):
 
 
 def test_each_flag_stands_in_plain_words_beside_its_figure(page, store):
-    visit(page, store, "staff/tables/2024Q1/r1", "q=welders&order=listed")
+    visit(page, store, "staff/tables/2024Q1/r1", "q=welders&order=highest")
     expect(page.locator("#answer")).to_contain_text(re.compile("5,000 may be much higherLarge.*Likely 4,600 or more"))
     expect(page.locator("td.figure")).to_have_text(
         [
-            "1,000likely 900 to 1,100",
             "5,000likely 4,600 or moremay be much higher",
-            "–not publishedrough estimate",
+            "1,000likely 900 to 1,100",
             "40likely 5 to 90rough estimate, mostly modelled",
+            "–not publishedrough estimate",
         ]
     )
     expect(page.locator("#rows .flags dt")).to_have_text(["may be much higher", "rough estimate", "mostly modelled"])

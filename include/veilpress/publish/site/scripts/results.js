@@ -10,7 +10,10 @@ const combinations = (lists) =>
   }, [[]]);
 
 /** Without roll-ups a parent or a total has no row, and stands for its codes. */
-const withRows = (about, axis, group) => (group.level > about.top_levels[axis] ? about.dimensions[axis].within(group) : [group]);
+function withRows(about, axis, group) {
+  const codes = group.level > about.top_levels[axis] ? about.dimensions[axis].within(group) : [];
+  return codes.length ? codes : [group];
+}
 
 /** `matches` are the cells that fit and have a row, best first, and `absent` those that have none. `isMissed` says that
  * what was asked for is absent, and `wider` then has the cells that hold it. A dimension that is not named is taken whole. */
