@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers.truth import Truth
 from benchmarks.peers.contributions import contributions_of
+from benchmarks.peers.truth import Truth
 from benchmarks.peers.work import HIGH, LOW, QUANTILES, RHO, Work
 
 CELLS_EACH = (1, 2, 3, 4, 6, 8, 12)

@@ -1,4 +1,4 @@
-"""PipelineDP's local backend. Arrow and NumPy make the contributions, which its Python loops would do far more slowly."""
+"""PipelineDP's local backend. Arrow and NumPy make the contributions, which its own loops would do far more slowly."""
 
 import math
 

@@ -110,4 +110,4 @@ def test_a_table_that_is_too_large_keeps_its_totals_and_says_where_the_rest_is(m
     assert "large.csv" in book["large"]["A5"].value
     monkeypatch.setattr("veilpress.publish.workbook.book.MOST_CELLS_OF_A_PART", 20)
     book = opened(made(large, pay_table()))
-    assert (len(values(book["pay"])), "Here are 10 of its 100 rows" in book["large"]["A4"].value) == (5, True)
+    assert (len(values(book["pay"])), "Here are 6 of its 100 rows" in book["large"]["A4"].value) == (5, True)

@@ -100,8 +100,14 @@ def _of_column(spec: Spec, name: str) -> Iterator[Need]:
             yield from _of_name(spec, pay.hours, "number")
             yield from _of_name(spec, pay.per_column, "code")
         return
-    forms: dict[str, Form] = {"unit": "id", "identifier": "id", "dimension": "code", "measure": "number"}
-    form = forms.get("measure" if column.role == "weight" else column.role, "text")
+    forms: dict[str, Form] = {
+        "unit": "id",
+        "identifier": "id",
+        "dimension": "code",
+        "measure": "number",
+        "weight": "number",
+    }
+    form = forms.get(column.role, "text")
     if isinstance(column, Dimension) and column.derive:
         form = "number" if column.derive.bands else "date" if column.derive.date else form
     for source in column.sources(name):

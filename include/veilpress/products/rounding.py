@@ -24,7 +24,7 @@ def decimal_places(value: Floats, low: Floats, high: Floats, most: int | None = 
     step = np.where(np.isnan(half), size / 10 ** (_DIGITS_WITH_NO_INTERVAL - 1), half / _STEPS)
     step = np.maximum(step, size / 10 ** (_MOST_DIGITS - 1))
     places = -np.floor(np.log10(np.where(step > 0, step, 1).clip(1e-200))).astype(np.int64)
-    return places if most is None else np.minimum(places, most)
+    return np.asarray(places if most is None else np.minimum(places, most))
 
 
 def nearest(values: Floats, places: Integers) -> Floats:

@@ -41,7 +41,7 @@ def test_with_a_large_budget_estimates_reach_the_truth_whatever_the_shape(shape)
     spec = table_spec({"by": ["job"], "per": "row", "statistics": ["units", "rows", "mean", *QUARTILES]}, rho=100_000)
     rows = beside_truth(spec, snapshot)
     assert errors(rows, "units", "rows", "mean").max() < 0.003
-    # A quantile that is one vote away from the next heap may land on either.
+    # A quantile that is one contribution away from the next heap may land on either.
     assert np.quantile(errors(rows, *QUARTILES), 0.9) < 0.008
     assert covered(rows, *QUARTILES).mean() > 0.85
 

@@ -113,8 +113,8 @@ def sizes_of(counts: EstimatedCounts, rows: Rows) -> Floats:
         return stands_for(made.rows, counts.sample)
     sizes = made.rows / counts.sample
     if counts.max_rows is not None:
-        in_table = np.bincount(rows.unit, complete_rows(counts.groups.grouping, rows))
-        in_table = in_table / (counts.sample if rows.left_out is None else 1)
+        in_sample = np.bincount(rows.unit, complete_rows(counts.groups.grouping, rows))
+        in_table = in_sample / (counts.sample if rows.left_out is None else 1)
         sizes *= (counts.max_rows / np.maximum(in_table, counts.max_rows))[made.unit]
     return sizes if counts.of == "rows" else sizes * (made.weighted / made.rows)
 

@@ -75,9 +75,9 @@ def agreed(tables: Sequence[Estimates], gaps: frozenset[str]) -> dict[str, dict[
                 sums[name, table.plan.column("sum")] = table.means.sum(count * mean, free)
     add_up(lambda table: {"sum": each} if (each := sums.get((table.plan.name, table.plan.column("sum")))) else {})
 
-    for members in alike(lambda table: {n: found[table.plan.name][table.plan.column(n)] for n in table.plan.averages}):
-        shared = _Shared([(table, each) for table, _, each in members])
-        for place, (table, name, each) in enumerate(members):
+    for same in alike(lambda table: {n: found[table.plan.name][table.plan.column(n)] for n in table.plan.averages}):
+        shared = _Shared([(table, each) for table, _, each in same])
+        for place, (table, name, each) in enumerate(same):
             found[table.plan.name][table.plan.column(name)] = each.at(shared.best(place))
     for table in tables:
         if units := (own := found[table.plan.name]).get("units"):

@@ -127,7 +127,7 @@ class LossRounds:
             near, near_noise = _NEAR * reading.counts[:, 1], _NEAR**2 * reading.covariance[1, 1] / weights.weight**2
 
         assert weights.profile is not None
-        enough = _POOLED_NOISE * (weights.size @ weights.weight) / weights.profile.largest
+        enough = _POOLED_NOISE * float(weights.size @ weights.weight) / weights.profile.largest
         most = float(np.clip(weights.lost * (for_counts + _FOR_OTHERS) / 2, *_POOLED_SHARES))
         share, outliers = budget.share_for(enough, _POOLED_SHARES[0], most), setting.population.outliers
         if outliers and weighting.counts.of == "units":

@@ -63,7 +63,7 @@ class Nesting:
 
         The last step only lowers rows, and none below its largest cell, so it comes to an end.
         """
-        least, before = least.copy(), None
+        least, before = least.copy(), np.full_like(least, np.nan)
         while not np.array_equal(least, before):
             before = least.copy()
             np.maximum.at(least, self.head[self.family], before[self.child])

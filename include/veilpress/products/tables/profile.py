@@ -136,7 +136,8 @@ class Profile:
             return 0.0
         above = np.cumsum(self.units[::-1])[::-1]
         length = float(LENGTHS[max(int((above >= outliers.units / 2).sum()) - 1, 0)])
-        return _OUTLIERS_KEPT * length * (outliers.units * length**power > _OUTLIERS_MATTER * self.moment(power))
+        matter = outliers.units * length**power > _OUTLIERS_MATTER * self.moment(power)
+        return _OUTLIERS_KEPT * length if matter else 0.0
 
     def excess(self, power: int = 1) -> Floats:
         """For each of `LENGTHS` as a clip: the sum over the units of what is beyond it, to this power."""

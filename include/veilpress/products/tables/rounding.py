@@ -123,7 +123,7 @@ def _families(table: Table) -> Iterator[tuple[Integers, Integers]]:
         parts.append(np.where(codes < 0, np.uint64(0), numbers[codes]))
     if not parts or not table.data.num_rows:
         return
-    names = np.sum(parts, axis=0, dtype=np.uint64)
+    names = np.asarray(np.sum(parts, axis=0, dtype=np.uint64))
     order = np.argsort(names)
     for part in parts:
         parents = order[np.searchsorted(names, names - part, sorter=order) % len(order)]

@@ -41,7 +41,7 @@ class _Link:
         return np.asarray((self.high - self.low) * place * (1 - place) * self.unit)
 
     def _place(self, mean: Floats) -> Floats:
-        return (mean.clip(*self.inner) - self.low) / (self.high - self.low)
+        return np.asarray((mean.clip(*self.inner) - self.low) / (self.high - self.low))
 
 
 @dataclass(frozen=True)

@@ -218,7 +218,7 @@ class _Rounds:
         if self._loss_rounds is None:
             return None
         weights = self._weights
-        enough = _SHIFT_NOISE * (weights.size @ weights.weight) / self._loss_rounds.high_clip
+        enough = _SHIFT_NOISE * float(weights.size @ weights.weight) / self._loss_rounds.high_clip
         return budget.part(budget.share_for(enough, _SHIFT_SHARES[0], float(np.clip(weights.lost / 2, *_SHIFT_SHARES))))
 
     def _settle(self, counted: Belief) -> tuple[Belief, Floats, Losses]:

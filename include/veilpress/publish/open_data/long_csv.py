@@ -55,7 +55,7 @@ def long_csv(product: Product, table: str) -> bytes | None:
         tables.append(_parted(from_parquet(content), period, meanings))
     names = list(dict.fromkeys(name for _, each in tables for name in each.column_names))
     has_changes = any(period.method.get("change_since") for period in periods)
-    parts = []
+    parts: list[bytes] = []
     for period in reversed(periods):
         covered, data = tables.pop()
         own = {"period": covered, "revision": period.listing.revision}

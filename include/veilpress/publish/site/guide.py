@@ -42,7 +42,7 @@ def site_files(spec: Spec, release: ReleaseId, result: Result) -> dict[str, byte
     for table in result.tables:
         for name, content in table_files(table).items():
             add(name, content)
-        entry = _table(spec, release, result, table) | {"dimensions": [], "top_levels": []}
+        entry: dict[str, Any] = _table(spec, release, result, table) | {"dimensions": [], "top_levels": []}
         for columns in _dimensions(table) if entry["figures"] else ():
             listed = _listed(spec, table, columns)
             key = "/".join(columns if listed else (table.name, "", *columns))

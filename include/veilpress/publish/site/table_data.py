@@ -80,7 +80,7 @@ def _plain(value: object) -> object:
     """Columns stay in Arrow until they are written, one at a time."""
     if not isinstance(value, pa.ChunkedArray):
         return str(value)
-    if field_type(value.type) == "number":
-        value = value.cast(pa.float64())
-        value = pc.if_else(pc.is_finite(value), value, None)
-    return value.to_pylist()
+    if field_type(value.type) != "number":
+        return value.to_pylist()
+    numbers = value.cast(pa.float64())
+    return pc.if_else(pc.is_finite(numbers), numbers, None).to_pylist()

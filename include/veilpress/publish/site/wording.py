@@ -72,7 +72,7 @@ def histograms_in_words(spec: Spec, table: Table) -> list[dict[str, Any]]:
                 "measure": measure,
                 "title": f"How {in_a_sentence(first.measure_title or '')} is spread",
                 "counted": f"Number of {first.measured_in}",
-                "axis_title": ", ".join(filter(None, (title, column and column.measured_in))),
+                "axis_title": ", ".join(filter(None, (title, column.measured_in if column else None))),
                 "percent": bool(column and column.is_share),
                 "edges": [*(low for low, _ in edges), edges[-1][1]],
                 "bins": [_format(name, bins[name]) for name in names],
@@ -103,7 +103,7 @@ def _in_words(spec: Spec, table: Table, figures: Mapping[str, Figure], name: str
     if figure.measure_title and figure.statistic in _LEADING and not figure.percent:
         certainty += f" It is not the range of {in_a_sentence(figure.measure_title)}."
     is_pooled = figure.per == "unit" and spec.unit != "row"
-    keywords = (figure.measure, _KEYWORDS.get(figure.statistic), is_count and "number", figure.percent and "rate share")
+    keywords = (figure.measure, _KEYWORDS.get(figure.statistic), "number" * is_count, "rate share" * figure.percent)
     return _format(name, figure) | {
         "keywords": " ".join(filter(None, keywords)),
         "meaning": meaning,

@@ -86,7 +86,7 @@ def _sentences(table: Table, columns: Mapping[str, Column]) -> list[str]:
 def _cover(spec: "Spec", release: ReleaseId, result: Result) -> dict[str, list[str]]:
     publisher, licence, unit = spec.publisher, spec.licence, spec.unit_noun
     address = f"{spec.site_url.rstrip('/')}/{release}/index.html" if spec.site_url else None
-    sections = {
+    sections: dict[str, list[str | None]] = {
         "About": [spec.description, f"This is the release for {release.period}. The sheet Contents lists the tables."],
         "Whom this release protects": [
             f"Random noise hides what any one {unit.one} adds to a figure (differential privacy). So every figure is "

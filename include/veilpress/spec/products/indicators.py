@@ -79,5 +79,7 @@ class IndicatorSpec(Section):
     @property
     def comparison(self) -> tuple[Comparison, str, tuple[str, str]] | None:
         """The kind, the column and its two codes."""
-        pairs = ((kind, *pair) for kind in _COMPARISONS for pair in (getattr(self, kind) or {}).items())
-        return next(pairs, None)
+        for kind in _COMPARISONS:
+            for column, codes in (getattr(self, kind) or {}).items():
+                return kind, column, codes
+        return None
