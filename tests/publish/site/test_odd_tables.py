@@ -78,6 +78,18 @@ def test_each_flag_stands_in_plain_words_beside_its_figure(page, store):
     assert "NaN" not in page.locator("#figures").inner_html()
 
 
+def test_one_rough_interval_does_not_squeeze_the_other_groups(page, home):
+    gaps = {"value": [20.0, 25.0, 22.0], "value_low": [18.0, 23.0, -3000.0], "value_high": [22.0, 27.0, 24.0]}
+    rows = pa.table({"job": ["a", "b", "c"], **gaps, "value_flag": [None, None, "rough"]})
+    published(home, "gaps/tables/2024Q1/r1", result_of(Table("gaps", rows, ("job",))))
+    visit(page, home.public.root, "gaps/tables/2024Q1/r1")
+    expect(page.locator(".range .dot")).to_have_count(3)
+    places = [float(dot.get_attribute("cx").rstrip("%")) for dot in page.locator(".range .dot").all()]
+    assert max(places) - min(places) > 15
+    assert [line.get_attribute("x2") for line in page.locator(".range .endless").all()] == ["-4.00%"]
+    expect(page.locator("#rows")).to_contain_text("likely −3,000 to 24")
+
+
 def test_a_trend_is_not_drawn_across_a_break_and_copes_with_open_and_empty_figures(page, store):
     visit(page, store, "staff/tables/2024Q2/r1", 'q=bakers&trend=open&beside=["022"]&beside=["033"]&beside=[no')
     expect(page.locator("#trend tr").last).to_contain_text("2,000likely 1,900 to 2,100definition changed")

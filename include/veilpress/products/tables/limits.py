@@ -18,8 +18,8 @@ LEAST_WIDTH = 1e-30
 """Of the bounds. Contributions are kept in single precision."""
 
 _FIGURE, _ROW, _ROLL_UP_CURVE, _CELL, _CELL_CURVE, _CELL_LEVEL = 520, 300, 1900, 150, 450, 24
-"""Bytes at the peak, measured on a second release: for a figure, a row, a roll-up's sums for quantiles, a cell of the
-domain, its curve, and each of its roll-ups."""
+"""Estimates of the bytes at the peak: for a figure, a row, a roll-up's sums for quantiles, a cell of the domain, its
+curve, and each of its roll-ups."""
 
 _FEW_ROWS = 0.02
 """The share of its rows for which a table with a minimum group size must have room."""
