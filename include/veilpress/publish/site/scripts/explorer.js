@@ -39,6 +39,7 @@ class Explorer {
   }
 
   go(changes, isTyping = false) {
+    clearTimeout(this.pause);
     writeAddress({ ...readAddress(), table: this.about.name, ...changes }, { replace: isTyping && this.isTyping });
     this.isTyping = isTyping;
     return this.show();
@@ -77,9 +78,11 @@ class Explorer {
     const figure = about.figures.find(({ column }) => column === state.figure) ?? reading.figure ?? about.figures[0];
     const view = { guide, about, table, figure, state, go: (changes) => this.go(changes), open: (cell) => this.open(cell) };
     const drawing = (draw) => () => {
+      const focused = document.activeElement.id;
       this.clear();
       showControls(view);
       draw();
+      if (focused) byId(focused)?.focus({ preventScroll: true }); // A part loses the focus while it is empty.
     };
     if (!figure) return drawing(() => showPlain(view, reading.ignored));
     const isVain = (each) => each.terms.length > 0 && each.ignored.length === each.terms.length;
