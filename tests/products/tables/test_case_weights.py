@@ -14,7 +14,7 @@ from veilpress.measure.rows import Layout, Rows
 from veilpress.measure.sampling import SamplingKey
 from veilpress.mechanisms.calibration import BOUND, CODE_BOUND, Spend
 from veilpress.mechanisms.tallies import Clipped, EstimatedCounts, Grouping, UnitRows
-from veilpress.mechanisms.weighted import Binning, Lost, Scoring, Weighted, Weighting
+from veilpress.mechanisms.weighted import Binning, Lost, Scoring, Spread, Weighted, Weighting
 from veilpress.products.tables.plan import TablePlan
 from veilpress.products.tables.strategy import whole_code
 
@@ -78,6 +78,19 @@ def test_no_weight_lets_a_unit_move_the_totals_by_more_than_the_bound(workers):
     for request, bound in requests.items():
         move = exact_totals(request, rows_of(giant, crowd)) - exact_totals(request, rows_of(crowd))
         assert 0 < sum(int(step) ** 2 for step in move) <= bound**2
+
+
+def test_a_unit_with_several_rows_changes_not_even_the_last_bit_of_anothers_mean():
+    """The crowd's pay is on an edge, and half-way up the window, where the last bit decides."""
+    asked, one, pay = weighting(20.0), Spend(Fraction(1)), 30_001
+    crowd = snapshot(np.arange(2000), 0, pay, np.random.default_rng(0).uniform(2, 20, 2000))
+    other = snapshot(-1, 1, [10_000, 20_000], 5)
+    for request in (
+        Weighted(weighting=asked, coding=Scoring("value", 0 * ONES, 2 * pay * ONES, MEAN.code), rho=one.amount),
+        Clipped(tally=Spread(asked, pay * ONES, ONES, np.zeros(1)), clip=1.0, spend=one),
+    ):
+        apart = exact_totals(request, rows_of(crowd)) + exact_totals(request, rows_of(other))
+        assert exact_totals(request, rows_of(crowd, other)).tolist() == apart.tolist()
 
 
 def test_a_weighted_quantile_is_that_of_the_rows_written_out():

@@ -120,7 +120,10 @@ def _means(weighting: Weighting, rows: Rows) -> Floats:
     pairs, value = pairs_of(weighting.counts.groups, rows), _weights(weighting, rows).value
     if len(value) == len(pairs.unit):
         return value
+    count = np.bincount(pairs.pair)
+    plain = pairs.total(value) / count
     if weighting.counts.of != "weighted":
-        return pairs.total(value) / np.bincount(pairs.pair)
+        return plain
     size = contributions_of(weighting.counts.groups.grouping, rows).weighted[pairs.contribution]
-    return pairs.total(value * size) / pairs.total(size)
+    # A lone value must be just what the short cut above gives, which other units decide. v × w / w need not be v.
+    return np.where(count == 1, plain, pairs.total(value * size) / pairs.total(size))
