@@ -8,6 +8,7 @@ import pytest
 import veilpress as api
 from harness.specs import wages, write_extracts, write_spec
 from tests.support.releases import contents, key_file
+from veilpress.errors import UsageError
 from veilpress.pipeline import steps, supplements
 from veilpress.pipeline.run import Run
 from veilpress.spec.release_id import ReleaseId
@@ -49,6 +50,14 @@ def spent(home):
 def agrees_with_its_quarters(home):
     quarters = (fetched(home, "by_job", period=f"2024Q{number}")["rows"] for number in range(1, 5))
     return fetched(home, "year")["value"].tolist() == sum(quarters).tolist()
+
+
+def test_no_product_may_have_the_name_under_which_anothers_indicators_go_out(tmp_path):
+    path = spec_with(tmp_path, RATIO)
+    text = path.read_text()
+    path.write_text(text + text.partition("products:\n")[2].replace("  pay:", "  pay_indicators:"))
+    with pytest.raises(UsageError, match="need this name"):
+        api.load_spec(path)
 
 
 def test_an_indicator_that_is_added_later_costs_nothing_and_changes_no_signed_file(home, tmp_path, veilpress):

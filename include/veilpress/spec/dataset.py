@@ -20,6 +20,7 @@ from veilpress.spec.linkage import Linkage, Linked
 from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.products import AnyProduct
 from veilpress.spec.products.base import ProductSpec
+from veilpress.spec.products.tables import TablesSpec
 from veilpress.spec.readers import (
     Called,
     NamedLicence,
@@ -30,6 +31,7 @@ from veilpress.spec.readers import (
     as_title,
     thing_named_by,
 )
+from veilpress.spec.release_id import supplement_of
 from veilpress.spec.section import Name, Section
 from veilpress.spec.source import Source, Validation
 from veilpress.text import Spelling
@@ -101,6 +103,10 @@ class Spec(Section):
                 product.check_columns(self.columns)
             except ValueError as error:
                 raise ValueError(f"products.{name}: {error}") from None
+            if isinstance(product, TablesSpec) and product.indicators and supplement_of(name) in self.products:
+                raise ValueError(
+                    f'products.{supplement_of(name)}: later indicators of "{name}" need this name; rename it'
+                )
         return self
 
     @model_validator(mode="after")
