@@ -133,6 +133,33 @@ def test_an_input_brings_the_other_period_or_leaves_it_to_the_source(release, ve
         api.release("wages.yaml", "2024Q1")
 
 
+def test_no_row_of_an_input_decides_where_the_other_period_is_read(release, tmp_path):
+    """If the source stood in for an input that lacks the period, one unit's earlier row would make all others hires."""
+    write_spec(tmp_path, *FLOWS, ('"{period}.parquet"', '"{period}.parquet"\n  period_column: day'))
+    with pytest.raises(ExtractMissingError, match="also needs the rows of 2024Q1, and there are none in The input"):
+        api.check("wages.yaml", "2024Q2", input=staff("2024Q2"))
+    assert api.check("wages.yaml", "2024Q3", input=pd.concat([staff("2024Q2"), staff("2024Q3")])).report
+
+
+def test_an_expectation_about_flows_adds_no_leavers_to_what_is_counted(release, home, tmp_path):
+    expects = "validation: {expectations: [{type: expect_column_values_to_not_be_null, column: flow}]}\nproducts:"
+    write_spec(tmp_path, FLOWS[0], ("products:", expects))
+    every = api.query("wages.yaml", "SELECT COUNT(*) AS n FROM wages", period="2024Q1", rho=0.01)
+    assert every.n[0] == pytest.approx(3000, abs=200)
+    assert home.ledger.charges("wages", "query")[0].also_reads == ()
+
+
+def test_a_joined_dataset_is_held_to_the_rows_of_every_period_that_it_reads(release, veilpress, tmp_path):
+    assert release("2024Q1", "--product", "pay").code == 0
+    text = (tmp_path / "wages.yaml").read_text()
+    (tmp_path / "staff.yaml").write_text(text.replace("name: wages", "name: staff"))
+    shutil.copy("2024Q1.parquet", "2024Q3.parquet")
+    staff("2024Q4").to_parquet("2024Q4.parquet")
+    sql = "SELECT COUNT(*) FROM wages JOIN staff s USING (employer) WHERE s.flow = 'hire'"
+    flags = ("--period", "2024Q4", "--rho", "0.01", "--with", "staff.yaml", "--max-rows", "1")
+    assert "The rows of 2024Q3, which staff/query/2024Q4/r1 reads" in veilpress("query", "wages.yaml", *flags, sql).err
+
+
 def test_readmissions_wait_for_the_next_extract_or_say_that_they_are_cut_short(release, home, tmp_path):
     write_spec(tmp_path, READMISSIONS, OF_READMISSIONS)
     assert "also needs the rows of 2024Q3" in release("2024Q2").err

@@ -70,8 +70,11 @@ class _Gathered:
 
 
 class Linker:
-    def __init__(self, spec: Spec, linked: Linked, period: Period, key: bytes, batches: Batches) -> None:
+    def __init__(
+        self, spec: Spec, linked: Linked, period: Period, key: bytes, batches: Batches, *, adds_leavers: bool
+    ) -> None:
         self._spec, self._linked, self._period, self._key, self._batches = spec, linked, period, key, batches
+        self._adds_leavers = adds_leavers
         # Duplicates go before the linking, or the row that stands for a person or a spell could go after it.
         self._plain = spec.changed(source=spec.source.model_copy(update={"drop_duplicates": False}))
         self._gathered: dict[int, _Gathered] = {}
@@ -87,7 +90,7 @@ class Linker:
                 table = LinkTable(database, self._linked.links, self._period)
                 own = self._gather(table, self._period, input, stack.enter_context(TemporaryFile(dir=path.parent)))
                 for other in self._linked.other_periods(self._period) if own.kept else ():
-                    has_leavers = other < self._period and self._linked.counts_leavers
+                    has_leavers = other < self._period and self._adds_leavers
                     aside = stack.enter_context(TemporaryFile(dir=path.parent)) if has_leavers else None
                     self._gather_other(table, other, input, aside)
                 if own.kept and refusing:
@@ -114,21 +117,22 @@ class Linker:
             }
             for step, each in self._gathered.items()
         }
-        return {"linked_columns": sorted(self._linked.links), "linked_periods": periods, "leavers": self._leavers}
+        asked = {"linked_columns": sorted(self._linked.links), "adds_leavers": self._adds_leavers}
+        return asked | {"linked_periods": periods, "leavers": self._leavers}
 
     @property
     def _others(self) -> list[_Gathered]:
         return [each for step, each in self._gathered.items() if step]
 
     def _gather_other(self, table: LinkTable, other: Period, input: str | None, aside: IO[bytes] | None) -> None:
-        for place in other_periods.inputs_for(self._spec, other, input):
-            try:
-                with suppress(ExtractMissingError):
-                    if self._gather(table, other, place, aside).rows:
-                        log.info("The rows of %s are read too, from %s.", other, "the input" if place else "the source")
-                        return
-            except Refusal as refusal:
-                raise Refusal(f"The extract of {other}, which is read too: {refusal.cause}", refusal.detail) from None
+        place = other_periods.input_for(self._spec, other, input)
+        try:
+            with suppress(ExtractMissingError):
+                if self._gather(table, other, place, aside).rows:
+                    log.info("The rows of %s are read too, from %s.", other, "the input" if place else "the source")
+                    return
+        except Refusal as refusal:
+            raise Refusal(f"The extract of {other}, which is read too: {refusal.cause}", refusal.detail) from None
         raise other_periods.absence(self._spec, self._linked, self._period, other, input)
 
     def _gather(self, table: LinkTable, period: Period, input: str | None, aside: IO[bytes] | None) -> _Gathered:

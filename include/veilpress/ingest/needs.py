@@ -65,6 +65,11 @@ def linked(spec: Spec, products: Iterable[str] | None = None) -> Linked:
     return spec.linked(spec.products if products is None else products) | spec.linkage.of(expected)
 
 
+def adds_leavers(spec: Spec, products: Iterable[str] | None = None) -> bool:
+    """Only a product calls for their rows. Added for an expectation's sake, they would be counted as present."""
+    return spec.linked(spec.products if products is None else products).counts_leavers
+
+
 def is_only_subtracted(spec: Spec, source: str) -> bool:
     """Whether a column of dates serves for nothing but the days between it and another."""
     made = {name: column.calculation for name, column in spec.columns.items()}

@@ -10,14 +10,16 @@ from veilpress.spec.links import DAYS_TO_END, Readmission
 from veilpress.spec.periods import Period
 
 
-def inputs_for(spec: Spec, other: Period, input: str | None) -> list[str | None]:
-    """Where to look, in turn. None stands for the spec's source."""
+def input_for(spec: Spec, other: Period, input: str | None) -> str | None:
+    """The one place to look. None stands for the spec's source.
+
+    No row has a say in it. If an empty place led to another, one unit's row there would change all units' links.
+    """
     source = spec.source
-    if input and "{period}" in input:
-        return [input]
-    found: list[str | None] = [input] if input and source.period_column else []
-    if source.period_column or "{period}" in (source.path or "") or ":period" in (source.query or ""):
-        return [*found, None]
+    if source.period_column or "{period}" in (input or ""):
+        return input
+    if "{period}" in (source.path or "") or ":period" in (source.query or ""):
+        return None
     raise UsageError(
         f"The spec's columns also need the rows of {other}, and {input or source.path or 'source.query'} is the same "
         "for every period. Nothing was charged. Write {period} in the path or :period in the query, give the spec a "
@@ -26,10 +28,9 @@ def inputs_for(spec: Spec, other: Period, input: str | None) -> list[str | None]
 
 
 def absence(spec: Spec, linked: Linked, period: Period, other: Period, input: str | None) -> ExtractMissingError:
-    places = (
-        origins.location(spec.source, other, each) if each or spec.source.path else "the result of source.query"
-        for each in inputs_for(spec, other, input)
-    )
+    input = input_for(spec, other, input)
+    place = origins.location(spec.source, other, input) if input or spec.source.path else "the result of source.query"
+    all_periods = " The input must have every period that is read." if input else ""
     name = next(name for name, link in linked.links.items() if other in Linked({name: link}).other_periods(period))
     way_out = (
         f"If {period} is the first period, start with {period.shifted(1)}"
@@ -37,7 +38,7 @@ def absence(spec: Spec, linked: Linked, period: Period, other: Period, input: st
         else f"Wait for it, or set cut_short: true under columns.{name}.derive.readmission for flagged figures now"
     )
     return ExtractMissingError(
-        f'For "{name}", {period} also needs the rows of {other}, and there are none in {" or in ".join(places)}. '
+        f'For "{name}", {period} also needs the rows of {other}, and there are none in {place}.{all_periods} '
         f"Nothing was charged. {way_out}, or release only a --product that does without it."
     )
 

@@ -2,7 +2,7 @@
 
 import os
 import traceback
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Collection, Generator
 from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
@@ -33,7 +33,7 @@ def read_extract(
     input: str | None,
     scratch: Path,
     home: Home,
-    products: Iterable[str] | None = None,
+    products: Collection[str] | None = None,
 ) -> Extract:
     """Clean a period's rows into a snapshot in `scratch`. With no period, the rows of all periods.
 
@@ -47,7 +47,8 @@ def read_extract(
     def read_linked() -> Extract:
         if period is None:
             raise UsageError(f'"{next(iter(linked.links))}" is made from the rows of a period. Give a --period.')
-        linker = Linker(spec, linked, period, home.secret("fingerprint"), batches_of)
+        key = home.secret("fingerprint")
+        linker = Linker(spec, linked, period, key, batches_of, adds_leavers=needs.adds_leavers(spec, products))
         _settle(spec, period, input, tally := linker.write(input, path))
         return Extract(path, linker.fingerprint(), tally.profile(spec) | linker.profile())
 

@@ -228,7 +228,8 @@ def _pin(part: QueryRun, copy: Snapshot) -> ChargeRequest:
     """A charge of nothing, which holds a joined dataset to its account and unit, and its rows to their period."""
     release, known = part.renumbered().release(PRODUCT), _facts(part, copy)
     plan, unit = known["plans"][PRODUCT], protected_unit(part.spec)
-    return ChargeRequest(release, "query", part.spec.budget, Cost(), plan, known["fingerprint"], copy.sha256, unit=unit)
+    pin = ChargeRequest(release, "query", part.spec.budget, Cost(), plan, known["fingerprint"], copy.sha256, unit=unit)
+    return steps.with_linked(replace(pin, also_reads=part.reads(PRODUCT)), known)
 
 
 def _resume(run: QueryRun, next_revision: int) -> None:

@@ -77,8 +77,7 @@ def missing_extract(run: Run) -> Period | None:
     if not extract_exists(spec, run.period, run.input, run.home):
         return run.period
     for other in linked.other_periods(run.period):
-        inputs = other_periods.inputs_for(spec, other, run.input)
-        if not any(extract_exists(spec, other, each, run.home) for each in inputs):
+        if not extract_exists(spec, other, other_periods.input_for(spec, other, run.input), run.home):
             return other
     for stays in (each.readmission for each in linked.links.values()):
         if (

@@ -99,7 +99,7 @@ class Run:
 
     def reads(self, product: str) -> tuple[Period, ...]:
         """The other periods whose rows bear on a product. Leavers' rows are in the snapshot that all products share."""
-        before = [self.period.shifted(-1)] if needs.linked(self.spec, self.products).counts_leavers else []
+        before = [self.period.shifted(-1)] if needs.adds_leavers(self.spec, self.products) else []
         return tuple(sorted({*before, *self.spec.linked([product]).other_periods(self.period)}))
 
     def charge(self, product: str) -> "Charge":

@@ -33,7 +33,7 @@ def prepare(run: Run) -> ChargePreview:
     for product in run.products:
         run.producer(product).check()
     for other in () if run.is_charged() else needs.linked(run.spec, run.products).other_periods(run.period):
-        other_periods.inputs_for(run.spec, other, run.input)  # It refuses a source that is one file for all periods.
+        other_periods.input_for(run.spec, other, run.input)  # It refuses a source that is one file for all periods.
     requests = [run.request(product) for product in run.products]
     check_ready(run, requests)
     expected = run.home.ledger.preview(requests)
@@ -168,6 +168,7 @@ def charge_requests(run: Run, snapshot: Snapshot | None) -> list[ChargeRequest]:
     requests = [run.request(product, facts["fingerprint"], snapshot.sha256) for product in run.products]
     linked, profile = needs.linked(run.spec, run.products), facts["profile"]
     has_other_links = profile.get("linked_columns", []) != sorted(linked.links)
+    has_other_links |= profile.get("adds_leavers", False) != needs.adds_leavers(run.spec, run.products)
     if has_other_links or any(request.plan != facts["plans"].get(request.release.product) for request in requests):
         raise UsageError("The spec has changed since the extract was read. Run the release from its first step.")
     return [with_linked(request, facts) for request in requests]

@@ -93,6 +93,7 @@ def test_a_rule_of_the_spec_that_looks_at_other_rows(monkeypatch, rule):
     [
         ("_END", "", ""),
         ("_END", "tie, place", "place"),
+        ("_END", "PARTITION BY unit", ""),
         ("_READMISSION", "PARTITION BY unit", ""),
         ("_PERSONS", "USING (unit, person)", "USING (person)"),
     ],

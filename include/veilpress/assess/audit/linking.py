@@ -1,6 +1,7 @@
 """The check of a spec's linked columns: what a unit's rows become must follow from that unit's rows alone.
 
-The made-up units share their employees' ids, their dates and their values, so any comparison across units shows.
+The made-up units share their employees' ids, their dates and their values, so any comparison across units shows. One
+of them has words in every cell, which takes the reading of its neighbours off the quick paths.
 """
 
 import random
@@ -40,12 +41,16 @@ def linking_checks(spec: Spec, period: Period) -> list[Check]:
     if not linked:
         return []
     extracts = {each: _made_up(spec, each, chance) for each in (period, *linked.other_periods(period))}
-    [(unit, _)], stay = needs.of_columns(spec, [spec.unit_name]), set(_UNITS[::7])
-    fewer = {each: [row for row in rows if row[unit] in stay] for each, rows in extracts.items()}
-    if not spec.source.drop_duplicates:  # It keeps the first of a unit's like rows.
-        fewer = {each: chance.sample(rows, len(rows)) for each, rows in fewer.items()}
-    together, apart = (_linked(spec, linked, period, each) for each in (extracts, fewer))
-    if sorted(str(row) for row in together if str(row[UNIT]) in stay) != sorted(map(str, apart)):
+    [(unit, _)], apart = needs.of_columns(spec, [spec.unit_name]), []
+    for half in (_UNITS[::2], _UNITS[1::2]):
+        fewer = {each: [row for row in rows if row[unit] in half] for each, rows in extracts.items()}
+        if not spec.source.drop_duplicates:  # It keeps the first of a unit's like rows.
+            fewer = {each: chance.sample(rows, len(rows)) for each, rows in fewer.items()}
+        apart += _linked(spec, linked, period, fewer)
+    for rows in extracts.values():
+        rows.append({name: cell if name in needs.period_headers(spec) else "x" for name, cell in rows[0].items()})
+    together = _linked(spec, linked, period, extracts)
+    if sorted(str(row) for row in together if row[UNIT] in _UNITS) != sorted(map(str, apart)):
         return [Check(_NAME, False, "A unit's rows are linked in another way beside other units, or in another order.")]
     valued = sum(any(row[name] is not None for name in linked.links) for row in apart)
     return [Check(_NAME, True, f"{valued} linked rows were the same without the other units, and in another order.")]
@@ -69,6 +74,7 @@ def _linked(spec: Spec, linked: Linked, period: Period, extracts: _Extracts) -> 
         yield Batch(pa.RecordBatch.from_pylist(extracts[each]))
 
     with scratch_folder() as scratch, muted():
-        Linker(spec, linked, period, b"", batches).write("{period}", path := scratch / "rows", refusing=False)
+        linker = Linker(spec, linked, period, b"", batches, adds_leavers=linked.counts_leavers)
+        linker.write("{period}", path := scratch / "rows", refusing=False)
         rows: list[dict[str, object]] = pq.read_table(path).to_pylist() if path.exists() else []
-    return rows
+    return [row | {UNIT: str(row[UNIT])} for row in rows]  # Ids are stored as integers while all are.
