@@ -45,6 +45,8 @@ products:
         weight: workers
         per: row
         statistics: [distinct_units, weighted, mean, p50]
+    indicators:
+      gap: {table: workers, statistic: pay_mean, gap: {skill: [x, y]}}
   additive:
     kind: model
     cost: {rho: 0.3}
