@@ -102,7 +102,7 @@ class Machine:
 
     @classmethod
     def started(cls, folder):
-        """A back-up, and after it a rotation, a withdrawal and releases of each audience, one of them unfinished."""
+        """To be `copied`: a back-up, then a rotation, a withdrawal and releases of each audience, one unfinished."""
         folder.mkdir(parents=True)
         machine = cls(folder, paths={part: f"home/{part}" for part in (*STORES, "keys")} | {"ledger": "ledger"})
         machine.succeed("init")
@@ -111,6 +111,8 @@ class Machine:
             action()
         for action in (machine.withdraw, machine.publish, machine.hand_over, machine.interrupt):
             action()
+        # A copy that loses a store must not find this one where its ledger last knew it.
+        machine.folder = folder.rename(folder.with_name(f"{folder.name}-to-copy"))
         return machine
 
     def path(self, part):

@@ -76,14 +76,16 @@ def test_fetch_names_the_choices_where_there_are_several(home, ask, tmp_path):
         assert (outcome.code, choices in outcome.err) == (2, True), outcome.err
     assert ask("fetch", "--period", "2024Q2", at="hours/tables/2024Q1/r1").code == 2
     assert ask("fetch", "--table", "bonus", "--output", tmp_path / "out.parquet").code == 0
-    assert pyarrow.parquet.read_table(tmp_path / "out.parquet") == pay_table(7).data
+    bonus = pay_table(7).data
+    assert pyarrow.parquet.read_table(tmp_path / "out.parquet", columns=bonus.column_names) == bonus
 
 
 def test_a_workbook_is_fetched_as_it_was_signed_or_not_at_all(home, ask, tmp_path):
-    published(home, result=result_of(pay_table(), pay_table(7, "bonus"), **{"pay.xlsx": b"a workbook"}))
+    published(home, result=result_of(pay_table(), pay_table(7, "bonus")))
+    [workbook] = (key for key in home.public.keys("pay/tables/2024Q1/r1") if key.endswith(".xlsx"))
     assert ask("fetch", "--output", tmp_path / "out.XLSX").code == 0
-    assert (tmp_path / "out.XLSX").read_bytes() == b"a workbook"
-    home.public.put("pay/tables/2024Q1/r1/pay.xlsx", b"changed")
+    assert (tmp_path / "out.XLSX").read_bytes() == home.public.get(workbook)
+    home.public.put(workbook, b"changed")
     assert [ask("fetch", "--output", tmp_path / name).code for name in ("no.xlsx", "no.ods")] == [5, 2]
     assert list(tmp_path.glob("no.*")) == []
 

@@ -270,7 +270,7 @@ def test_weights_measures_parents_and_overlapping_groups_are_the_same_on_spark(
     monkeypatch.setattr(on_spark, "PART_ROWS", 1500)
     request.getfixturevalue("blind_driver")
     assert exact_release(*changes, ON_SPARK) == local
-    assert {"trade", "distinct_units", "weighted", "hours_mean"} < set(local[0].split(","))
+    assert {"trade", "distinct_units", "weighted", "hours_mean"} < set(local[0].replace('"', "").split(","))
     assert len(local) == 1 + 3 * 2
 
 

@@ -106,7 +106,7 @@ def test_figures_are_the_weighted_ones_whatever_the_weights_scale_and_bounds(uni
     rows = firms(3000).select(["site", "pay"] + ["_unit"] * (unit != "row"))
     rows = rows.append_column("workers", [scale * rows["pay"].to_numpy() / 40_000])
     table = TABLE | {"statistics": ["rows", "weighted", "sum", "mean", "p50", "histogram"], "edges": [40_000]}
-    spec = table_spec(table, {"workers": {"role": "weight", "bounds": [0, most]}}, rho=50, unit=unit)
+    spec = table_spec(table, {"workers": {"role": "weight", "bounds": [0, most], "decimals": 6}}, rho=50, unit=unit)
     plan, result = TablePlan(spec, spec.products["pay"], "pay"), release(spec, rows)
     both = Truth(plan, rows).beside(result)
     total = both.iloc[-1]
