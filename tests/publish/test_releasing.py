@@ -141,6 +141,12 @@ def test_withdrawal_shows_in_the_index_keeps_its_reason_private_and_is_final(hom
     assert verified(home).withdrawn == [release.path]
 
 
+def test_withdrawing_a_revision_says_that_the_one_which_it_replaced_stands_again(home, veilpress):
+    first, second, third = (published(home, f"pay/tables/2024Q1/r{revision}") for revision in (1, 2, 3))
+    assert "stands in its place" not in veilpress("withdraw", second, "--reason", "why").out
+    assert f"{first} now stands in its place" in veilpress("withdraw", third, "--reason", "why").out
+
+
 @pytest.mark.parametrize(
     ("path", "code"), [("pay/tables/2030Q1/r1", 4), ("pay", 2), ("a/b/c/d", 2), ("a/b/2024/rx", 2)]
 )

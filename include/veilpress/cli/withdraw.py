@@ -25,6 +25,9 @@ def run(options: Namespace) -> None:
     home = Home.from_environment()
     restored = withdraw(home, release, options.reason, options.notice)
     print(f"{release} is withdrawn. Its charge stands.")
+    others = [each for each in home.ledger.published(release.dataset, release.product) if each.period == release.period]
+    if others and max(others) < release:
+        print(f"{max(others)} now stands in its place, and readers get its figures. Withdraw it too if it is wrong.")
     for charge in made_from(home, release):
         if charge.kind == SUPPLEMENT:
             withdraw(home, charge.release, options.reason, f"It was worked out from {release}, which is withdrawn.")

@@ -134,7 +134,8 @@ class Repository:
         self._stored += self._copies(self._first + len(self._stored))
         if content is None and not self._stored:
             raise VerificationError(
-                f"There is no index at {self.store.url()}. Check the address; it may be that nothing is published yet."
+                f"There is no index at {self.store.url()}. Give the address of the whole store, where index.json is, "
+                "or of one release, such as .../2024Q1/r1. If it is right, nothing is published yet."
             )
         if self._first + len(self._stored) <= max(claimed_number(content), self._first):
             missing = copy_key(self._first + len(self._stored))

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from tests.support.web import served
 from veilpress.home import Home
 from veilpress.pipeline.setup import initialise
 from veilpress.publish.releasing import withdraw
-from veilpress.publish.result import Figure, Table
+from veilpress.publish.result import Figure, Result, Table
 from veilpress.publish.site import table_data
 from veilpress.spec.release_id import ReleaseId
 
@@ -98,6 +99,57 @@ def test_a_trend_is_not_drawn_across_a_break_and_copes_with_open_and_empty_figur
     ]
     assert drawn == [[3, 1, 0], [3, 2, 3], [0, 0, 0]]
     assert "NaN" not in page.locator("#figures").inner_html()
+
+
+def by_grade(figures, **columns):
+    values = {name + end: [10.0, 20.0] for name in figures for end in ("", "_low", "_high")}
+    return Table("grades", pa.table({"grade": ["II", "I"], **values, **columns}), ("grade",), figures=figures)
+
+
+def test_a_search_takes_a_letter_for_a_code_and_the_most_telling_of_the_figures_that_fit(page, home):
+    figures = {f"p{rank}": Figure(f"Monthly {rank}", "quantile", level=rank / 100) for rank in (25, 50)}
+    figures |= {"mean": Figure("Pay", "mean", weighted=True)}
+    figures = {name: replace(each, divisor=12 if each.level else None) for name, each in figures.items()}
+    figures |= {name: Figure(f"Employers {name}", name) for name in ("units", "distinct_units")}
+    release = published(home, result=result_of(by_grade(figures)))
+    for query, shown in {
+        "what do I earn in grade I": "^Grade: IPay.*does not cover the sampling error",
+        "monthly grade i": "^Grade: IMonthly 50",
+        "how many employers": "Employers distinct_units",
+    }.items():
+        visit(page, home.public.root, release.path, f"q={query}")
+        expect(page.locator("#answer")).to_contain_text(re.compile(shown))
+
+
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        ({"measure": "pay", "measured_in": "kuna"}, {"measure": "pay", "measured_in": "euros"}),
+        ({"definition": {"per": 1_000}}, {"definition": {"per": 100_000}}),
+    ],
+)
+def test_a_trend_does_not_join_figures_on_different_scales(page, home, then, now):
+    for period, facts in (("2024Q1", then), ("2024Q2", now), ("2024Q3", now)):
+        table = by_grade({"value": Figure("Value", "mean", **facts)})
+        release = published(home, f"pay/tables/{period}/r1", result_of(table))
+    visit(page, home.public.root, release.path, "q=II&trend=open")
+    expect(page.locator("#trend td")).to_have_text(["–not comparable", *["10likely exactly 10"] * 2])
+
+
+def test_a_change_is_shown_only_while_the_release_that_it_is_against_stands(page, home):
+    first = published(home, "pay/tables/2024Q1/r1", result_of(by_grade({"p50": Figure("Pay", "quantile")})))
+    table = by_grade({name: Figure("Pay", "quantile") for name in ("p50", "p50_change")})
+    method = {"tables": {"grades": {"change_since": "2024Q1", "change_since_revision": 1}}}
+    release = published(home, "pay/tables/2024Q2/r1", Result("Noise was added.", method, (table,)))
+    visit(page, home.public.root, release.path, "q=II&trend=open")
+    trend = page.locator("#trend")
+    expect(trend).to_contain_text("Change since 2024Q1: +10")
+    published(home, "pay/tables/2024Q1/r2", result_of(table))
+    page.reload()
+    expect(trend).to_contain_text(re.compile("No change is shown.*2024Q1 that have since been replaced"))
+    withdraw(home, first, "wrong")
+    page.reload()
+    expect(trend).to_contain_text("have since been withdrawn")
 
 
 def test_the_site_works_by_keyboard_on_a_phone(page, store):

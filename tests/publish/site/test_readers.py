@@ -108,10 +108,36 @@ def test_search_goes_by_whole_words_and_forgives_the_rest(page, site):
         expect(ask(page, query).get_by_role("heading")).to_have_text(group)
     ask(page, "actuaries in Texas and California")
     assert sorted(compared(page).all_inner_texts()) == ["Actuaries · California", "Actuaries · Texas"]
-    expect(ask(page, "how many employers in Texas")).to_contain_text("The number of employers.")
     expect(page.locator("#filters select").first.locator("option")).to_have_text(
         ["All", "Actuaries", "Nurse Midwives", "Registered Nurses", "Software Developers", "Web Developers"]
     )
+
+
+def test_a_total_that_counts_an_employer_in_each_group_is_not_called_the_number_of_employers(page, site):
+    page.goto(f"{site.url}/pay/index.html")
+    again = "counted once for each occupation and state"
+    expect(ask(page, "how many employers in Texas")).to_contain_text(re.compile(f"{again}.*far fewer different"))
+    for part in ("#rows", "#histograms", "#all-figures"):
+        expect(page.locator(part)).to_contain_text(again)
+    expect(ask(page, "how many employers of actuaries in Texas")).to_contain_text("The number of employers.")
+    expect(page.locator("#figures")).not_to_contain_text(again)
+
+
+def test_a_search_for_a_period_leads_to_it_and_a_list_says_when_it_overrules_a_search(page, site):
+    page.goto(f"{site.url}/pay/index.html")
+    reading = page.locator("#reading")
+    for query in ("nurses 2024", "nurses in Q2 2024", "2024Q2"):
+        ask(page, query)
+        expect(reading).to_be_hidden()
+    ask(page, "nurses 2019")
+    expect(reading).to_contain_text("Nothing matches “2019”")
+    for query in ("2024Q1", "nurses in Texas, quarter 1 of 2024"):
+        ask(page, query)
+        expect(reading).to_have_text("These figures are for quarter 2 of 2024. Go to 2024Q1.")
+    reading.get_by_role("link").click()
+    expect(page.locator(".headline")).to_contain_text(site.pay("29-1141", "TX", period="2024Q1"))
+    page.locator("#filters select").last.select_option(label="Virginia")
+    expect(reading).to_have_text("Showing your later choice in place of “Texas”.")
 
 
 def test_nothing_matches_and_too_small_are_told_apart(page, site):
@@ -140,6 +166,8 @@ def test_a_journalist_finds_a_rate_in_another_table(page, site, screen):
     expect(page.locator(".headline")).to_be_in_viewport(ratio=1)
     expect(page.locator("#table option:checked")).to_have_text("Back in hospital")
     expect(compared(page)).to_have_text(["All", "Under 50", "50-79", "80+"])
+    for age, band in ((49, "Under 50"), (50, "50-79"), (79, "50-79"), (93, "80+")):
+        expect(ask(page, f"women aged {age}").get_by_role("heading")).to_have_text(f"Age: {band} · Female")
     expect(ask(page, "male patients").get_by_role("heading")).to_have_text("Male")
     expect(page.locator(".headline")).to_contain_text("patients")
 

@@ -55,19 +55,21 @@ def site_files(spec: Spec, release: ReleaseId, result: Result) -> dict[str, byte
         tables.append(entry)
     if tables:
         flags = {name: asdict(flag) for name, flag in FLAGS.items()}
-        title = f"{spec.title} {spec.products[release.product].title or ''} {release.period}"
+        title = f"{spec.title} {spec.products[release.product].title or ''}"
         add(GUIDE, {"title": title, "flags": flags, "dimensions": dimensions, "tables": tables})
     return files
 
 
 def _table(spec: Spec, release: ReleaseId, result: Result, table: Table) -> dict[str, Any]:
     is_annual = bool(result.method.get("indicators", {}).get(table.name, {}).get("over"))
+    method = result.method.get("tables", {}).get(table.name, {})
     return {
         "name": table.name,
         "title": table.title or as_title(table.name),
         "period": str(release.period.first_day.year) if is_annual else wording.period_in_words(release.period),
         "is_annual": is_annual,
-        "change_since": result.method.get("tables", {}).get(table.name, {}).get("change_since"),
+        "change_since": method.get("change_since"),
+        "change_since_revision": method.get("change_since_revision"),
         "absent": wording.why_absent(spec, result.method, table.name),
         "figures": wording.figures_in_words(spec, table),
         "histograms": wording.histograms_in_words(spec, table),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from veilpress.formats.flags import flag_columns
-from veilpress.publish.result import Table
+from veilpress.publish.result import Figure, Table
 from veilpress.publish.table_files import field_type, flat
 
 VALUES_A_FILE = 100_000
@@ -62,9 +62,16 @@ def _first_file(table: Table, rows: pa.Table, on_page: int) -> dict[str, Any]:
             "description": table.descriptions.get(name, ""),
             "labels": [(code, labels[code]) for code in present if code in labels],
         }
-        if figure := table.figures.get(name):  # A trend joins only columns that estimate the same thing.
-            column["estimates"] = f"{figure.measure} {figure.per} {figure.weighted} {figure.edges} {figure.divisor}"
+        if figure := table.figures.get(name):
+            column["estimates"] = _estimated(figure)
     return {"rows": table.data.num_rows, "on_page": on_page, "keys": table.keys, "columns": columns}
+
+
+def _estimated(figure: Figure) -> dict[str, Any]:
+    """A trend joins only columns that agree in each of these facts that both have, as the long CSV does."""
+    facts = {key: getattr(figure, key) for key in ("measure", "per", "weighted", "edges", "divisor", "definition")}
+    is_amount = figure.measure and figure.measured_in and figure.statistic != "bin"
+    return facts | ({"measured_in": figure.measured_in} if is_amount else {})
 
 
 def _columns(rows: pa.Table) -> list[dict[str, Any]]:

@@ -14,10 +14,11 @@ from veilpress.spec.readers import as_title, in_a_sentence
 _COUNTS = ("units", "distinct_units", "rows", "weighted", "bin")
 _LEADING = ("quantile", "mean")
 """The figures that most readers come for."""
-_KEYWORDS = {"quantile": "typical", "mean": "average", "sum": "total", "bin": "histogram distribution"}
+_KEYWORDS = {"quantile": "typical", "mean": "average", "sum": "total", "bin": "histogram distribution", "rate": "rate"}
 _SHARES = {50: "half", 80: "four fifths"}
 _SENTENCE_END = re.compile(r"(?<=[^A-Z]\.) (?=[A-Z])")
-_ABOUT_THE_FILES = re.compile(r"The data files hold.*")
+_NOT_A_CAVEAT = re.compile(r"(The data files hold|A total counts each|If these are a survey's weights).*")
+"""The first is about the files. The page has its own words for the others, where they apply."""
 
 
 def period_in_words(period: Period) -> str:
@@ -37,24 +38,29 @@ def why_absent(spec: Spec, method: Mapping[str, Any], table: str) -> tuple[str, 
     is_strict = method.get("min_units_rule") == "strict"
     sure = "almost surely has" if is_strict else "is estimated to have"
     reason = f"To protect each {unit.one}, a group is published only if it {sure} at least {minimum:,} {unit.many}."
-    reason += " Groups somewhat above that can be left out too." * is_strict
+    reason += " The count is noisy, so groups well above that can be left out too." * is_strict
     if method.get("tables", {}).get(table, {}).get("smallest_rows_left_out"):
         reason += " This table is so large that the smallest of those were left out too."
     return "Too small to publish", reason
 
 
 def figures_in_words(spec: Spec, table: Table) -> list[dict[str, Any]]:
-    """The figures to choose from, the first being the one to show. Bins are among them only if there is no other."""
+    """The figures to choose from, the first being the one to show. Bins are among them only if there is no other.
+
+    Of those that fit a search equally, the one with the lowest `rank` is shown.
+    """
     figures = _figures(table)
     names = [name for name in figures if figures[name].statistic != "bin"] or list(figures)
 
-    def prominence(name: str) -> tuple[bool, bool, bool, float]:
-        figure = figures[name]
+    def prominence(name: str) -> tuple[bool, bool, bool, float, bool]:
+        figure, statistic = figures[name], figures[name].statistic
         from_median = abs(figure.level - 0.5) if figure.level else 0.001
-        return bool(figure.divisor), figure.statistic in _COUNTS, figure.statistic not in _LEADING, from_median
+        counts_twice = statistic == "units" and "distinct_units" in names
+        return bool(figure.divisor), statistic in _COUNTS, statistic not in _LEADING, from_median, counts_twice
 
-    first = min(names, key=prominence, default=None)
-    return [_in_words(spec, table, figures, name) for name in sorted(names, key=lambda name: name != first)]
+    ranks = {name: rank for rank, name in enumerate(sorted(names, key=prominence))}
+    listed = sorted(names, key=lambda name: ranks[name] > 0)
+    return [_in_words(spec, table, figures, name) | {"rank": ranks[name]} for name in listed]
 
 
 def histograms_in_words(spec: Spec, table: Table) -> list[dict[str, Any]]:
@@ -67,15 +73,17 @@ def histograms_in_words(spec: Spec, table: Table) -> list[dict[str, Any]]:
         if first.per == "unit" and spec.unit != "row":
             title += f" of each {spec.unit_noun.one}'s typical {spec.row_noun.one}"
         edges = [pair for name in names if (pair := bins[name].edges)]
+        again = _counted_again(spec, table, first)
         found.append(
             {
                 "measure": measure,
                 "title": f"How {in_a_sentence(first.measure_title or '')} is spread",
                 "counted": f"Number of {first.measured_in}",
+                "as_total": {"counted": f"Number of {first.measured_in}, {again}"} if again else None,
                 "axis_title": ", ".join(filter(None, (title, column.measured_in if column else None))),
                 "percent": bool(column and column.is_share),
                 "edges": [*(low for low, _ in edges), edges[-1][1]],
-                "bins": [_format(name, bins[name]) for name in names],
+                "bins": [_format(spec, table, name, bins[name]) for name in names],
             }
         )
     return found
@@ -89,22 +97,45 @@ def _figures(table: Table) -> dict[str, Figure]:
     return dict(table.figures) or (found if table.keys or flag_columns(names) else {})
 
 
-def _format(name: str, figure: Figure) -> dict[str, Any]:
+def _format(spec: Spec, table: Table, name: str, figure: Figure) -> dict[str, Any]:
+    """`as_total` has the words that are different in a roll-up row."""
     shown = ("title", "measure", "measured_in", "decimals", "percent")
-    return {"column": name} | {key: getattr(figure, key) for key in shown}
+    found = {"column": name} | {key: getattr(figure, key) for key in shown}
+    if again := _counted_again(spec, table, figure):
+        unit = spec.unit_noun
+        meaning = (
+            f"This adds up the smaller groups, so the same {unit.one} can count several times. "
+            f"There may be far fewer different {unit.many}."
+        )
+        found["as_total"] = {"title": f"{figure.title}, {again}", "meaning": meaning, "in_totals": ""}
+    return found
+
+
+def _counted_again(spec: Spec, table: Table, figure: Figure) -> str | None:
+    """For a count of units that a roll-up adds up over its cells: "counted once for each occupation and state"."""
+    counts_units = figure.statistic == "units" or (figure.statistic == "bin" and figure.per == "unit")
+    titles = [in_a_sentence(table.titles.get(key) or as_title(key)) for key in table.keys if key not in table.parents]
+    if not (counts_units and titles) or spec.unit == "row":
+        return None
+    return "counted once for each " + " and ".join(filter(None, (", ".join(titles[:-1]), titles[-1])))
 
 
 def _in_words(spec: Spec, table: Table, figures: Mapping[str, Figure], name: str) -> dict[str, Any]:
     figure, unit = figures[name], spec.unit_noun
     meaning, *notes = _SENTENCE_END.split(table.descriptions.get(name, ""))
-    notes = [note for note in notes if note != f"In {figure.measured_in}." and not _ABOUT_THE_FILES.fullmatch(note)]
+    notes = [note for note in notes if note != f"In {figure.measured_in}." and not _NOT_A_CAVEAT.fullmatch(note)]
     is_count = figure.statistic in _COUNTS
     certainty = "The margin of error holds the true figure 9 times in 10."
+    if figure.weighted:
+        certainty = (
+            f"The margin of error holds the figure of the collected {spec.row_noun.many} 9 times in 10. "
+            "If they are a survey's, it does not cover the sampling error, which can be much larger."
+        )
     if figure.measure_title and figure.statistic in _LEADING and not figure.percent:
         certainty += f" It is not the range of {in_a_sentence(figure.measure_title)}."
     is_pooled = figure.per == "unit" and spec.unit != "row"
     keywords = (figure.measure, _KEYWORDS.get(figure.statistic), "number" * is_count, "rate share" * figure.percent)
-    return _format(name, figure) | {
+    return _format(spec, table, name, figure) | {
         "keywords": " ".join(filter(None, keywords)),
         "meaning": meaning,
         "caveat": " ".join(notes),

@@ -1,5 +1,5 @@
 // The first thing that a reader sees: one group's figure in words, or why there is none.
-// A `view` is what the page shows: {guide, about, table, figure, cell, state, go}.
+// A `view` is what the page shows: {guide, catalogue, about, table, figure, cell, state, go}.
 
 const MOST_NAMED = 3;
 
@@ -8,7 +8,6 @@ function showAnswer({ guide, about, table, figure, cell }) {
   const estimate = table.estimate(figure.column, row);
   const { value } = estimate;
   const [lower, upper] = (figure.spread?.columns ?? []).map((column) => table.value(column, row));
-  const isTotal = cell.some(({ level }) => level > 0);
   fill(
     "answer",
     html("h2", {}, cellName(cell)),
@@ -26,7 +25,7 @@ function showAnswer({ guide, about, table, figure, cell }) {
           fact(figure.spread.title, intervalText(figure, { low: lower, high: upper }), figure.spread.meaning),
         fact("How sure is this figure?", `Likely ${intervalText(figure, estimate)}`, figure.certainty),
       ),
-      html("p", { class: "quiet small" }, figure.caveat, " ", isTotal && figure.in_totals),
+      html("p", { class: "quiet small" }, figure.caveat, " ", isTotal(cell) && figure.in_totals),
     ],
   );
 }
@@ -50,7 +49,7 @@ function showAbsent(view, { matches, absent, wider }) {
   const offer = (cell) => [
     "The nearest wider group: ",
     html("button", { type: "button", class: "link", onclick: () => view.open(cell) }, cellName(cell)),
-    html("small", {}, `${figure.title}, ${view.about.period}: `, html("b", {}, written(figure, table.value(figure.column, table.row(cell)))), " ", figure.measured_in),
+    html("small", {}, `${wordedFor(cell, figure).title}, ${view.about.period}: `, html("b", {}, written(figure, table.value(figure.column, table.row(cell)))), " ", figure.measured_in),
   ];
   fill(
     "answer",
@@ -73,12 +72,22 @@ function showNoMatch({ guide }, query) {
 }
 
 /** Say where the search was not taken at its word. */
-function showReading({ terms, ignored }) {
+function showReading({ about, state }, { terms, ignored, wanted, period }) {
+  const overruled = about.dimensions.flatMap(({ name, groups }, axis) => {
+    const chosen = groups.get(state.chosen.get(name));
+    return chosen && !wanted[axis].some(({ group }) => group === chosen) ? (wanted[axis][0]?.terms ?? []) : [];
+  });
   const guessed = terms.filter((term) => term.readAs && !ignored.includes(term));
   const typed = (isKnown) => ignored.filter(({ stems }) => stems.size > 0 === isKnown).map((term) => term.typed);
   const [unknown, unfitting] = [typed(false), typed(true)];
   fill(
     "reading",
+    period && period.path !== PAGE.release && [
+      html("b", { class: "caution" }, `These figures are for ${about.period}. `),
+      releaseLink(period, `Go to ${period.period}`, PAGE.root),
+      ". ",
+    ],
+    overruled.length > 0 && `Showing your later choice in place of “${overruled.map((term) => term.typed).join(" ")}”. `,
     guessed.map((term) => `Read “${term.typed}” as “${term.readAs[0]}”${term.readAs.length > 1 ? " and the like" : ""}. `),
     unknown.length > 0 && html("b", { class: "caution" }, `Nothing matches ${quoted(unknown)}, so the figures go by the other words. `),
     unfitting.length > 0 && html("b", { class: "caution" }, `Searched without ${quoted(unfitting)}: no group of this table fits all the words.`),
@@ -94,7 +103,7 @@ function showAllFigures({ guide, about, table, cell }) {
     html(
       "tr",
       {},
-      html("th", { scope: "row" }, figure.title, html("small", {}, figure.measured_in)),
+      html("th", { scope: "row" }, wordedFor(cell, figure).title, html("small", {}, figure.measured_in)),
       html("td", { class: "number" }, written(figure, estimates[place].value), guide.cautions(estimates[place].flags)),
       html("td", { class: "number quiet" }, intervalText(figure, estimates[place])),
     );

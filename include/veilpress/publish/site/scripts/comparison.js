@@ -50,7 +50,7 @@ function showComparison(view, list, limit = FIRST_ROWS) {
   byId("compared").textContent = list.title;
   fill(
     "rows",
-    html("p", { class: "quiet small" }, present([figure.title, figure.measured_in, view.about.period]).join(", ")),
+    html("p", { class: "quiet small" }, present([wordedFor(cells.find(isTotal) ?? own, figure).title, figure.measured_in, view.about.period]).join(", ")),
     cells.length > 0 && [
       html("p", { class: "legend" }, keyItem("is-dot", "Estimate"), keyItem("is-whisker", "Its margin of error"), figure.spread && keyItem("is-band", figure.spread.title)),
       html("table", { class: "cells", "aria-labelledby": "compared" }, html("thead", {}, head), html("tbody", {}, cells.map(line))),

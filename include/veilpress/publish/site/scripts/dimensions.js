@@ -44,11 +44,26 @@ function named({ title, codes, labels }, place, level) {
   return { label, name: isClear ? label : `${title}: ${label}` };
 }
 
+/** The group whose label is a band that holds the number, such as "65-79", "[70-80)", "80+" or "Under 50". */
+function bandOf(dimension, number) {
+  const bands = dimension.within(dimension.total).flatMap((group) => {
+    const label = group.label.replace(/(?<=\d),(?=\d{3})/g, "").toLowerCase();
+    const [, low, high, end] = label.match(/^\[?([\d.]+) ?(?:-|–|to) ?([\d.]+)(\)?)$/) ?? label.match(/^([\d.]+)(?:\+| (?:and|or) (?:over|more))$/) ?? [];
+    const [, under] = label.match(/^(?:under |< ?)([\d.]+)$/) ?? [];
+    const holds = under ? number < under : low <= number && (!high || (end ? number < high : number <= high));
+    return holds ? [{ group, low: Number(low ?? -Infinity) }] : [];
+  });
+  return bands.sort((a, b) => b.low - a.low)[0]?.group; // 70 is in "70-80" rather than in "60-70".
+}
+
 /** A group, and each that holds it. */
 const lineage = (group) => (group ? [group, ...lineage(group.parent)] : []);
 
 /** A cell is a group of each of a table's dimensions. */
 const cellKey = (ids) => JSON.stringify(ids);
 const keyOf = (cell) => cellKey(cell.map((group) => group.id));
+const isTotal = (cell) => cell.some(({ level }) => level > 0);
+/** A figure or a histogram in the words that are true of this cell. A total can count the same unit several times. */
+const wordedFor = (cell, figure) => (figure.as_total && isTotal(cell) ? { ...figure, ...figure.as_total } : figure);
 const distinct = (cells) => [...new Map(cells.map((cell) => [keyOf(cell), cell])).values()];
 const cellName = (cell) => cell.filter((group) => group.parent).map((group) => group.name).join(" · ") || "All groups together";

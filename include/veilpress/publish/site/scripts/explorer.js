@@ -71,12 +71,12 @@ class Explorer {
 
   /** Load all that a state needs, and give the function that draws it at once, so that no two states are ever mixed. */
   async prepare(state) {
-    const { guide, about, search } = this;
+    const { guide, about, search, catalogue = [] } = this;
     const table = await Table.load(PAGE.release, about.name, about.dimensions);
     if (!table) throw new Error(`${about.name} cannot be loaded`);
     const reading = search.read(search.terms(state.q), about);
     const figure = about.figures.find(({ column }) => column === state.figure) ?? reading.figure ?? about.figures[0];
-    const view = { guide, about, table, figure, state, go: (changes) => this.go(changes), open: (cell) => this.open(cell) };
+    const view = { guide, catalogue, about, table, figure, state, go: (changes) => this.go(changes), open: (cell) => this.open(cell) };
     const drawing = (draw) => () => {
       const focused = document.activeElement.id;
       this.clear();
@@ -85,6 +85,7 @@ class Explorer {
       if (focused) byId(focused)?.focus({ preventScroll: true }); // A part loses the focus while it is empty.
     };
     if (!figure) return drawing(() => showPlain(view, reading.ignored));
+    Object.assign(reading, periodAsked(reading.ignored, catalogue));
     const isVain = (each) => each.terms.length > 0 && each.ignored.length === each.terms.length;
     if (isVain(reading) && isVain(search.best(state.q))) return drawing(() => showNoMatch(view, state.q));
 
@@ -94,12 +95,13 @@ class Explorer {
     });
     const results = await resultsOf(about, table, figure, wanted);
     view.cell = results.isMissed ? results.absent[0] : results.matches[0];
+    view.figure = wordedFor(view.cell, figure);
     const list = await listFor(view, results, reading);
-    const releases = trendReleases(view, this.catalogue);
+    const releases = trendReleases(view);
     const isTrendOpen = Boolean(state.trend) && releases.length > 1;
     const [map, trend] = await Promise.all([list && mapOf(view, list), isTrendOpen && loadTrend(view, releases)]);
     return drawing(() => {
-      showReading(reading);
+      showReading(view, reading);
       byId("comparison").hidden = !list;
       byId("over-time").hidden = releases.length < 2;
       byId("show-trend").setAttribute("aria-expanded", isTrendOpen);

@@ -6,7 +6,7 @@ function showHistograms(view) {
   const { about, table, figure, cell } = view;
   const own = about.histograms.filter(({ measure }) => !figure.measure || measure === figure.measure);
   byId("histograms").hidden = !own.length;
-  fill("histograms", own.map((histogram) => histogramOf(view, histogram, table.row(cell), chartWidth("histograms"))));
+  fill("histograms", own.map((histogram) => histogramOf(view, wordedFor(cell, histogram), table.row(cell), chartWidth("histograms"))));
 }
 
 function histogramOf({ guide, table }, { title, edges, bins, counted, axis_title, percent }, row, width) {

@@ -40,12 +40,19 @@ class Search {
     const general = found(terms, about);
     const wanted = table.dimensions.map(() => []);
     let left = terms;
+    table.dimensions.forEach((dimension, axis) => {
+      const number = numberAfter(dimension.words, terms);
+      const group = number && bandOf(dimension, Number(number.word));
+      if (!group) return;
+      wanted[axis] = [{ group, terms: [number], isWhole: true, score: 1 }];
+      left = left.filter((term) => term !== number);
+    });
     for (let next; (next = bestGroups(table, left, general, wanted)); ) {
       wanted[next.axis] = wanted[next.axis].concat(next.matches.filter((match) => match.isWhole || !wanted[next.axis].length));
       left = left.filter((term) => !next.terms.includes(term));
     }
     const count = (each) => found(left, each.words).length;
-    const figure = table.figures.reduce((best, each) => (count(each) > (best ? count(best) : 0) ? each : best), undefined);
+    const [figure] = table.figures.filter(count).sort((a, b) => count(b) - count(a) || a.rank - b.rank);
     const understood = found(left, [figure?.words ?? [], table.words, table.dimensions.map(({ words }) => words)].flat(2));
     const unused = left.filter((term) => !understood.includes(term));
     const ignored = unused.filter((term) => !general.includes(term) && !found([term], this.context).length);
@@ -55,6 +62,32 @@ class Search {
 }
 
 const found = (terms, words) => terms.filter((term) => words.some(({ stem }) => term.stems.has(stem)));
+
+/** The 75 of "aged 75". Two numbers, as in "age 70-80", are a label's. */
+function numberAfter(words, terms) {
+  const isNumber = (term) => /^\d+$/.test(term?.word);
+  return terms.find((term, place) => place > 0 && found([terms[place - 1]], words).length && isNumber(term) && !isNumber(terms[place + 1]));
+}
+
+/** The words that name a period, with those that are enough to name it first: [["2024q1", "2024", "q1"], ["quarter", "1"]]. */
+function periodWords(period) {
+  const [, year, kind, part] = period.match(/^(\d+)(?:([Q-])(\d+))?$/);
+  if (kind === "Q") return [[`${year}q${part}`, year, `q${part}`], ["quarter", part]];
+  const month = kind && new Date(year, part - 1).toLocaleString("en", { month: "long" }).toLowerCase();
+  return kind ? [[year, month], [part]] : [[year], []];
+}
+
+/** The release that words which fit no group ask for, as {period, ignored}. Among equals it is this one, or the latest. */
+function periodAsked(ignored, catalogue) {
+  const own = { period: PAGE.release.split("/")[2], path: PAGE.release };
+  const among = (words) => ignored.filter(({ word }) => words.includes(word));
+  const [best] = [own, ...standingReleases(catalogue, productOf(own.path)).reverse()]
+    .map((period) => ({ period, words: periodWords(period.period) }))
+    .filter(({ words: [enough] }) => among(enough).length)
+    .map(({ period, words }) => ({ period, terms: among(words.flat()) }))
+    .sort((a, b) => b.terms.length - a.terms.length);
+  return best && { period: best.period, ignored: ignored.filter((term) => !best.terms.includes(term)) };
+}
 
 /** How a group's label, or else its code, fits the terms. The score is the share of its words that were asked for. */
 function fit(group, terms) {

@@ -8,14 +8,17 @@ function standingReleases(catalogue, product) {
   return [...new Map(kept.map((release) => [release.period, release])).values()];
 }
 
-/** What a reader of this release must be told: {withdrawn, grave, said}. A link keeps what they were looking at. */
+/** It keeps what the reader was looking at. */
+const releaseLink = (release, text, root) =>
+  html("a", { href: `${root}${release.path}/index.html${location.hash}`, "data-keeps-view": "" }, text);
+
+/** What a reader of this release must be told: {withdrawn, grave, said}. */
 function standingOf(catalogue, path, root) {
   const own = catalogue.find((release) => release.path === path);
   if (!own) return { said: [] };
   const standing = standingReleases(catalogue, productOf(path));
   const [same, latest] = [standing.find((release) => release.period === own.period), standing.at(-1)];
-  const link = (release, text) =>
-    html("a", { href: `${root}${release.path}/index.html${location.hash}`, "data-keeps-view": "" }, text);
+  const link = (release, text) => releaseLink(release, text, root);
   const replaced = same && same !== own;
   const said = present([
     own.withdrawn && [

@@ -11,7 +11,7 @@ function monthOf(period) {
 }
 
 /** The releases round this one that have the table, as {period, path}. */
-function trendReleases({ about }, catalogue = []) {
+function trendReleases({ about, catalogue }) {
   const own = { period: PAGE.release.split("/")[2], path: PAGE.release };
   const others = standingReleases(catalogue, productOf(own.path)).filter((each) => each.period !== own.period && each.tables.includes(about.name));
   const all = [...others, own].sort((a, b) => monthOf(a.period) - monthOf(b.period));
@@ -25,7 +25,8 @@ async function estimatesIn({ about, table: own, figure }, { path }, cells) {
   const none = (why) => ({ value: null, low: null, high: null, flags: [], why });
   if (!table) return cells.map(() => none("cannot be loaded"));
   const [then, now] = [table, own].map((each) => each.columns.get(figure.column));
-  const differs = then?.estimates && then.estimates !== now.estimates;
+  const isChanged = ([fact, value]) => fact in (now.estimates ?? {}) && JSON.stringify(value) !== JSON.stringify(now.estimates[fact]);
+  const differs = Object.entries(then?.estimates ?? {}).some(isChanged);
   if (differs || String(table.keys.toSorted()) !== String(own.keys.toSorted())) return cells.map(() => none("not comparable"));
   await Promise.all(cells.map((cell) => table.hold(cell.map((group) => [group]))));
   const why = (cell) => (table.isCut && table.row(cell) === undefined ? "see its download" : "not published");
@@ -75,10 +76,16 @@ function besideCells({ about, state }) {
   });
 }
 
-/** The published change, which has an interval of its own. */
-function changeText({ about, table, figure, cell }) {
+/** The published change, which has an interval of its own. It falls with the release that it was worked out from. */
+function changeText({ about, table, figure, cell, catalogue }) {
   const change = table.estimate(`${figure.column}_change`, table.row(cell));
   if (change.value === null) return false;
+  const product = productOf(PAGE.release);
+  const base = catalogue.find(({ path }) => path === `${product}/${about.change_since}/r${about.change_since_revision}`);
+  if (base && !standingReleases(catalogue, product).includes(base)) {
+    const fate = base.withdrawn ? "withdrawn" : "replaced";
+    return html("p", {}, `No change is shown: it was worked out from figures of ${base.period} that have since been ${fate}.`);
+  }
   const inPoints = (text) => text.replaceAll("%", " points");
   const size = inPoints(`${change.value > 0 ? "+" : ""}${written(figure, change.value)}`);
   const mayBeNoise = (change.low ?? 0) <= 0 && (change.high ?? 0) >= 0;

@@ -7,7 +7,7 @@ const FILLERS = new Set(
 const SAME_MEANING = new Map(
   Object.entries({
     female: "woman women", male: "man men", child: "children", person: "people", mean: "average", number: "many count",
-    pay: "salary salaries wage wages earnings",
+    age: "aged", pay: "salary salaries wage wages earnings",
   }).flatMap(([word, others]) => others.split(" ").map((other) => [other, word])),
 );
 const SHORTEST_START = 2;
@@ -23,11 +23,14 @@ function stem(word) {
   return usual.length < 4 ? usual : usual.replace(/([^su])s$/, "$1").replace(/(?<=...)(ie|y)$/, "i").replace(/(?<=...)e$/, "");
 }
 
-/** The words that carry meaning, each as {typed, word, stem}. "IN" and "OR" in capitals are codes, not fillers. */
-function wordsOf(text) {
+/** The words that carry meaning, each as {typed, word, stem}. "IN" and "OR" in capitals are codes, not fillers.
+ * So is the letter of "level I" or "grade a", if both words are `known`. */
+function wordsOf(text, known) {
   const all = split(text).map((typed) => ({ typed, word: folded(typed), stem: stem(folded(typed)) }));
   const isCode = ({ typed }) => /^[A-Z]{2}$/.test(typed) && text !== text.toUpperCase();
-  const kept = all.filter((each) => !FILLERS.has(each.word) || isCode(each));
+  const isLetter = ({ typed, stem: own }, place) =>
+    (/^[A-Z]$/.test(typed) || (typed.length === 1 && place === all.length - 1)) && known?.has(own) && known.has(all[place - 1]?.stem);
+  const kept = all.filter((each, place) => !FILLERS.has(each.word) || isCode(each) || isLetter(each, place));
   return kept.length ? kept : all;
 }
 
@@ -45,7 +48,7 @@ function oneSlipApart(a, b) {
 /** A query's words, each with the `stems` that it stands for among the `known` words, which are by stem.
  * Only a word that is nowhere as it was typed is taken for another, and it then has `readAs`. */
 function termsOf(query, known) {
-  const once = new Map(wordsOf(query).map((each) => [each.stem, each]));
+  const once = new Map(wordsOf(query, known).map((each) => [each.stem, each]));
   return [...once.values()].map((term) => {
     if (known.has(term.stem)) return { ...term, stems: new Set([term.stem]) };
     const likenesses = /\d/.test(term.word) ? [] : [
