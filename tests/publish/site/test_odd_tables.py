@@ -241,21 +241,21 @@ def test_a_server_that_lets_everything_be_cached_hides_no_withdrawal_and_its_err
 def test_pages_that_version_0_1_signed_work_beside_today_s(page, tmp_path, monkeypatch):
     unpack(tmp_path)
     monkeypatch.chdir(tmp_path)
-    veilpress.release(SPEC, "2024Q3", product="pay")
+    veilpress.release(SPEC, "2024Q4", product="pay")  # Its 2024Q3 was left half measured.
     home = Home.from_environment()
     withdraw(home, ReleaseId.from_path("wages/pay/2024Q1/r1"), "wrong")
     old, new = (
         veilpress.fetch(home.public.root, "first.pub", product="pay", period=period).query(
             "job == '01' and region == 'north'"
         )
-        for period in ("2024Q2", "2024Q3")
+        for period in ("2024Q2", "2024Q4")
     )
-    figures = [re.compile(f"2024Q{quarter}.*{int(rows.p50.item() + 0.5):,}") for quarter, rows in ((2, old), (3, new))]
+    figures = [re.compile(f"2024Q{quarter}.*{int(rows.p50.item() + 0.5):,}") for quarter, rows in ((2, old), (4, new))]
 
     visit(page, home.public.root, "wages", "q=01+north&trend=open")
     expect(page.locator("#trend tbody tr")).to_have_text(figures)
     visit(page, home.public.root, "wages/pay/2024Q2/r1")
-    expect(page.locator("#standing")).to_contain_text("later release: 2024Q3")
+    expect(page.locator("#standing")).to_contain_text("later release: 2024Q4")
     page.get_by_role("button", name="Trend of 01, north").click()
     expect(page.locator(".panel tr")).to_have_text([re.compile("Period"), *figures])
     visit(page, home.public.root, "wages/pay/2024Q1/r1")
