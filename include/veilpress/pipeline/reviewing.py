@@ -12,7 +12,7 @@ from veilpress.pipeline.snapshots import Snapshot
 from veilpress.progress import log
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
-from veilpress.validate import changes, emptiness, plausibility
+from veilpress.validate import changes, emptiness, heavy_rows, plausibility
 from veilpress.validate.checks import Check
 from veilpress.validate.review import Review
 from veilpress.validate.summary import Summary
@@ -37,7 +37,7 @@ def review(
     spec, private = run.spec, run.home.private
     summary = Summary.of(period, extract.fingerprint, extract.profile)
     checks = [*plausibility.bounds(spec, run.products, extract.profile, summary), *plausibility.coverage(spec, summary)]
-    checks += _emptiness(run, summary, extract.rows)
+    checks += _of_tables(run, summary, extract.rows)
     checks += changes.of_linked_periods(str(period), extract.profile)
     history = {each.period: summaries.of_snapshot(private, each) for each in pending}
     if period:
@@ -49,11 +49,13 @@ def review(
     return Review.of(spec, summary, checks, history, run.accept_changes)
 
 
-def _emptiness(run: Run, summary: Summary, snapshot: Path) -> Iterator[Check]:
+def _of_tables(run: Run, summary: Summary, snapshot: Path) -> Iterator[Check]:
     rows = None if PartListing.read(snapshot) else snapshot  # Under Spark, the driver reads no rows.
     for name in run.products:
         if isinstance(run.spec.products[name], TablesSpec):
-            yield from emptiness.of_product(run.spec, name, float(run.producer(name).cost().rho), summary, rows)
+            rho = float(run.producer(name).cost().rho)
+            yield from emptiness.of_product(run.spec, name, rho, summary, rows)
+            yield from heavy_rows.of_product(run.spec, name, rho, rows) if rows else ()
 
 
 def _odd_period(period: Period, others: Collection[Period]) -> Iterator[Check]:

@@ -46,6 +46,16 @@ def test_forty_firms_that_are_in_every_cell_count_in_its_units(random):
     assert times_held(spec, snapshot(unit, job, 0 * job), "units", len(unit)) >= 5
 
 
+@pytest.mark.parametrize("stratum", [1, 2000], ids=["alone", "beside a heavy stratum"])
+def test_fifty_heavy_rows_among_thousands_count_in_their_cells_weight(random, stratum):
+    job = np.append(random.integers(0, 11, 12_000), np.repeat([11, 0], [150, 50]))
+    workers = np.append(np.ones(12_000), np.repeat([stratum, 900], [150, 50]))
+    rows = snapshot(job, job, 0 * job).drop_columns("_unit").append_column("workers", [workers])
+    table = {"by": ["job"], "measure": None, "weight": "workers", "per": "row", "statistics": ["weighted"]}
+    spec = table_spec(table, {"workers": {"role": "weight", "bounds": [0, 5000]}}, 0.2, "row")
+    assert times_held(spec, rows, "weighted", workers[job == 0].sum(), "00") >= 5
+
+
 def test_firms_with_many_rows_in_one_cell_add_no_noise_to_its_units(random):
     unit = np.append(np.arange(6000), 6000 + np.arange(120).repeat(150))
     spec = table_spec({"by": ["job"], "measure": None, "statistics": ["units"]}, rho=0.15)

@@ -10,9 +10,11 @@ import numpy as np
 
 from veilpress.arrays import Floats
 from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.protocol import Noisy
 from veilpress.mechanisms.tallies import Grouping, Overall, UnitRows
 from veilpress.products.tables.budget import SubBudget
-from veilpress.products.tables.profile import LENGTHS, TYPICAL, Profile
+from veilpress.products.tables.outliers import BEYOND, find_outliers
+from veilpress.products.tables.profile import LENGTHS, TYPICAL, Outliers, Profile
 
 _CLASSES = 81
 """Of half an octave each, down from the upper bound. They reach a million millionth of it."""
@@ -37,14 +39,20 @@ class CaseWeights:
     """The upper bound."""
     hidden: float
     """The heaviest row to be expected, if a long tail fades into the noise, and otherwise 0."""
+    outliers: Outliers | None
+    """Rows that are far heavier than the rest."""
 
     @classmethod
     def survey(cls, budget: SubBudget, column: str, most: float, units: float, row_is_unit: bool) -> "CaseWeights":
         tops = most * 2.0 ** (np.arange(1 - _CLASSES, 1) / 2)
         share = budget.share_for(units / _PROFILE_UNITS, *_PROFILE_SHARES)
+
+        def ask(ends: Floats, spent: float) -> Noisy:
+            edges, spend = ends * (1 + 1e-6), Spend(budget.take(spent))
+            return budget.measurer.ask(Overall(grouping=Grouping((), column, True), edges=edges, spend=spend))
+
         for spent in (share, _SECOND_LOOK):
-            edges, spend = tops[:-1] * (1 + 1e-6), Spend(budget.take(spent))
-            answer = budget.measurer.ask(Overall(grouping=Grouping((), column, True), edges=edges, spend=spend))
+            answer = ask(tops[:-1], spent)
             peak = int(np.convolve(answer.values, [1, 2, 1], "same").argmax())
             if (rows := _around(peak, answer.values, answer.sd)).seen:
                 break
@@ -52,12 +60,17 @@ class CaseWeights:
         if rows.seen:
             one = int(np.clip(peak + round(2 * np.log2(np.average(TYPICAL, weights=rows.units))), 0, one))
         scale, rows = float(tops[one]), _around(one, answer.values, answer.sd)
+        usual, outliers = _bounded(Profile.usual(_shifted(one, answer.values), answer.sd), one), None
+        if BEYOND * usual.seen * scale < most and (
+            found := find_outliers(budget, lambda ends, spent: ask(scale * np.asarray(ends), spent), usual)
+        ):
+            rows, outliers = _bounded(found[0], one), found[1]
         # The tail is cut short, or its squares would be mostly guesswork.
         believed = _up_to(rows, int(np.searchsorted(LENGTHS, 2 * rows.seen))) if rows.seen else rows
-        sums = believed if row_is_unit else Profile.measure(budget, UnitRows(column, scale), share)
+        sums = believed if row_is_unit else Profile.measure(budget, UnitRows(column, scale), share, 1.0, outliers)
         mass = np.cumsum(LENGTHS * rows.units * (rows.seen >= LENGTHS))
         is_long = rows.seen >= _LONG_TAIL * LENGTHS[np.searchsorted(mass, mass[-1] / 2)]
-        return cls(scale, believed, sums, most, min(rows.largest * scale, most) * bool(is_long))
+        return cls(scale, believed, sums, most, min(rows.largest * scale, most) * bool(is_long), outliers)
 
     @property
     def per_case(self) -> float:
@@ -67,10 +80,19 @@ class CaseWeights:
 
 def _around(one: int, counts: Floats, sd: float) -> Profile:
     """The profile in which the class `one` has the length 1."""
+    return _bounded(Profile.denoised(_shifted(one, counts), sd), one)
+
+
+def _bounded(found: Profile, one: int) -> Profile:
+    """With no row beyond the upper bound."""
+    return _up_to(found, _ONE + _CLASSES - 1 - one)
+
+
+def _shifted(one: int, counts: Floats) -> Floats:
     place = np.arange(_CLASSES) - one + _ONE
     inside, shifted = (place >= 0) & (place < len(LENGTHS)), np.zeros(len(LENGTHS))
     shifted[place[inside]] = counts[inside]
-    return _up_to(Profile.denoised(shifted, sd), place[-1])
+    return shifted
 
 
 def _up_to(found: Profile, last: int) -> Profile:

@@ -132,6 +132,8 @@ class LossRounds:
         share, outliers = budget.share_for(enough, _POOLED_SHARES[0], most), setting.population.outliers
         if outliers and weighting.counts.of == "units":
             outliers = outliers.in_groups(len(ones), norm=1)
+        elif setting.case_weights:
+            outliers = weights.outliers
         tally = Lost(weighting, Binning(np.zeros((len(ones), 0)), whole_code(np.eye(1))))
         profile = Profile.measure(budget, tally, _PROFILE_SHARE * share, weights.clip, outliers)
         budget = budget.part(max((1 - _PROFILE_SHARE) * share, outliers.share(budget) if outliers else 0))

@@ -1,15 +1,21 @@
-"""A few units that are far larger than the rest, such as dialysis patients among those who stay once.
+"""A few units that are far larger than the rest, such as dialysis patients, or a survey's thinly sampled stratum.
 
 They can have much of a table's rows, and yet be too few to stand out in a histogram that has a small part of the cost.
 One count of all units beyond the usual sizes looks for them. If it finds any, every later histogram of lengths is
 given enough of the cost to show them, and is read knowing that they exist.
 """
 
-from veilpress.mechanisms.tallies import UnitRows
+from collections.abc import Callable
+from functools import partial
+
+from numpy.typing import ArrayLike
+
+from veilpress.mechanisms.protocol import Noisy
+from veilpress.mechanisms.tallies import Tally, UnitRows
 from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.profile import LENGTHS, Outliers, Profile, histogram
 
-_BEYOND = 2.0
+BEYOND = 2.0
 """An outlier has more than this many times the rows of the largest units that were seen."""
 _TAIL_DOUBT = 2.0
 """The continued tail may have this many times the units that it expects, before they count as outliers."""
@@ -25,21 +31,48 @@ _FURTHEST = 2.0**10
 """Outliers are looked for up to this many times the usual sizes."""
 
 
+Histogram = Callable[[ArrayLike, float], Noisy]
+"""Measures the units in the classes that have these upper ends, for this share of the cost."""
+
+
 def measure_sizes(budget: SubBudget, share: float) -> tuple[Profile, Outliers | None]:
     """The units by their rows, from a histogram that takes this share, and the outliers among them."""
-    answer = histogram(budget, UnitRows(), LENGTHS[:-1], share)
-    sizes, usual = Profile.denoised(answer.values, answer.sd), Profile.usual(answer.values, answer.sd)
+    ask = partial(histogram, budget, UnitRows())
+    answer = ask(LENGTHS[:-1], share)
+    found = find_outliers(budget, ask, Profile.usual(answer.values, answer.sd))
+    return found or (Profile.denoised(answer.values, answer.sd), None)
+
+
+def measure_weighted(
+    budget: SubBudget, tally: Tally, share: float, known: Outliers | None
+) -> tuple[Profile, Outliers | None]:
+    """The same by their lengths in a weighted table, given those that are `known` to have many rows.
+
+    A stratum of heavy rows is no sign that there are no others, so fewer and yet longer ones are looked for too.
+    """
+    ask = partial(histogram, budget, tally)
+    answer = ask(LENGTHS[:-1], max(share, known.share(budget)) if known else share)
+    if found := find_outliers(budget, ask, Profile.usual(answer.values, answer.sd)):
+        return find_outliers(budget, ask, found[0]) or found
+    profile = Profile.denoised(answer.values, answer.sd)
+    return (profile.with_outliers(known, answer.values, answer.sd) if known else profile), known
+
+
+def find_outliers(budget: SubBudget, ask: Histogram, usual: Profile) -> tuple[Profile, Outliers] | None:
+    """If there are units far beyond the `usual` ones: a profile that has them too, and what is known of them."""
     if not usual.seen:
-        return sizes, None
-    edge, share = _BEYOND * usual.seen, budget.share_for(usual.moment(0) / _UNITS, *_SHARES)
+        return None
+    edge, share = BEYOND * usual.seen, budget.share_for(usual.moment(0) / _UNITS, *_SHARES)
     expected = _TAIL_DOUBT * float(usual.units[edge * 1.01 < LENGTHS].sum())
-    first = histogram(budget, UnitRows(), [edge], share)
-    if first.values[1] - expected > _SUSPECTED * first.sd:
-        second = histogram(budget, UnitRows(), [edge], _SECOND_COUNT * share)
-        variance = 1 / (first.sd**-2 + second.sd**-2)
-        count = float(first.values[1] / first.sd**2 + second.values[1] / second.sd**2) * variance
-        if count - expected > _CONFIRMED * variance**0.5:
-            suspected = Outliers(count - expected / _TAIL_DOUBT, edge * _FURTHEST, edge)
-            sizes = Profile.measure(budget, UnitRows(), share, outliers=suspected)
-            return sizes, Outliers(suspected.units, sizes.seen)
-    return sizes, None
+    first = ask([edge], share)
+    if first.values[1] - expected <= _SUSPECTED * first.sd:
+        return None
+    second = ask([edge], _SECOND_COUNT * share)
+    variance = 1 / (first.sd**-2 + second.sd**-2)
+    count = float(first.values[1] / first.sd**2 + second.values[1] / second.sd**2) * variance
+    if count - expected <= _CONFIRMED * variance**0.5:
+        return None
+    suspected = Outliers(count - expected / _TAIL_DOUBT, edge * _FURTHEST, edge)
+    answer = ask(LENGTHS[:-1], max(share, suspected.share(budget)))
+    found = Profile.denoised(answer.values, answer.sd).with_outliers(suspected, answer.values, answer.sd)
+    return found, Outliers(suspected.units, found.seen)

@@ -79,7 +79,7 @@ class Profile:
             share = max(share, outliers.share(budget))
         answer = histogram(budget, tally, LENGTHS[:-1], share)
         found = cls.denoised(answer.values, answer.sd, usual)
-        return found._with(outliers, answer.values, answer.sd) if outliers else found
+        return found.with_outliers(outliers, answer.values, answer.sd) if outliers else found
 
     @classmethod
     def denoised(cls, counts: Floats, sd: float, usual: float = 1.0) -> "Profile":
@@ -106,7 +106,7 @@ class Profile:
         end = 2 * (fullest + int((octaves[fullest:] < _NEXT_OCTAVE * np.sqrt(2) * sd).argmax())) + 1
         return cls.denoised(counts * (np.arange(len(counts)) < end + 2), sd) if found.seen > LENGTHS[end] else found
 
-    def _with(self, outliers: Outliers, counts: Floats, sd: float) -> "Profile":
+    def with_outliers(self, outliers: Outliers, counts: Floats, sd: float) -> "Profile":
         """With the outliers where they are likeliest, unless that is among the units that were seen.
 
         Where the noise hides them they are taken to be as long as they can be, which widens the intervals most.

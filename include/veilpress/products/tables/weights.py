@@ -13,8 +13,9 @@ from veilpress.mechanisms.weighted import Scoring, Weighting
 from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.mixture import settled, shrunk
+from veilpress.products.tables.outliers import measure_weighted
 from veilpress.products.tables.plan import Counted
-from veilpress.products.tables.profile import LENGTHS, Profile
+from veilpress.products.tables.profile import LENGTHS, Outliers, Profile
 from veilpress.products.tables.setting import Setting
 from veilpress.products.tables.strategy import whole_code
 
@@ -75,6 +76,7 @@ class Weights:
     """Roughly, the share of all counts that the clip takes."""
     exposure: Floats
     """How much each group is expected to lose, beside the others."""
+    outliers: Outliers | None
 
     @property
     def weight(self) -> Floats:
@@ -119,21 +121,27 @@ def choose_weights(
     def counts(weight: Floats) -> EstimatedCounts:
         return EstimatedCounts(groups.request(grouping, weight * sample / setting.scale), of, sample, setting.max_rows)
 
-    profile, clip, lost, size = None, 1.0, 0.0, groups.size * priority
+    profile, outliers, clip, lost, size = None, None, 1.0, 0.0, groups.size * priority
     if setting.needs_clip or setting.case_weights:
         share = budget.share_for(population.units / _PROFILE_UNITS, *_PROFILE_SHARES)
         # In the survey a unit that is in k cells counts for √k in all, which is its length here.
         usual = np.clip(size.sum() / population.units, 1, len(groups) ** 0.5) if of == "units" else 1.0
         if (outliers := population.outliers) and of == "units":
             outliers = outliers.in_groups(len(groups), norm=2)
-        profile = Profile.measure(budget, counts(priority / typical), share, float(usual), outliers)
+        if setting.case_weights:  # Heavy rows are outliers too, unless their group has a scale to match.
+            share = max(share, heavy.share(budget)) if (heavy := setting.case_weights.outliers) else share
+            profile, outliers = measure_weighted(budget, counts(priority / typical), share, outliers)
+        else:
+            profile = Profile.measure(budget, counts(priority / typical), share, float(usual), outliers)
         power = _POWERS[of] if setting.needs_clip else 1.0
         size = size * max(0 if setting.case_weights and profile.seen else 1, profile.moment(power) / size.sum())
         kept = profile.kept(power)
         wanted = np.isin(groups.nodes, groups.rows[groups.measured])
         uses = [replace(use, drift=np.interp(setting.by_case_weight, (0, 1), (use.drift, _CASE_DRIFT))) for use in uses]
         errors = [use.share * _error(profile, kept, size, wanted, budget.sd(use.share), use) for use in uses]
-        clip = max(profile.best(np.sum(errors, axis=0)), profile.least_clip(outliers, power))
+        # Rows can be hundreds of times too heavy, and keeping them whole would drown every other group.
+        least_clip = profile.least_clip(population.outliers if setting.case_weights else outliers, power)
+        clip = max(profile.best(np.sum(errors, axis=0)), least_clip)
         lost = 1 - float(np.interp(clip, LENGTHS, kept))
     # A whole contribution is a whole number of steps, so one that the clip leaves alone is counted exactly.
     weight = np.maximum(np.floor(priority / typical * BOUND / clip), _LEAST_STEPS) * clip / BOUND
@@ -143,7 +151,7 @@ def choose_weights(
     if weighted := setting.case_weights:  # Most of a weighted count is in rows that are heavier than the mean.
         typical *= min(weighted.per_case / weighted.scale, clip)
     weighting = Weighting(counts(weight), typical * setting.scale / sample, clip)
-    return Weights(weighting, profile, size * setting.scale / (weight * sample), lost, exposure)
+    return Weights(weighting, profile, size * setting.scale / (weight * sample), lost, exposure, outliers)
 
 
 def _priorities(setting: Setting, noise: float) -> Floats:
