@@ -9,7 +9,7 @@ _STEPS = 20
 the variance of a normal error, and on average 1% to the interval's width."""
 _MOST_DIGITS = 12
 """Significant digits of a figure whose interval has no width. A double's last few hold only the error of arithmetic."""
-_DIGITS_WITH_NO_INTERVAL = 3
+_DIGITS_WITH_NO_INTERVAL = 2
 _SLACK = 8 * np.finfo(np.float64).eps
 """An end that differs from a round number by this share of itself does so only through the error of arithmetic."""
 

@@ -23,7 +23,7 @@ from veilpress.publish.result import Figure, Table
         ((-3.2, -5_001.0, 4_999.0), None, (0, -5_100, 5_000)),
         ((3_141.0, 1_000.0, 1e6), None, (3_100, 1_000, 1e6)),
         ((98_765.4, 90_001.0, np.inf), None, (98_800, 90_000, np.inf)),
-        ((98_765.4, np.nan, np.nan), None, (98_800, np.nan, np.nan)),
+        ((98_765.4, np.nan, np.nan), None, (99_000, np.nan, np.nan)),
         ((np.nan, 1.2345, 9.8765), None, (np.nan, 1.2, 9.9)),
         ((0.0, 0.0, 0.0), None, (0, 0, 0)),
         ((3.14159e-7, 1.2345e-7, 5.4321e-7), None, (3.1e-7, 1.2e-7, 5.5e-7)),
