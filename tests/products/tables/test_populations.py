@@ -17,9 +17,9 @@ def read(tmp_path):
     }
     spec, path = table_spec(columns=columns), tmp_path / "people.csv"
 
-    def population(text, by=("job", "site"), encoding="utf-8"):
+    def population(text, by=("job", "site"), encoding="utf-8", whole_year=False):
         path.write_text(text, encoding=encoding)
-        file = PopulationFile(spec, Period.parse("2024Q2"), "rate", str(path), None)
+        file = PopulationFile(spec, Period.parse("2024Q2"), "rate", str(path), None, whole_year)
         return file.read({name: spec.codes_of(name) for name in by}, "").tolist()
 
     return population
@@ -41,6 +41,12 @@ def read(tmp_path):
 )
 def test_a_file_as_people_save_it_gives_the_same_population(read, text):
     assert read(text) == [[1200, 30], [0, 4_500_000]]
+
+
+def test_a_years_rate_has_the_years_population_or_else_the_mean_of_its_periods(read):
+    quarters = "period,population\n2023Q4,1\n2024Q1,10\n2024Q2,20\n2024Q3,30\n2024Q4,60\n"
+    assert read(quarters, [], whole_year=True) == 30
+    assert read(quarters + "2024,33\n", [], whole_year=True) == 33
 
 
 def test_a_finer_file_is_added_up(read):

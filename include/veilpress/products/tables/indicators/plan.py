@@ -197,7 +197,7 @@ class IndicatorPlan:
                 )
 
     def _file(self, path: str) -> PopulationFile:
-        return PopulationFile(self.table.spec, self.period, self.name, path, self.spec.encoding)
+        return PopulationFile(self.table.spec, self.period, self.name, path, self.spec.encoding, bool(self.spec.over))
 
     @property
     def _the_table(self) -> str:

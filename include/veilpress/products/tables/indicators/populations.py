@@ -25,6 +25,8 @@ _ROLL_UP = -1
 _IN_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:([,'’\s])\d{3}(?:\1\d{3})*(?:[.,]\d+)?|(?:\.\d{3}){2,})")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
+_Table = Mapping[str, Sequence[str]]
+
 
 @dataclass(frozen=True)
 class PopulationFile:
@@ -33,6 +35,8 @@ class PopulationFile:
     indicator: str
     path: str
     encoding: str | None
+    whole_year: bool = False
+    """Whether the rate is for the period's year."""
 
     def read(self, dimensions: Mapping[str, CodeList], if_absent: str, undivided: Sequence[str] = ()) -> Floats:
         """The population of each combination of these codes. The spec's other dimensions are added up over.
@@ -46,7 +50,13 @@ class PopulationFile:
         found = code_files.read(
             self.indicator, self.path, self.encoding, [_POPULATION], [*lists, *times], others=True, what=what, key=key
         )
-        table = self._of_period(dict(found), times)
+        tables = self._by_period(dict(found), times)
+        return np.asarray(np.mean([self._cells(each, dimensions, if_absent, undivided) for each in tables], axis=0))
+
+    def _cells(
+        self, table: _Table, dimensions: Mapping[str, CodeList], if_absent: str, undivided: Sequence[str]
+    ) -> Floats:
+        lists = {**self.spec.code_lists, **dimensions}
         # A parent follows from its children, whether or not the file has a column for it.
         coarser = {parent for name in lists if name in table for parent in lists[name].parents}
         given = {name: codes for name, codes in lists.items() if name in table and name not in coarser}
@@ -83,17 +93,20 @@ class PopulationFile:
     def _fault(self, words: str) -> UsageError:
         return UsageError(f'The population file {self.path} of the indicator "{self.indicator}" {words}')
 
-    def _of_period(self, table: Mapping[str, Sequence[str]], times: Sequence[str]) -> Mapping[str, Sequence[str]]:
-        """A file of several periods gives the lines of this one, or else of its year. A file of one serves for all."""
+    def _by_period(self, table: _Table, times: Sequence[str]) -> list[_Table]:
+        """A file of several periods gives the lines of this one, or else of its year. A file of one serves for all.
+
+        For a year's rate it gives the year's lines, or else those of each of its periods that it has.
+        """
         column = next((name for name in times if len(set(table.get(name, ()))) > 1), None)
         if column is None:
-            return table
-        written, year = _keys(table[column]), str(self.period.first_day.year)
-        wanted = next((each for each in (str(self.period).lower(), year) if each in written), None)
-        if wanted is None:
-            raise self._fault(f'has no line for {self.period} in its column "{column}". Add the lines of {year}.')
-        lines = [line for line, each in enumerate(written) if each == wanted]
-        return {name: [cells[line] for line in lines] for name, cells in table.items()}
+            return [table]
+        written, year = np.array(_keys(table[column])), str(self.period.first_day.year)
+        periods = [str(each).lower() for each in (self.period.year if self.whole_year else [self.period])]
+        for wanted in ([year], periods) if self.whole_year else (periods, [year]):
+            if found := [np.flatnonzero(written == each) for each in wanted if each in written]:
+                return [{name: [cells[line] for line in lines] for name, cells in table.items()} for lines in found]
+        raise self._fault(f'has no line for {self.period} in its column "{column}". Add the lines of {year}.')
 
     def _numbers(self, name: str, codes: CodeList, cells: Sequence[str], spelt: Sequence[str]) -> Integers:
         """Each line's code. It may be spelt as in an extract, or be a label or a code that `recode` renames."""
@@ -118,9 +131,7 @@ class PopulationFile:
 
         return np.array([number(*each) for each in zip(cells, spelt, strict=True)], np.int64)
 
-    def _check_once(
-        self, table: Mapping[str, Sequence[str]], spelt: Mapping[str, Sequence[str]], lines: Sequence[int]
-    ) -> None:
+    def _check_once(self, table: _Table, spelt: Mapping[str, Sequence[str]], lines: Sequence[int]) -> None:
         first: dict[tuple[str, ...], int] = {}
         for line in lines:
             other = first.setdefault(tuple(each[line] for each in spelt.values()), line)
@@ -148,7 +159,7 @@ class PopulationFile:
         column = self.spec.columns.get(name)
         return code == OTHER and isinstance(column, Dimension) and column.unknown == "other"
 
-    def _people(self, cell: str, table: Mapping[str, Sequence[str]], given: Mapping[str, CodeList], line: int) -> float:
+    def _people(self, cell: str, table: _Table, given: Mapping[str, CodeList], line: int) -> float:
         if _THOUSANDS_OR_DECIMALS.fullmatch(cell) and not _has_decimals(table[_POPULATION]):
             raise self._fault(
                 f"has {cell}, which may mean {cell.replace('.', '')}. Leave out the thousands' separators."
