@@ -86,13 +86,16 @@ def test_an_empty_release_is_refused_and_a_nearly_empty_one_warned_of(spec, dry_
     assert (ended.code, said in ended.err, "min_units" in ended.err) == (code, True, bool(said))
 
 
-@pytest.mark.parametrize(("heavy", "warned"), [(0, False), (5, True), (500, False)])
-def test_heavy_rows_that_are_too_few_to_be_measured_are_warned_of(spec, dry_run, heavy, warned):
+@pytest.mark.parametrize(
+    ("heavy", "said"),
+    [([400] * 5, "A few rows have much"), ([400] * 500, ""), ([5000] * 100, "beyond its upper bound")],
+)
+def test_weight_that_the_figures_would_miss_is_warned_of(spec, dry_run, heavy, said):
     weight = ("columns:", "columns:\n  workers: {role: weight, bounds: [0, 1000]}")
     write_spec(spec.parent, weight, ("per: unit", "per: row\n        weight: workers"))
-    put(spec, "2024Q1", wages().append_column("workers", [[400] * heavy + [2] * (3000 - heavy)]))
+    put(spec, "2024Q1", wages().append_column("workers", [heavy + [2] * (3000 - len(heavy))]))
     ended = dry_run("2024Q1")
-    assert (ended.code, 'A few rows have much of "workers"' in ended.err) == (0, warned)
+    assert (ended.code, said in ended.err, ended.err.count("Warning")) == (0, True, bool(said))
 
 
 def test_a_large_change_is_refused_with_its_figures_in_the_report_alone(spec, home, veilpress, charged, dry_run):

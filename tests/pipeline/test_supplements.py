@@ -79,6 +79,8 @@ def test_an_indicator_that_is_added_later_costs_nothing_and_changes_no_signed_fi
     book = tmp_path / "x.xlsx"
     veilpress("fetch", home.folder / "public", "--key", key_file(home), "--table", "ratio", "--output", book)
     assert ratio["value"][0] in list(openpyxl.load_workbook(book)["ratio"].values)[4]
+    said = veilpress("fetch", home.folder / "public", "--key", key_file(home), "--output", book)
+    assert "corrected since: ratio. For that, fetch --product pay_indicators" in said.err
     assert veilpress("release", spec, "--period", "2024Q1").code == 0
     assert contents(home.public) == after
 
@@ -116,7 +118,8 @@ def test_a_year_follows_its_quarters_through_gaps_revisions_and_withdrawals(home
     assert agrees_with_its_quarters(home)
     long = pd.read_csv(home.public.url("open-data/wages-pay-year-all-periods.csv"))
     assert long["value"].tolist() == fetched(home, "year")["value"].tolist()
-    assert "wages/pay/2024Q4/r2" in veilpress("withdraw", "wages/pay/2024Q1/r1", "--reason", "Test rows").out
+    said = veilpress("withdraw", "wages/pay/2024Q1/r1", "--reason", "Test rows").out
+    assert ("wages/pay/2024Q4/r2" in said, "wages/pay/2024Q4/r1" in said) == (True, False)  # The first has no year.
     assert spent(home) == pytest.approx(6 * 0.03)
     assert veilpress("verify", home.folder / "public", "--key", key_file(home)).code == 0
 

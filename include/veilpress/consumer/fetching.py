@@ -83,9 +83,12 @@ def fetch_file(
     store, path = locate(url, options)
 
     def read() -> tuple[Fetched, Seen | None]:
-        release, seen = _release(store, path, trusted, choice, before.seen)
+        release, repository = _release(store, path, trusted, choice, before.seen)
         name = _file(release.manifest, choice.table, form)
-        return Fetched(release.manifest, name, release.read(name)), seen
+        fetched = Fetched(release.manifest, name, release.read(name))
+        if repository and form == "xlsx":
+            _note_supplement(repository.history.index, ReleaseId.from_path(release.manifest.path))
+        return fetched, repository.seen if repository else None
 
     (fetched, seen), notes = past_caches(store, read)
     for note in notes:
@@ -96,7 +99,7 @@ def fetch_file(
 
 def _release(
     store: Readable, path: str | None, trusted: PublicKey, choice: Choice, seen: Seen | None
-) -> tuple[VerifiedRelease, Seen | None]:
+) -> tuple[VerifiedRelease, Repository | None]:
     repository: Repository | None
     if path or store.get(MANIFEST) is not None:
         release, repository = open_release(store, path, trusted, seen)
@@ -108,7 +111,22 @@ def _release(
         repository = Repository(store, trusted, seen=seen)
         checks.check_fresh(repository.history.index, now())
         release = standing_release(repository, _latest(repository.history.index, choice))
-    return release, repository.seen if repository else None
+    return release, repository
+
+
+def _note_supplement(index: Index, release: ReleaseId) -> None:
+    """A signed workbook never changes, so it may lack an indicator, or hold one that was corrected since."""
+    own = (release.dataset, release.product, str(release.period))
+    standing = [
+        each
+        for each in index.releases
+        if (each.dataset, each.product.removesuffix(supplement_of("")), each.period) == own and not each.withdrawn
+    ]
+    if standing and (last := standing[-1]).kind == SUPPLEMENT:
+        log.warning(
+            "note: This workbook lacks what was added or corrected since: %s. For that, fetch --product %s.",
+            *(", ".join(last.tables), last.product),
+        )
 
 
 def _file(manifest: Manifest, table: str | None, form: Form) -> str:

@@ -65,8 +65,18 @@ def made_from(home: Home, release: ReleaseId) -> list[Charge]:
         charge
         for product in (release.product, supplement_of(release.product))
         for charge in home.ledger.charges(release.dataset, product)
-        if release in charge.uses and home.ledger.withdrawal(charge.release) is None
+        if release in charge.uses
+        and home.ledger.withdrawal(charge.release) is None
+        and not _lacks_its_year(home, charge)
     ]
+
+
+def _lacks_its_year(home: Home, charge: Charge) -> bool:
+    """A release pins the year's other periods even if one is missing, and then goes out without the year's figures."""
+    if charge.kind == SUPPLEMENT or not is_frozen(home.private, charge.release):
+        return False
+    indicators = read_frozen(home.private, charge.release).method.get("indicators", {})
+    return not any(each["adds"] for each in indicators.values())
 
 
 def _published(run: Run, product: str, charge: Charge) -> dict[ReleaseId, str]:
