@@ -18,6 +18,7 @@ from veilpress.home import Home
 from veilpress.publish.chain import LOST_KEY
 from veilpress.publish.open_data.catalogues import catalogues
 from veilpress.publish.open_data.long_files import long_digests, long_names, show_long_files
+from veilpress.publish.open_data.standing import products
 from veilpress.publish.site.pages import catalogue
 from veilpress.publish.versions import keep_history, keep_versions, numbers
 from veilpress.signing.keyring import first_link
@@ -128,7 +129,8 @@ def _files(public: Store, index: Index) -> dict[str, bytes]:
     for (old, new), link in zip(pairwise(keys), index.keys[1:], strict=True):
         files[f"keys/{new.id}.pub.{old.id}{SIGNATURE}"] = link["by_previous"].encode()
         files[f"keys/{old.id}.pub.{new.id}{SIGNATURE}"] = link["of_previous"].encode()
-    return files | catalogue(index) | catalogues(public, index)
+    found = products(public, index)
+    return files | catalogue(index, found) | catalogues(index, found)
 
 
 def _digests(files: dict[str, bytes]) -> dict[str, str]:

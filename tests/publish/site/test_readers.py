@@ -233,6 +233,8 @@ def test_the_address_keeps_the_view_for_sharing_and_for_back(page, site, screen)
 
 
 def test_every_link_leads_somewhere_and_a_download_is_named_for_its_period(page, site):
+    page.goto(f"{site.url}/index.html")
+    expect(page.locator("a[href$='returns-all-periods.csv']")).to_have_text("Back in hospital")
     for path in ("index.html", "pay/index.html"):
         page.goto(f"{site.url}/{path}")
         expect(page.locator("a[href$='by_job-all-periods.csv']")).to_be_visible()

@@ -10,10 +10,8 @@ from veilpress.formats.index import Index, Listing
 from veilpress.formats.manifest import MANIFEST
 from veilpress.publish.open_data.described import Download, days, description, downloads, site_of
 from veilpress.publish.open_data.long_files import long_csv_path
-from veilpress.publish.open_data.standing import Product, products
+from veilpress.publish.open_data.standing import Product
 from veilpress.spec.periods import Period
-from veilpress.spec.readers import as_title
-from veilpress.stores.base import Readable
 from veilpress.templates import templates
 
 DCAT = "catalogue.rdf"
@@ -34,11 +32,11 @@ class _Entry:
     listing: Listing
 
 
-def catalogues(public: Readable, index: Index) -> dict[str, bytes]:
+def catalogues(index: Index, found: Sequence[Product]) -> dict[str, bytes]:
     """The index's `files` must have its long CSV files. Without the store's address, links are relative."""
     if not index.releases:
         return {}
-    found, packages = products(public, index), dict[str, dict[str, Any]]()
+    packages: dict[str, dict[str, Any]] = {}
     for product in found:
         if manifest := product.manifest((product.standing or product.listings)[-1]):
             packages[product.folder] = manifest.package
@@ -66,7 +64,7 @@ def _dataset(product: Product, package: dict[str, Any], index: Index) -> dict[st
     standing, facts = product.standing, package["veilpress"]
     latest = standing[-1]
     long = [
-        Download(f"{_title(product, table)}, all periods", path, "CSV", "text/csv", index.files[path])
+        Download(f"{product.title_of(table)}, all periods", path, "CSV", "text/csv", index.files[path])
         for table in product.tables
         if (path := long_csv_path(latest.dataset, latest.product, table)) in index.files
     ]
@@ -92,14 +90,6 @@ def _dataset(product: Product, package: dict[str, Any], index: Index) -> dict[st
         "days": days(standing[0].period, latest.period),
         "downloads": [*long, *downloads(package), manifest],
     }
-
-
-def _title(product: Product, table: str) -> str:
-    """As its latest period has it. A year's figure is in only some releases, and may be in a supplement."""
-    holder = next(filter(None, (product.holder(each, table) for each in reversed(product.standing))), None)
-    manifest = holder and product.manifest(holder)
-    resources = manifest.package["resources"] if manifest else ()
-    return next((each["title"] for each in resources if each["path"] == f"{table}.csv"), as_title(table))
 
 
 def _entries(listing: Listing) -> list[_Entry]:

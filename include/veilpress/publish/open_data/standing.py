@@ -7,6 +7,7 @@ from itertools import groupby
 from veilpress.formats.documents import sha256
 from veilpress.formats.index import Index, Listing
 from veilpress.formats.manifest import MANIFEST, Manifest
+from veilpress.spec.readers import as_title
 from veilpress.spec.release_id import SUPPLEMENT, ReleaseId, supplement_of
 from veilpress.stores.base import Readable
 
@@ -42,6 +43,13 @@ class Product:
             if manifest is None or manifest.facts["method"]["supplements"] == listing.path:
                 return supplement
         return listing if table in listing.tables else None
+
+    def title_of(self, table: str) -> str:
+        """As its latest period has it. A year's figure is in only some releases, and may be in a supplement."""
+        holder = next(filter(None, (self.holder(each, table) for each in reversed(self.standing))), None)
+        manifest = holder and self.manifest(holder)
+        resources = manifest.package["resources"] if manifest else ()
+        return next((each["title"] for each in resources if each["path"] == f"{table}.csv"), as_title(table))
 
     def manifest(self, listing: Listing) -> Manifest | None:
         if listing.path not in self._manifests:

@@ -14,6 +14,7 @@ from veilpress.formats.flags import FLAGS
 from veilpress.formats.index import Index, Listing
 from veilpress.publish.open_data import catalogues, schema_org
 from veilpress.publish.open_data.long_files import long_csv_path
+from veilpress.publish.open_data.standing import Product
 from veilpress.signing.keys import PublicKey
 from veilpress.spec.release_id import ReleaseId
 from veilpress.templates import templates
@@ -43,17 +44,19 @@ class _Product:
     """Latest first."""
     all_periods: Mapping[str, str]
     """For each table that has one, the path of its CSV over all periods."""
+    titles: Mapping[str, str]
+    """Of those tables."""
 
     def standing(self, period: str | None = None) -> Listing | None:
         """The release that readers should use: of one period, or the latest."""
         return next((each for each in self.releases if not each.withdrawn and period in (None, each.period)), None)
 
 
-def catalogue(index: Index) -> dict[str, bytes]:
+def catalogue(index: Index, found: Sequence[Product]) -> dict[str, bytes]:
     """The front page, the lasting addresses, the page for missing files, and the list that all pages read afresh."""
     ordered = sorted(index.releases, key=lambda listing: ReleaseId.from_path(listing.path))
     grouped = groupby(ordered, lambda each: f"{each.dataset}/{each.product}")
-    products = [_product(index, path, list(group)) for path, group in grouped]
+    products = [_product(index, path, list(group), found) for path, group in grouped]
     names = ("path", "period", "revision", "tables", "withdrawn")
     further = {each.releases[0].path: {"all_periods": each.all_periods} for each in products}
     listed = [{name: getattr(listing, name) for name in names} | further.get(listing.path, {}) for listing in ordered]
@@ -93,9 +96,14 @@ def release_page(package: Mapping[str, Any], key: PublicKey) -> str:
     )
 
 
-def _product(index: Index, path: str, releases: Sequence[Listing]) -> _Product:
-    paths = {table: long_csv_path(each.dataset, each.product, table) for each in releases for table in each.tables}
-    return _Product(path, releases[::-1], {table: csv for table, csv in paths.items() if csv in index.files})
+def _product(index: Index, path: str, releases: Sequence[Listing], found: Sequence[Product]) -> _Product:
+    """A supplement's tables are listed under the product that it adds to."""
+    paths, titles = {}, {}
+    for own in (each for each in found if each.folder == path):
+        for table in own.tables:
+            if (csv := long_csv_path(releases[0].dataset, releases[0].product, table)) in index.files:
+                paths[table], titles[table] = csv, own.title_of(table)
+    return _Product(path, releases[::-1], paths, titles)
 
 
 def _precedence(index: Index, product: _Product) -> tuple[bool, bool, int]:
