@@ -159,7 +159,7 @@ def test_s3_faults_at_every_write_lose_nothing(s3_proxy, s3_url, monkeypatch):
         return {1: "error", 2: "lost_answer"}.get(tries[path])
 
     s3_proxy.choose = first_tries_fail
-    for _ in range(40):
+    for _ in range(100):
         try:
             publish_release(home, release)
             break

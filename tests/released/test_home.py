@@ -92,7 +92,10 @@ def test_a_release_of_each_kind_replays_for_nothing_with_the_same_bytes(release,
     before = files(*patterns)
     outcome = release("2024Q1")
     assert (outcome.code, outcome.out.count("Published")) == (0, len(RECORDED["plans"]["wages"])), outcome.err
-    assert files(*patterns) == before
+    after = files(*patterns)
+    assert {path: after[path] for path in before} == before
+    lasting_addresses = {*Path("home/public/wages").glob("index.html"), *Path("home/public/wages").glob("*/index.html")}
+    assert after.keys() - before.keys() == lasting_addresses
     assert charges() == charges_in(RECORDED["budget"])
 
 

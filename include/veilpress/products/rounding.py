@@ -7,7 +7,7 @@ from veilpress.arrays import Floats, Integers
 _STEPS = 20
 """A figure is rounded to the largest power of ten that fits this often into half its interval. That adds under 0.1% to
 the variance of a normal error, and on average 1% to the interval's width."""
-_MOST_DIGITS = 12
+_MOST_DIGITS = 14
 """Significant digits of a figure whose interval has no width. A double's last few hold only the error of arithmetic."""
 _DIGITS_WITH_NO_INTERVAL = 2
 _SLACK = 8 * np.finfo(np.float64).eps

@@ -56,7 +56,13 @@ def test_the_first_release_has_neither_history_nor_change():
 def test_change_is_the_difference_and_its_interval_tells_noise_from_a_trend(history):
     after = third(history)
     now = frame(release(table_spec(TABLE, rho=0.03, history=history), FIRMS, "2024Q4", after))
-    assert now["p50_change"].tolist() == pytest.approx((now["p50"] - frame(after[1])["p50"]).tolist(), abs=0.02)
+    before = frame(after[1])
+    # Each of the three is rounded to a step of at most a fortieth of its interval.
+    widths = sum(
+        rows[f"{name}_high"] - rows[f"{name}_low"]
+        for rows, name in ((now, "p50"), (before, "p50"), (now, "p50_change"))
+    )
+    assert ((now["p50_change"] - (now["p50"] - before["p50"])).abs() <= widths / 80).all()
     assert ((now["p50_change_low"] <= 0) & (now["p50_change_high"] >= 0)).mean() > 0.8
 
 
