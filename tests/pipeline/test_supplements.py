@@ -112,6 +112,8 @@ def test_a_year_follows_its_quarters_through_gaps_revisions_and_withdrawals(home
     assert release(home, spec, "2024Q4", 2) == ["wages/pay_indicators/2024Q4/r3"]
     manifest = json.loads(home.public.get("wages/pay/2024Q4/r2/datapackage.json"))
     assert manifest["veilpress"]["method"]["indicators"]["year"]["adds"] == ["2024Q1/r1", "2024Q2/r1", "2024Q3/r1"]
+    guide = home.public.get("wages/pay/2024Q4/r2/site/release-guide.js").decode().replace(" ", "")
+    assert '"period":"2024","is_annual":true' in guide
     assert agrees_with_its_quarters(home)
 
     veilpress("withdraw", "wages/pay/2024Q2/r2", "--reason", "Rows were missing")

@@ -61,7 +61,7 @@ def site_files(spec: Spec, release: ReleaseId, result: Result) -> dict[str, byte
 
 
 def _table(spec: Spec, release: ReleaseId, result: Result, table: Table) -> dict[str, Any]:
-    is_annual = bool(result.method.get("indicators", {}).get(table.name, {}).get("over"))
+    is_annual = bool(result.method.get("indicators", {}).get(table.name, {}).get("adds"))
     method = result.method.get("tables", {}).get(table.name, {})
     return {
         "name": table.name,
