@@ -100,6 +100,22 @@ def test_an_error_has_the_commands_words_and_exit_code(spec, veilpress, settings
     assert (outcome.code, outcome.err.splitlines()[-1]) == (error.exit_code, f"error: {raised.value}")
 
 
+@pytest.mark.parametrize(
+    ("wrong", "said"),
+    [
+        ({"input": ""}, "input is empty"),
+        ({"period": 2024}, "is not a quarter"),
+        ({"revision": "2"}, "whole numbers"),
+        ({"revision": 1.5}, "whole numbers"),
+        ({"spec": {"name": "wages"}}, "not a dict"),
+    ],
+)
+def test_a_wrong_argument_is_named_and_spends_nothing(spec, wrong, said):
+    with pytest.raises(library.UsageError, match=said):
+        library.release(**{"spec": spec, "period": "2024Q1"} | wrong)
+    assert not any(account.charges for account in library.budget().accounts)
+
+
 def test_a_fault_quotes_no_row_and_a_wrong_call_is_pythons_own_error(spec, monkeypatch):
     value = "a salary"
 

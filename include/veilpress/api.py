@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from veilpress.errors import VeilpressError
+from veilpress.errors import UsageError, VeilpressError
 from veilpress.faults import without_row_values
 from veilpress.home import Home
 from veilpress.scratch import scratch_folder
@@ -151,6 +151,8 @@ def budget() -> "BudgetStatement":
 
 
 def _loaded(spec: SpecOrPath) -> Spec:
+    if not isinstance(spec, Spec | str | os.PathLike):
+        raise UsageError(f"A spec is a path, or what load_spec returns, and not a {type(spec).__name__}.")
     return spec if isinstance(spec, Spec) else load_spec(Path(spec))
 
 
@@ -162,6 +164,8 @@ def _joined(others: Sequence[SpecOrPath | tuple[SpecOrPath, str]]) -> list[tuple
 def _opened(spec: SpecOrPath, input: "Input | None") -> Iterator[tuple[Spec, str | None]]:
     """The spec, and the input as a path. A table fits this machine, and Spark's executors could not see its file."""
     spec = _loaded(spec)
+    if isinstance(input, str) and not input.strip():  # As from a shell variable that was never set.
+        raise UsageError("The input is empty. Name a file, or leave the input out to read the spec's source.")
     if input is None or isinstance(input, str | os.PathLike):
         yield spec, None if input is None else os.fspath(input)
         return

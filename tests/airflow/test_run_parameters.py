@@ -86,6 +86,13 @@ def test_asset_events_name_their_periods_which_are_taken_once_and_in_order(param
         parameters("asset_triggered", events=[*events, {}])
 
 
+@pytest.mark.parametrize("group", [None, {}])
+@pytest.mark.parametrize(("said", "is_dry"), [(True, True), ("True", True), ("False", False), (None, False)])
+def test_an_asset_event_can_ask_for_a_dry_run(parameters, group, said, is_dry):
+    events = [{"period": "2024Q1"}, {"period": "2024Q1", "dry_run": said}]
+    assert parameters("asset_triggered", events=events, group=group).dry_run == is_dry
+
+
 def test_a_dags_further_params_are_not_slips_and_its_form_comes_before_its_arguments(parameters):
     assert parameters("manual", period="2024Q1", team="hr", host={"team": ""}).periods == ("2024Q1",)
     given = {"input": "/drop/a.csv", "revision": "2"}
@@ -109,7 +116,9 @@ def test_a_group_is_dry_wherever_that_is_said(parameters, said):
     assert parameters("manual", period="2024Q1", **said).dry_run
 
 
-@pytest.mark.parametrize("group", [{"input": None}, {"input": "None"}, {"revision": "two"}, {"dry_run": "maybe"}])
+@pytest.mark.parametrize(
+    "group", [{"input": None}, {"input": "None"}, {"input": ""}, {"revision": "two"}, {"dry_run": "maybe"}]
+)
 def test_an_argument_that_came_out_wrong_is_refused_rather_than_left_out(parameters, group):
     with pytest.raises(UsageError, match=next(iter(group))):
         parameters("manual", period="2024Q1", group=group)

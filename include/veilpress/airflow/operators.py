@@ -179,9 +179,9 @@ class PrepareOperator(StepOperator):
 
         asked = self.parameters(context)
         log.info("This run of %s is for %s.", run.spec.name, caption(asked.periods, asked.revision, asked.dry_run))
-        if not self.hosted and backfills.is_unasked_catch_up(context):
+        if not self.hosted and (cause := backfills.why_unasked(context)):
             raise AirflowSkipException(
-                f"Airflow started this run only because a backfill came first, and nobody asked for {run.period}. "
+                f"Airflow started this run only because {cause}, and nobody asked for {run.period}. "
                 "Nothing was charged. To release it, trigger a run with that Period."
             )
         if asked.is_range and not any(getattr(task, "in_range", False) for task in self.downstream_list):

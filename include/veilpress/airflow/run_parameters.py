@@ -121,7 +121,8 @@ def caption(periods: Sequence[object], revision: int, dry_run: bool) -> str:
 def caption_of(origin: RunOrigin, frequency: Frequency) -> str:
     """The caption of a run of a release's own DAG, for those who have no spec."""
     asked = _from_arguments({name: origin.conf.get(name) for name in ("period", "revision", "dry_run")})
-    return caption(_periods(origin, asked.period, frequency, origin.is_timed), asked.revision, asked.dry_run)
+    periods = _periods(origin, asked.period, frequency, origin.is_timed)
+    return caption(periods, asked.revision, _is_dry(origin, asked))
 
 
 def span(periods: Sequence[object]) -> str:
@@ -145,10 +146,14 @@ def _resolved(dataset: Dataset, origin: RunOrigin, asked: _Form, *, by_date: boo
         budgeted=tuple(map(str, budgeted)),
         input=source,
         revision=asked.revision,
-        dry_run=asked.dry_run,
+        dry_run=_is_dry(origin, asked),
         accept_changes=asked.accept_changes,
         may_wait=may_wait,
     )
+
+
+def _is_dry(origin: RunOrigin, asked: _Form) -> bool:
+    return asked.dry_run or any(_from_arguments({"dry_run": event.get("dry_run")}).dry_run for event in origin.events)
 
 
 def _periods(origin: RunOrigin, written: str | None, frequency: Frequency, by_date: bool) -> tuple[Period, ...]:
@@ -183,9 +188,9 @@ def _named_by(events: Sequence[Mapping[str, Any]], frequency: Frequency) -> tupl
 
 def _from_arguments(arguments: Mapping[str, Any]) -> _Form:
     """Rendered templates, in which every value is text and a null reads "None"."""
-    if "input" in arguments and arguments["input"] in (None, "None"):
+    if "input" in arguments and str(arguments["input"]).strip() in ("None", ""):
         raise UsageError(
-            "The input of this release came out as None, so there is no extract to read. Nothing was charged. "
+            "The input of this release came out empty, so there is no extract to read. Nothing was charged. "
             "Have the task before it return the extract's path or URL."
         )
     given = {key: value for key, value in arguments.items() if value not in (None, "None", "")}

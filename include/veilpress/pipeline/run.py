@@ -59,8 +59,8 @@ class Run:
         product: str | None = None,
         accept_changes: bool = False,
     ) -> "Run":
-        if not 1 <= revision <= 1_000_000:
-            raise UsageError("Revisions are numbered from 1.")
+        if type(revision) is not int or not 1 <= revision <= 1_000_000:
+            raise UsageError("Revisions are numbered from 1, in whole numbers.")
         if product is not None and product not in spec.products:
             raise UsageError(f'"{spec.name}" has no product "{product}". It has: {", ".join(spec.products)}.')
         parsed = Period.parse(period, spec.period)

@@ -27,6 +27,7 @@ class Period:
 
     @classmethod
     def parse(cls, text: str, frequency: Frequency | None = None) -> "Period":
+        text = str(text)  # A caller of the API may give a year as a number, or a pandas Period.
         allowed = [frequency] if frequency else list(_PATTERNS)
         for each in allowed:
             if found := re.fullmatch(_PATTERNS[each], text.strip().upper()):
@@ -39,7 +40,7 @@ class Period:
     @classmethod
     def parse_range(cls, text: str, frequency: Frequency) -> tuple["Period", ...]:
         """The periods of `2024Q1..2024Q4`, both ends included. One period is a range too."""
-        start, dots, end = text.partition("..")
+        start, dots, end = str(text).partition("..")
         first, last = cls.parse(start, frequency), cls.parse(end if dots else start, frequency)
         count = (last.first_month - first.first_month) // first.months + 1
         if count < 1:

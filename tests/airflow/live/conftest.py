@@ -37,7 +37,7 @@ def deployment(tmp_path_factory, postgres_server, s3_server, site):
     for name, when in {
         "yearly": f"period: year\nschedule: 0 0 1 {half_a_year_ago} *",
         "payroll": "period: quarter\nschedule: {asset: payroll_extract}",
-        "untouched": "period: quarter",
+        "untouched": f"period: quarter\nschedule: 0 {(datetime.now(UTC).hour - 3) % 24} * * *",
     }.items():
         own = [("name: wages", f"name: {name}"), ("employers", name), ("{period}", f"{name}-{{period}}")]
         write_spec(specs, *own, ("period: quarter", when)).rename(specs / f"{name}.yaml")

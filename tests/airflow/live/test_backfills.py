@@ -14,9 +14,9 @@ YEARLY = "release_yearly"
 
 
 class TriggerForm:
-    def __init__(self, deployment, page):
-        self.page, self.url = page, f"{deployment.airflow.url}/dags/{YEARLY}"
-        deployment.visit(page, f"/dags/{YEARLY}")
+    def __init__(self, deployment, page, dag=YEARLY):
+        self.page, self.url = page, f"{deployment.airflow.url}/dags/{dag}"
+        deployment.visit(page, f"/dags/{dag}")
 
     def backfill(self, first_day, last_day, *, period=None, dry=False, override=True, all_runs=False):
         """The API's answer. The page then shows any refusal."""
@@ -106,10 +106,21 @@ def test_each_kind_of_backfill_spends_what_was_asked_and_no_more(deployment, adm
     assert [run.ended() for run in finished(admin, 3)] == ["success", "success", "failed"]
     assert charged() == ["yearly/pay/2018/r1"]
 
+    assert form.backfill("2020-01-01", "2020-12-31", period="2019").status == 400
+    expect(form.page.get_by_text("pass over those that have had a dry run")).to_be_visible()
     assert form.backfill("2020-01-01", "2020-12-31", period="2019", all_runs=True).ok
     assert finished(admin, 3)[1].succeeds().details()["note"] == "Veilpress: 2019"
     assert charged() == ["yearly/pay/2018/r1", "yearly/pay/2019/r1"]
     assert {line.state for line in deployment.charges("yearly").values()} == {"published"}
+
+
+def test_a_dry_run_that_switches_its_dag_on_does_not_release_the_date_that_has_just_passed(deployment, admin, page):
+    dag = "release_untouched"
+    eventually(lambda: admin.http.get(f"/api/v2/dags/{dag}/tasks").is_success, "the DAG to be parsed")
+    TriggerForm(deployment, page, dag).single("1990Q1..2020Q1", dry=True)
+    unasked = admin.run_of_type(dag, "scheduled").succeeds()
+    assert "only because the DAG was switched on for a dry run" in unasked.log("prepare")
+    admin.call("PATCH", f"dags/{dag}", is_paused=True)
 
 
 def test_a_range_is_refused_whole_or_released_in_order(deployment, admin, form):

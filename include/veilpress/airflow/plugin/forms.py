@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from airflow.models.dag import DagModel
+from airflow.models.dagrun import DagRun
 from airflow.models.hitl import HITLDetail
 from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance
@@ -20,11 +21,12 @@ from veilpress.spec.release_id import ReleaseId
 
 
 def backfill_fault(body: Mapping[str, Any]) -> str | None:
-    """Why a backfill might spend what its form did not say: the fields were not sent, or the dates mislead."""
+    """Why a backfill might not do what its form says: the fields were not sent, the dates mislead, or it skips some."""
     dag = SerializedDagModel.get_dag(body["dag_id"])
     if dag is None or not (frequency := frequency_of(dag)):
         return None
-    dates = dag.iter_dagrun_infos_between(*(datetime.fromisoformat(body[end]) for end in ("from_date", "to_date")))
+    first, last = (datetime.fromisoformat(body[end]) for end in ("from_date", "to_date"))
+    dates = dag.iter_dagrun_infos_between(first, last)
     now, conf = datetime.now(UTC), body.get("dag_run_conf")
     periods = sorted({period_before(date.run_after, frequency) for date in dates if date.run_after < now})
     if not periods:
@@ -41,7 +43,15 @@ def backfill_fault(body: Mapping[str, Any]) -> str | None:
         return None
     if not written or span(Period.parse_range(str(written), frequency)) != span(periods):
         return f"{meaning} If you mean those, put {span(periods)} in Period. {easier}"
+    if not conf.get("dry_run") and body.get("reprocess_behavior") != "completed" and _ran_dry(dag.dag_id, first, last):
+        return f"{meaning} Airflow would pass over those that have had a dry run. Choose All Runs. {easier}"
     return None
+
+
+def _ran_dry(dag_id: str, first: datetime, last: datetime) -> bool:
+    runs = select(DagRun.conf).where(DagRun.dag_id == dag_id, DagRun.logical_date.between(first, last))
+    with create_session() as session:
+        return any((conf or {}).get("dry_run") for conf in session.scalars(runs))
 
 
 def run_id(dag_id: str, body: Mapping[str, Any]) -> str | None:
