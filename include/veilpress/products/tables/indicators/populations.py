@@ -104,7 +104,7 @@ class PopulationFile:
         written, year = np.array(_keys(table[column])), str(self.period.first_day.year)
         periods = [str(each).lower() for each in (self.period.year if self.whole_year else [self.period])]
         for wanted in ([year], periods) if self.whole_year else (periods, [year]):
-            if found := [np.flatnonzero(written == each) for each in wanted if each in written]:
+            if found := [np.flatnonzero(written == each).tolist() for each in wanted if each in written]:
                 return [{name: [cells[line] for line in lines] for name, cells in table.items()} for lines in found]
         raise self._fault(f'has no line for {self.period} in its column "{column}". Add the lines of {year}.')
 
