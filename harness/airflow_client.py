@@ -7,7 +7,7 @@ import httpx
 
 from harness.ports import AIRFLOW, free_ports
 
-PATIENCE = 900
+PATIENCE = 420
 """Seconds, for anything that Airflow has been asked to do."""
 
 

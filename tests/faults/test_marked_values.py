@@ -1,6 +1,7 @@
 """Values planted in an extract reach no output and no public file. The Airflow tests do the same for logs and XCom."""
 
 import logging
+from zipfile import ZipFile
 
 import pyarrow.parquet as pq
 import pytest
@@ -43,7 +44,10 @@ def test_marked_values_stay_private(home, veilpress, tmp_path, caplog, content, 
     assert ended.code in ((0, 3) if code is None else (code,))
     shown = [ended.out, ended.err, caplog.text, veilpress("budget", "--json").out]
     for path in (home.folder / "public").rglob("*.*"):
-        if path.is_file():
+        if path.suffix == ".xlsx":
+            with ZipFile(path) as workbook:
+                shown += [workbook.read(name).decode() for name in workbook.namelist()]
+        elif path.is_file():
             shown.append(str(pq.read_table(path)) if path.suffix == ".parquet" else path.read_text())
     assert [mark for mark in (UNIT, CODE, PAY) for text in shown if mark in text] == []
     assert [count for count in (f" {ROWS} ", f"{ROWS:,}") if count in ended.out + ended.err] == []

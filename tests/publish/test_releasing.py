@@ -178,7 +178,7 @@ def test_renewal_rewrites_a_damaged_index(home, veilpress, damage):
 
 def test_a_later_version_s_catalogue_gets_an_index_of_its_own(home, monkeypatch):
     release = published(home)
-    monkeypatch.setattr("veilpress.publish.committing.catalogue", lambda _: {"index.html": b"a new design"})
+    monkeypatch.setattr("veilpress.publish.committing.catalogue", lambda *_: {"index.html": b"a new design"})
     publish_release(home, release)
     assert (home.public.get("index.html"), verified(home).seen.number) == (b"a new design", 2)
 

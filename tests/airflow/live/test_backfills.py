@@ -106,7 +106,7 @@ def test_each_kind_of_backfill_spends_what_was_asked_and_no_more(deployment, adm
     assert [run.ended() for run in finished(admin, 3)] == ["success", "success", "failed"]
     assert charged() == ["yearly/pay/2018/r1"]
 
-    assert form.backfill("2020-01-01", "2020-12-31", period="2019").status == 400
+    assert form.backfill("2020-01-01", "2021-12-31", period="2019..2020").status == 400
     expect(form.page.get_by_text("pass over those that have had a dry run")).to_be_visible()
     assert form.backfill("2020-01-01", "2020-12-31", period="2019", all_runs=True).ok
     assert finished(admin, 3)[1].succeeds().details()["note"] == "Veilpress: 2019"
