@@ -6,6 +6,7 @@ given enough of the cost to show them, and is read knowing that they exist.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from numpy.typing import ArrayLike
@@ -29,6 +30,11 @@ _SECOND_COUNT = 2.0
 """The second count takes this many times the share of the first."""
 _FURTHEST = 2.0**10
 """Outliers are looked for up to this many times the usual sizes."""
+_APART = 8.0
+"""Up to this many times the usual sizes, the largest units of a heavy tail are part of that tail. Further out, noise
+in any of many classes could pass for them, so another count checks that they are there."""
+_CHECK_SIGNAL, _CHECK_SHARE = 5.0, 0.08
+"""The standard deviations by which they should stand out in that count, and the most that it may take of the cost."""
 
 
 Histogram = Callable[[ArrayLike, float], Noisy]
@@ -39,8 +45,13 @@ def measure_sizes(budget: SubBudget, share: float) -> tuple[Profile, Outliers | 
     """The units by their rows, from a histogram that takes this share, and the outliers among them."""
     ask = partial(histogram, budget, UnitRows())
     answer = ask(LENGTHS[:-1], share)
-    found = find_outliers(budget, ask, Profile.usual(answer.values, answer.sd))
-    return found or (Profile.denoised(answer.values, answer.sd), None)
+    usual = Profile.usual(answer.values, answer.sd)
+    if not (found := find_outliers(budget, ask, usual)):
+        return Profile.denoised(answer.values, answer.sd), None
+    sizes, outliers = found
+    # Keeping the end of a heavy tail whole would drown every cell, and the intervals allow for such a tail anyway.
+    in_tail = usual.has_heavy_tail and sizes.median_of(outliers) <= _APART * usual.seen
+    return sizes, None if in_tail else outliers
 
 
 def measure_weighted(
@@ -74,5 +85,10 @@ def find_outliers(budget: SubBudget, ask: Histogram, usual: Profile) -> tuple[Pr
         return None
     suspected = Outliers(count - expected / _TAIL_DOUBT, edge * _FURTHEST, edge)
     answer = ask(LENGTHS[:-1], max(share, suspected.share(budget)))
-    found = Profile.denoised(answer.values, answer.sd).with_outliers(suspected, answer.values, answer.sd)
+    visible = Profile.denoised(answer.values, answer.sd)
+    found = visible.with_outliers(suspected, answer.values, answer.sd)
+    if (median := found.median_of(suspected)) > max(_APART * usual.seen, visible.seen):
+        check = ask([median / 2], budget.share_for(suspected.units / _CHECK_SIGNAL, 0, _CHECK_SHARE))
+        if check.values[1] < suspected.units / 3:  # Half or more of them would be there.
+            found = visible.with_outliers(replace(suspected, most=median / 2), answer.values, answer.sd)
     return found, Outliers(suspected.units, found.seen)

@@ -16,9 +16,6 @@ _PROFILE_UNITS, _PROFILE_SHARES = 2000, (0.005, 0.03)
 """The same for a class of sizes, as one in so many of all the units."""
 _GAP_SHARE, _GAP_SURE = 0.01, 4.0
 """What looking for gaps takes, and the standard deviations from which a column is believed to have some."""
-_UNEVEN, _SEVERAL_ROWS, _LARGE = 2.2, 2.0, 64
-"""Sizes have a heavy tail if they are this uneven, and units have so many rows on average or are seen to have so many.
-Tuned on hospital stays, which have about 1.6 and 1.5, against employers' staff, who have over 3 and over 2.3."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Population:
 
     @property
     def mean_rows(self) -> float:
-        return self.sizes.moment(1) / self.sizes.moment(0) if self.sizes else 1.0
+        return self.sizes.mean if self.sizes else 1.0
 
     @property
     def giant(self) -> float:
@@ -66,5 +63,4 @@ class Population:
             return 0.0
         if not self.sizes.seen:
             return math.inf
-        heavy = self.unevenness >= _UNEVEN and (self.mean_rows >= _SEVERAL_ROWS or self.sizes.seen >= _LARGE)
-        return self.sizes.largest if heavy else 0.0
+        return self.sizes.largest if self.sizes.has_heavy_tail else 0.0

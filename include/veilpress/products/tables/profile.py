@@ -31,6 +31,9 @@ _UNSEEN_FALL = 0.4
 _OCTAVES = 10
 _LAST_UNIT = 0.5
 """The tail ends where fewer units than this are expected beyond it."""
+_UNEVEN, _SEVERAL_ROWS, _LARGE = 2.2, 2.0, 64
+"""Sizes have a heavy tail if they are this uneven, and units have so many rows on average or are seen to have so many.
+Tuned on hospital stays, which have about 1.6 and 1.5, against employers' staff, who have over 3 and over 2.3."""
 _OUTLIER_SIGNAL, _OUTLIER_SHARE = 7.0, 0.15
 """The standard deviations by which outliers should stand out, and the most that this may take of the cost."""
 _OUTLIERS_MATTER, _OUTLIERS_KEPT = 0.03, 2**-0.5
@@ -129,13 +132,17 @@ class Profile:
         units[place] += outliers.units * shares / shares.sum()
         return Profile(units, float(LENGTHS[place.stop - 1]))
 
+    def median_of(self, outliers: Outliers) -> float:
+        """The median length of that many of the longest units."""
+        above = np.cumsum(self.units[::-1])[::-1]
+        return float(LENGTHS[max(int((above >= outliers.units / 2).sum()) - 1, 0)])
+
     def least_clip(self, outliers: Outliers | None, power: float) -> float:
         """Outliers are unlike other units and may all be in one group, so what a clip took of them could not be put
         back by what the groups have in common. They must be kept nearly whole, unless they count for little."""
         if outliers is None:
             return 0.0
-        above = np.cumsum(self.units[::-1])[::-1]
-        length = float(LENGTHS[max(int((above >= outliers.units / 2).sum()) - 1, 0)])
+        length = self.median_of(outliers)
         matter = outliers.units * length**power > _OUTLIERS_MATTER * self.moment(power)
         return _OUTLIERS_KEPT * length if matter else 0.0
 
@@ -164,6 +171,15 @@ class Profile:
     def unevenness(self) -> float:
         """1 + the squared coefficient of variation of the lengths."""
         return self.moment(2) * self.moment(0) / self.moment(1) ** 2
+
+    @property
+    def mean(self) -> float:
+        return self.moment(1) / self.moment(0)
+
+    @property
+    def has_heavy_tail(self) -> bool:
+        """For a profile of the units' rows."""
+        return self.unevenness >= _UNEVEN and (self.mean >= _SEVERAL_ROWS or self.seen >= _LARGE)
 
     def best(self, error: Floats) -> float:
         """The clip with the least error, given that of each of `LENGTHS`, within the lengths that units have."""
