@@ -114,7 +114,7 @@ class Truth:
                 found = f"unnest(list_distinct([$places[code + 1] FOR code IN [{codes}] IF code >= 0]))"
                 others = "*" if steps else f'* EXCLUDE ("{name}")'
                 query = f'SELECT {others}, {found} AS "{name}" FROM snapshot'
-                snapshot = duckdb.execute(query, {"places": places}).to_arrow_table()
+                snapshot = duckdb.default_connection().sql(query, params={"places": places}).to_arrow_table()
         return snapshot
 
     def beside(self, result: Result) -> pd.DataFrame:
