@@ -9,9 +9,10 @@ def arguments(parser: ArgumentParser) -> None:
         "--dir", type=Path, default="veilpress-demo", help="where the demo keeps all its files (veilpress-demo)"
     )
     parser.add_argument("--no-airflow", action="store_true", help="run the steps in this process, which is quicker")
+    parser.add_argument("--start-year", type=int, metavar="YEAR", help="the year that is simulated and released (2024)")
 
 
 def run(options: Namespace) -> None:
     from veilpress.demo.tour import tour
 
-    tour(options.dir.expanduser().absolute(), use_airflow=not options.no_airflow)
+    tour(options.dir.expanduser().absolute(), use_airflow=not options.no_airflow, start_year=options.start_year)

@@ -12,9 +12,15 @@ from veilpress.errors import UsageError
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=8080, metavar="N", help="the UI's port on 127.0.0.1 (8080)")
+    parser.add_argument(
+        "--start-year", type=int, metavar="YEAR", help="the first year of the examples' simulated extracts (2024)"
+    )
 
 
 def run(options: Namespace) -> None:
+    own_specs = os.environ.get("VEILPRESS_SPECS")
+    if own_specs and options.start_year is not None:
+        raise UsageError("--start-year is for the examples, and VEILPRESS_SPECS names other specs. Leave one out.")
     if find_spec("airflow") is None:
         raise UsageError('Airflow is not installed. Install Veilpress with its extra "airflow".')
 
@@ -30,8 +36,7 @@ def run(options: Namespace) -> None:
     root = project.ROOT
     if not project.IS_CHECKOUT:
         project.copy_project(root := home.folder / "project")
-    own_specs = os.environ.get("VEILPRESS_SPECS")
-    examples = None if own_specs else simulate_until_today(root)
+    examples = None if own_specs else simulate_until_today(root, options.start_year)
     airflow = LocalAirflow(home.folder / "airflow", root, port, {"VEILPRESS_HOME": str(home.folder)})
 
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -10,16 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from veilpress.demo.labour_market import EDUCATION, LabourMarket
 from veilpress.demo.project import SPECS
 from veilpress.spec.periods import Period
 
 FIRST_QUARTER = Period.parse("2024Q1")
-
-_JOBS_PER_EMPLOYER = 8
-_TURNOVER = 0.02
-_RISE = 1.008
-_MINIMUM_PAY = 24_000
-_EDUCATION = {"school": 0.90, "vocational": 0.98, "bachelor": 1.06, "master": 1.15}
 
 
 @dataclass(frozen=True)
@@ -47,53 +42,28 @@ _CONDITIONS = (
 )
 
 
-def payroll(jobs: int = 300_000, seed: int = 1, lists: Path = SPECS) -> Iterator[pa.Table]:
-    """One quarter after another, without end. A row is a job, with the codes of the two files in `lists`.
+def payroll(
+    jobs: int = 300_000, seed: int = 1, lists: Path = SPECS, first: Period = FIRST_QUARTER
+) -> Iterator[pa.Table]:
+    """One quarter after another from `first`, without end. A row is a job, with the codes of the two files in `lists`.
 
-    Employers have heavy-tailed sizes, a pay level and a trade of their own. Each quarter pay rises a little, and 2% of
-    the employers give way to new ones with new staff.
+    Employers have heavy-tailed sizes, a pay level and a trade of their own, and they come and go. So do their staff,
+    who also change employer or occupation. `jobs` last all year, and seasonal ones come on top from spring to autumn.
     """
-    random = np.random.default_rng(seed)
     occupations, regions = _code_list(lists / "occupations.csv"), _code_list(lists / "regions.csv")["region"]
-    typical_pay = np.array(occupations["typical_pay"], float)
-    employers = max(jobs // _JOBS_PER_EMPLOYER, 1)
-
-    employer = random.choice(employers, jobs, p=_shares(random.lognormal(0, 1.3, employers)))
-    seat = random.choice(len(regions), employers, p=_shares(np.linspace(3, 1, len(regions))))
-    region = np.where(random.random(jobs) < 0.92, seat[employer], random.integers(len(regions), size=jobs))
-    trade = random.integers(len(typical_pay), size=employers)
-    occupation = (trade[employer] + random.geometric(0.45, jobs) - 1) % len(typical_pay)
-    education = random.binomial(len(_EDUCATION) - 1, np.clip(typical_pay[occupation] / 110_000, 0, 1))
-    experience = np.minimum(random.gamma(2.2, 7, jobs), 45).round()
-    hours = np.where(random.random(jobs) < 0.22, random.integers(15, 33, jobs), random.integers(35, 43, jobs))
-    worth = (
-        typical_pay[occupation]
-        * np.linspace(1.10, 0.90, len(regions))[region]
-        * np.array(list(_EDUCATION.values()))[education]
-        * (0.82 + 0.07 * np.log1p(experience))
-    )
-
-    employer_id, employee_id = np.arange(employers), np.arange(jobs)
-    level, merit = random.lognormal(0, 0.14, employers), random.lognormal(0, 0.12, jobs)
+    market, period = LabourMarket(jobs, np.array(occupations["typical_pay"], float), len(regions), seed), first
     while True:
-        pay = worth * level[employer] * merit * random.lognormal(0, 0.01, jobs)
+        held = market.jobs_in(quarter=period.first_month % 12 // 3)
         yield pa.table(
-            {
-                "employer_id": employer_id[employer],
-                "employee_id": employee_id,
-                "occupation": pa.array(occupations["occupation"]).take(occupation),
-                "region": pa.array(regions).take(region),
-                "education": pa.array(list(_EDUCATION)).take(education),
-                "experience_years": experience,
-                "weekly_hours": hours,
-                "annual_pay": np.maximum(pay, _MINIMUM_PAY).round(),
+            held
+            | {
+                "occupation": pa.array(occupations["occupation"]).take(held["occupation"]),
+                "region": pa.array(regions).take(held["region"]),
+                "education": pa.array(list(EDUCATION)).take(held["education"]),
             }
         )
-        gone = random.random(employers) < _TURNOVER
-        employer_id, employee_id = employer_id + employers * gone, employee_id + jobs * gone[employer]
-        level = np.where(gone, random.lognormal(0, 0.14, employers), level)
-        merit = np.where(gone[employer], random.lognormal(0, 0.12, jobs), merit)
-        worth = worth * _RISE
+        market.advance()
+        period = period.shifted(1)
 
 
 def hospital_stays(stays: int = 120_000, seed: int = 1, first: Period = FIRST_QUARTER) -> Iterator[pa.Table]:

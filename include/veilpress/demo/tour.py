@@ -11,9 +11,8 @@ from pathlib import Path
 from veilpress import fetch, verify
 from veilpress.airflow.launcher import LocalAirflow
 from veilpress.airflow.unscheduled import dag_runner
-from veilpress.demo.examples import simulate_bulletins, simulate_examples
+from veilpress.demo.examples import first_quarter, simulate_bulletins, simulate_examples
 from veilpress.demo.project import copy_project
-from veilpress.demo.simulate import FIRST_QUARTER
 from veilpress.errors import RefusedError, UsageError, VerificationError
 from veilpress.formats.flags import FLAGS, flag_columns, flags_in
 from veilpress.home import Home
@@ -26,7 +25,6 @@ from veilpress.spec.loading import load_spec
 _PAYROLL, _HEALTH = "example_payroll", "example_health"
 _PAY_BULLETIN, _HOSPITAL_BULLETIN = "example_pay_bulletin", "example_hospital_bulletin"
 _MARK = ".veilpress-demo"
-_QUARTERS = [str(FIRST_QUARTER.shifted(number)) for number in range(4)]
 _ROWS_SHOWN = 8
 _INDICATOR = ["value", "value_low", "value_high"]
 
@@ -34,12 +32,14 @@ _Release = Callable[[str, str, int], None]
 """Takes a dataset, a period and a revision."""
 
 
-def tour(folder: Path, *, use_airflow: bool) -> None:
+def tour(folder: Path, *, use_airflow: bool, start_year: int | None = None) -> None:
+    first = first_quarter(folder, start_year)
+    quarters = [str(first.shifted(number)) for number in range(4)]
     if _claim(folder):
         _say(f"{folder} has an earlier demo. Its releases are replayed: they cost nothing, and no byte changes.")
     specs = copy_project(folder)
-    simulate_examples(folder, payroll_quarters=len(_QUARTERS), health_quarters=1)
-    simulate_bulletins(folder, len(_QUARTERS))
+    simulate_examples(folder, payroll_quarters=len(quarters), health_quarters=1, first=first)
+    simulate_bulletins(folder, len(quarters), first)
     home = Home.from_environment({"VEILPRESS_HOME": str(folder / "home")})
     initialise(home)
     public, key = folder / "home" / "public", folder / "home" / "keys" / "release.pub"
@@ -49,14 +49,14 @@ def tour(folder: Path, *, use_airflow: bool) -> None:
         use_airflow = False
     with _through_airflow(folder, home) if use_airflow else _in_this_process(specs, home) as release:
         _say("\n1. Four quarters of simulated payroll, protecting each employer")
-        for quarter in _QUARTERS:
+        for quarter in quarters:
             release(_PAYROLL, quarter, 1)
             _say(f"   Published {quarter}")
         figures = ["p25", "p50", "p50_low", "p50_high", "p75"]
         _show(home, specs / f"{_PAYROLL}.yaml", "by_occupation_region", ["occupation", "region"], figures)
 
         _say("\n2. A quarter of simulated hospital stays, protecting each patient")
-        release(_HEALTH, _QUARTERS[0], 1)
+        release(_HEALTH, quarters[0], 1)
         figures = ["units", "rows", "mean", "mean_low", "mean_high"]
         _show(home, specs / f"{_HEALTH}.yaml", "stays", ["chapter", "age_band", "sex"], figures)
         _say(
@@ -64,20 +64,20 @@ def tour(folder: Path, *, use_airflow: bool) -> None:
         )
 
         _say("\n3. A pay bulletin from a weighted survey of employers. Its gender gap in median pay:")
-        release(_PAY_BULLETIN, _QUARTERS[0], 1)
+        release(_PAY_BULLETIN, quarters[0], 1)
         _show(home, specs / f"{_PAY_BULLETIN}.yaml", "gender_pay_gap", ["major_group"], _INDICATOR, "{:.1%}".format)
-        _say_workbook(public, _PAY_BULLETIN, _QUARTERS[0])
+        _say_workbook(public, _PAY_BULLETIN, quarters[0])
 
         _say("\n4. A year of a hospital bulletin. Its stays per 100,000 people, standardised for age and sex:")
-        for quarter in _QUARTERS:
+        for quarter in quarters:
             release(_HOSPITAL_BULLETIN, quarter, 1)
         _show(home, specs / f"{_HOSPITAL_BULLETIN}.yaml", "standardised_rate", ["region"], _INDICATOR)
-        _say_workbook(public, _HOSPITAL_BULLETIN, _QUARTERS[-1])
+        _say_workbook(public, _HOSPITAL_BULLETIN, quarters[-1])
 
         _say(f"\n5. The budget\n\n{home.ledger.statement()}")
 
-        _say(f"\n6. A fifth charge in the payroll's year: {_QUARTERS[-1]} again, as revision 2")
-        _say(f"   Refused: {_refusal(release)}")
+        _say(f"\n6. A fifth charge in the payroll's year: {quarters[-1]} again, as revision 2")
+        _say(f"   Refused: {_refusal(release, quarters[-1])}")
 
     _say("\n7. A consumer's check of every signature and hash")
     verified = verify(public, key)
@@ -153,9 +153,9 @@ def _say_workbook(public: Path, dataset: str, period: str) -> None:
     _say(f"   All its tables are in {workbook}")
 
 
-def _refusal(release: _Release) -> str:
+def _refusal(release: _Release, period: str) -> str:
     try:
-        release(_PAYROLL, _QUARTERS[-1], 2)
+        release(_PAYROLL, period, 2)
     except RefusedError as refusal:
         return str(refusal)
     raise VerificationError("The fifth charge was not refused. Was the demo's cap amended? Use a new --dir.")
