@@ -4,8 +4,10 @@ from fractions import Fraction
 
 import pytest
 
-from veilpress.charge.accounting import cost_of, epsilon_of, fits, order_for, rho_at, rho_for
+from harness.ledgers import budget
+from veilpress.charge.accounting import epsilon_of, fits, order_for, rho_at, rho_for
 from veilpress.charge.cost import ORDERS, Cost
+from veilpress.charge.pricing import cost_of
 from veilpress.errors import LedgerError
 from veilpress.spec.budget import CostSpec
 
@@ -41,7 +43,7 @@ def test_the_conversion_agrees_with_opendp(epsilon, delta):
 
 @pytest.mark.parametrize(("epsilon", "delta"), [*TARGETS, (1e-6, 1e-100), (1e6, 1e-6), (0.01, 0.999999)])
 def test_a_cost_that_equals_a_cap_fits_it_exactly_once(epsilon, delta):
-    cost = cost_of(CostSpec(epsilon=epsilon, delta=delta))
+    cost = cost_of(CostSpec(epsilon=epsilon, delta=delta), budget())
     assert fits(cost, epsilon, delta)
     assert not fits(cost, epsilon, delta, times=2)
     assert not fits(cost + Cost(Fraction(1, 10**200)), epsilon, delta)
@@ -59,7 +61,7 @@ def test_rho_is_rounded_against_the_release(epsilon, delta):
 
 
 def test_a_decimal_rho_is_charged_exactly_however_it_is_spelled():
-    assert cost_of(CostSpec(rho=0.095)).rho == Fraction(95, 1000)
+    assert cost_of(CostSpec(rho=0.095), budget()).rho == Fraction(95, 1000)
     assert CostSpec(rho="0.0950").model_dump_json() == CostSpec(rho="9.5e-2").model_dump_json()
 
 

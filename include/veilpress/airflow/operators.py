@@ -280,7 +280,10 @@ class ChargeOperator(StepOperator):
         from veilpress.airflow.outlook import warning_of_low_budget
         from veilpress.pipeline import steps
 
+        short = run.home.ledger.short_schedules([run.outline(product) for product in run.products])
         steps.charge(run, self.snapshot(run, context))
+        for each in short:
+            send(Notice("low_budget", f'The budget of "{run.spec.budget.account}" will not last', each), context)
         for account in run.home.ledger.statement().accounts:
             if warning := warning_of_low_budget(account, run.spec.name, settings().low_budget):
                 send(Notice("low_budget", f'The budget of "{account.name}" is running low', warning), context)

@@ -14,13 +14,13 @@ from veilpress.charge.cost import Cost
 from veilpress.charge.database import NoTablesError
 from veilpress.charge.events import Charge
 from veilpress.charge.forecast import schedule
+from veilpress.charge.pricing import cost_of
 from veilpress.charge.statement import Account, BudgetStatement, CapLine, Note
 from veilpress.home import Home
 from veilpress.pipeline.kinds import measured_kind
 from veilpress.spec.budget import CapSpec
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
-from veilpress.spec.products.base import MeasuredSpec
 
 
 @dataclass(frozen=True)
@@ -36,15 +36,16 @@ class Outlook:
 
     @classmethod
     def of(cls, home: Home, spec: Spec, period: Period) -> Self:
-        measured = [name for name, product in spec.products.items() if isinstance(product, MeasuredSpec)]
-        costs = {name: measured_kind(spec, name, period).cost() for name in measured}
+        costs = {name: measured_kind(spec, name, period).cost() for name in spec.costs}
         try:
             statement = home.ledger.statement()
         except NoTablesError:
             return cls(spec, period, costs, None, ())
         products = {(line.dataset, line.product) for account in statement.accounts for line in account.charges}
         charges = tuple(charge for product in sorted(products) for charge in home.ledger.charges(*product))
-        return cls(spec, period, costs, statement, charges)
+        outlook = cls(spec, period, costs, statement, charges)
+        shares = {name: cost_of(cost, spec.budget, outlook.caps) for name, cost in spec.costs.items() if cost.share}
+        return replace(outlook, costs=costs | shares)
 
     @property
     def account(self) -> Account | None:

@@ -19,7 +19,6 @@ from functools import lru_cache
 
 from veilpress.charge.cost import ORDERS, Cost
 from veilpress.errors import LedgerError
-from veilpress.spec.budget import CostSpec
 
 Number = Decimal | Fraction | float
 """A float stands for the decimal that it prints as."""
@@ -38,14 +37,6 @@ class Loss:
     delta: float
 
 
-def cost_of(spec: CostSpec) -> Cost:
-    if spec.rho is not None:
-        return Cost(Fraction(spec.rho))
-    assert spec.epsilon is not None
-    assert spec.delta is not None
-    return Cost(rho_for(spec.epsilon, spec.delta))
-
-
 @lru_cache(maxsize=256, typed=True)
 def order_for(epsilon: Number, delta: Number) -> Fraction:
     """The order at which (ε, δ) allows the largest ρ. A cap fixes this order when it is made."""
@@ -61,7 +52,7 @@ def order_for(epsilon: Number, delta: Number) -> Fraction:
 def rho_for(epsilon: Number, delta: Number) -> Fraction:
     """The largest ρ of zCDP that meets (ε, δ)."""
     order = order_for(epsilon, delta)
-    return _rounded(max(Fraction(0), (_exact(epsilon) - _offset(order, _exact(delta))) / order), ROUND_FLOOR)
+    return rounded(max(Fraction(0), (_exact(epsilon) - _offset(order, _exact(delta))) / order), ROUND_FLOOR)
 
 
 def rho_at(cost: Cost, order: Fraction) -> Fraction:
@@ -107,7 +98,7 @@ def epsilon_of(cost: Cost, delta: Number, order: Fraction | None = None) -> floa
         orders = [_order_where(lambda gap: _rho_that_suits(gap, log_delta), float(cost.rho), log_delta)]
     best = min(orders, key=lambda each: float(each * rho_at(cost, each)) + _float_offset(float(each - 1), log_delta))
     epsilon = min(each * rho_at(cost, each) + _offset(each, rest) for each in (best, order or best))
-    return float(_rounded(max(epsilon, Fraction(0)), ROUND_CEILING))
+    return float(rounded(max(epsilon, Fraction(0)), ROUND_CEILING))
 
 
 def _offset(order: Fraction, delta: Fraction) -> Fraction:
@@ -146,5 +137,6 @@ def _float_ln(number: Fraction) -> float:
     return math.log(number.numerator) - math.log(number.denominator)
 
 
-def _rounded(number: Fraction, direction: str) -> Fraction:
+def rounded(number: Fraction, direction: str) -> Fraction:
+    """To 12 significant digits."""
     return Fraction(Context(prec=12, rounding=direction).divide(number.numerator, number.denominator))

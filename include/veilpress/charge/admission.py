@@ -9,7 +9,8 @@ from veilpress.charge.accounting import Loss, epsilon_of, rho_at
 from veilpress.charge.amendments import check_account, differences, record_caps, tighter_caps
 from veilpress.charge.caps import LIFETIME, Cap, Use, figure, fullest, uses
 from veilpress.charge.cost import Cost
-from veilpress.charge.events import Charge, cost_to_json, span_of
+from veilpress.charge.events import Charge, cost_to_json
+from veilpress.charge.pacing import short_schedules
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
 from veilpress.charge.units import PublishedUnit, UnitBindings
@@ -59,6 +60,8 @@ class ChargePreview:
     left: tuple[Left, ...]
     notices: tuple[str, ...]
     """Where the spec's caps are not the ledger's."""
+    short_schedules: tuple[str, ...] = ()
+    """At a product's first release, a warning if the caps would soon end the series."""
 
     @property
     def rho(self) -> float:
@@ -67,7 +70,8 @@ class ChargePreview:
     def __str__(self) -> str:
         periods = {item.release.period for item in self.items}
         total = [f"The {len(periods)} periods cost ρ {figure(self.rho)} in all."] if len(periods) > 1 else []
-        return "\n".join(map(str, (*self.items, *total, *self.left, *self.notices))) or "There is nothing to charge."
+        lines = (*self.items, *total, *self.left, *self.notices, *(f"Warning: {each}" for each in self.short_schedules))
+        return "\n".join(map(str, lines)) or "There is nothing to charge."
 
 
 def admit(
@@ -92,6 +96,7 @@ def preview_of(
     repository: LedgerRepository, requests: Sequence[ChargeRequest], published_unit: PublishedUnit
 ) -> ChargePreview:
     """It admits the requests, for the caller to undo."""
+    short = short_schedules(repository, requests)
     items = tuple(
         Item(charge.release, charge.rho if new else 0.0, not new, charge.outside_promise)
         for charge, new in admit(repository, requests, published_unit)
@@ -102,7 +107,7 @@ def preview_of(
             touched.setdefault((request.budget.account, use.cap), []).append(use)
     worst = [(account, fullest(cap, among)) for (account, cap), among in touched.items()]
     left = (Left(account, use.cap.name, float(use.rho_left), float(use.cap.rho), use.window) for account, use in worst)
-    return ChargePreview(items, tuple(left), notices(repository, requests))
+    return ChargePreview(items, tuple(left), notices(repository, requests), short)
 
 
 def notices(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> tuple[str, ...]:
@@ -128,6 +133,7 @@ def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool
     if not caps:
         caps = tuple(map(Cap.made, request.budget.caps))
         record_caps(repository, account, caps, release.dataset, "The account was opened.")
+    request = request.priced(caps)
     if request.cost != Cost():
         checked = _uses(repository, request, (*caps, *tighter_caps(caps, request.budget)), request.cost)
         if passed := next((use for use in checked if use.passed), None):
@@ -153,7 +159,7 @@ def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool
 
 def _uses(repository: LedgerRepository, request: ChargeRequest, caps: Sequence[Cap], more: Cost) -> Iterator[Use]:
     """For each cap that counts the request, its use in the fullest window that the request touches."""
-    span = span_of(request.release, request.also_reads)
+    span = request.span
     for cap in caps:
         if cap.counts(request.release.product, request.analyst):
             spent = repository.spent(request.budget.account, cap, near=span)
@@ -200,7 +206,7 @@ def _check_same(repository: LedgerRepository, charge: Charge, request: ChargeReq
 
 
 def _check_begun(request: ChargeRequest) -> None:
-    for period in span_of(request.release, request.also_reads):
+    for period in request.span:
         if period.first_day > datetime.now(UTC).date():
             raise LedgerError(f"{period} has not begun, so it has no rows yet. Nothing was charged. Check the period.")
 

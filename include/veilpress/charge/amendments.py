@@ -4,15 +4,16 @@ Every cap in the ledger binds every dataset on the account. A spec can loosen no
 tightens binds that spec's own charges at once, and the whole account once it is recorded by an amendment.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from veilpress.charge.caps import Cap, uses
+from veilpress.charge.caps import LIFETIME, Cap, figure, uses
 from veilpress.charge.events import cap_to_json
+from veilpress.charge.pricing import cost_of
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.units import ProtectedUnit, PublishedUnit, UnitBindings
 from veilpress.errors import LedgerError, UsageError
-from veilpress.spec.budget import BudgetSpec
+from veilpress.spec.budget import BudgetSpec, CostSpec
 from veilpress.spec.periods import Period
 
 
@@ -28,6 +29,8 @@ class Amendment:
     """Drop the caps that the spec does not list, even though other datasets share the account."""
     allow_unit: ProtectedUnit | None = None
     """The dataset's unit from now on, even if it had another or the account mixes rows with larger units."""
+    costs: Mapping[str, CostSpec] = field(default_factory=dict)
+    """Of the dataset's products, so that the operator hears of those that the new caps change."""
 
 
 def amend(repository: LedgerRepository, amendment: Amendment, published_unit: PublishedUnit) -> list[str]:
@@ -54,6 +57,8 @@ def amend(repository: LedgerRepository, amendment: Amendment, published_unit: Pu
     for scope, cap in after.items():
         if cap != before.get(scope) and any(use.passed for use in uses(cap, repository.spent(account, cap))):
             said.append(f"More than the {cap.name} allows is spent already. It stops new charges, and undoes none.")
+    if before and after[LIFETIME].rho != before[LIFETIME].rho:
+        said += _repriced(amendment, after[LIFETIME])
     if after != before:
         record_caps(repository, account, tuple(after.values()), dataset, reason, amendment.by)
     elif not (amendment.allow_reuse or amendment.allow_unit):
@@ -66,6 +71,16 @@ def amend(repository: LedgerRepository, amendment: Amendment, published_unit: Pu
         bindings = UnitBindings(repository, account, published_unit)
         said.append(bindings.amend(dataset, amendment.allow_unit, reason, amendment.by))
     return said
+
+
+def _repriced(amendment: Amendment, lifetime: Cap) -> Iterator[str]:
+    for product, cost in amendment.costs.items():
+        if cost.share:
+            rho = cost_of(cost, amendment.budget, [lifetime]).rho
+            yield (
+                f'The cost of "{product}" is a share of the lifetime cap, so each release that is not charged yet now '
+                f"costs ρ {figure(rho)}."
+            )
 
 
 def record_caps(

@@ -3,18 +3,24 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from veilpress.charge.caps import Cap, Span, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge
+from veilpress.charge.request import ChargeRequest
 from veilpress.spec.periods import Period
 
 HORIZON_YEARS = 50
 
+Scheduled = Charge | ChargeRequest
+"""A release that was charged, or is about to be."""
+S = TypeVar("S", bound=Scheduled)
 
-def schedule(charges: Sequence[Charge]) -> list[Charge]:
+
+def schedule(charges: Sequence[S]) -> list[S]:
     """Each product's latest charge. Queries keep no schedule, nor does a product that lags over a year behind."""
-    latest = _latest(charges)
+    latest = latest_of(charges)
     now = max((charge.release.period.last_month for charge in latest), default=0)
     return [charge for charge in latest if charge.release.period.shifted(1).last_month >= now - 12]
 
@@ -22,16 +28,17 @@ def schedule(charges: Sequence[Charge]) -> list[Charge]:
 def lagging(charges: Sequence[Charge]) -> list[Charge]:
     """The latest charge of each product that `schedule` leaves out. It may have ended, or may yet catch up."""
     scheduled = schedule(charges)
-    return [charge for charge in _latest(charges) if charge not in scheduled]
+    return [charge for charge in latest_of(charges) if charge not in scheduled]
 
 
-def _latest(charges: Sequence[Charge]) -> list[Charge]:
+def latest_of(charges: Sequence[S]) -> list[S]:
+    """The latest of each product that has a schedule and a cost."""
     scheduled = [charge for charge in charges if charge.kind != "query" and charge.cost != Cost()]
     scheduled.sort(key=lambda charge: (charge.release.period.last_month, charge.release.revision))
     return list({(charge.release.dataset, charge.release.product): charge for charge in scheduled}.values())
 
 
-def runs_out(cap: Cap, spent: Mapping[Span, Cost], latest: Iterable[Charge]) -> Period | None:
+def runs_out(cap: Cap, spent: Mapping[Span, Cost], latest: Iterable[Scheduled]) -> Period | None:
     """The first period that the cap would refuse, if there is one within the horizon."""
     repeated: defaultdict[tuple[Period, Span], Cost] = defaultdict(Cost)
     for charge in latest:

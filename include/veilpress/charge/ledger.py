@@ -21,6 +21,7 @@ from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, check_cop
 from veilpress.charge.database import Database, NoTablesError, locked, server_time
 from veilpress.charge.events import Charge, Decision, Event, EventType, manifest_of
 from veilpress.charge.identity import Identity
+from veilpress.charge.pacing import short_schedules
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
 from veilpress.charge.statement import BudgetStatement, draw_up
@@ -59,6 +60,14 @@ class Ledger:
         """What `charge_all` would do, or its refusal. It does the same work, and undoes it."""
         with self._whole() as repository, locked(repository.connection, keep=False):
             return preview_of(repository, requests, self._published_unit)
+
+    def short_schedules(self, requests: Sequence[ChargeRequest]) -> tuple[str, ...]:
+        """The warnings that a preview would have. It needs no key, and does without a ledger."""
+        try:
+            with self._open() as repository:
+                return short_schedules(repository, requests)
+        except NoTablesError:
+            return short_schedules(None, requests)
 
     def charge(self, request: ChargeRequest) -> Charge:
         """The release's charge: a new one, or the first, if that was for the same plan and rows."""

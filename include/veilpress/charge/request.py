@@ -1,10 +1,15 @@
 """What the ledger is asked to charge."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
+from veilpress.charge.caps import Cap, Span
 from veilpress.charge.cost import Cost
+from veilpress.charge.events import span_of
+from veilpress.charge.pricing import cost_of
 from veilpress.charge.units import ProtectedUnit
-from veilpress.spec.budget import BudgetSpec
+from veilpress.spec.budget import BudgetSpec, CostSpec
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
@@ -44,3 +49,13 @@ class ChargeRequest:
     linked: tuple[LinkedExtract, ...] = ()
     uses: tuple[ReleaseId, ...] = ()
     """Releases whose noisy figures its indicators add up."""
+    relative_cost: CostSpec | None = None
+    """The product's cost, if that depends on the account. `cost` is then what it would be on a new one."""
+
+    @property
+    def span(self) -> Span:
+        return span_of(self.release, self.also_reads)
+
+    def priced(self, held: Sequence[Cap]) -> Self:
+        """The request with its cost on an account that has these caps."""
+        return replace(self, cost=cost_of(self.relative_cost, self.budget, held)) if self.relative_cost else self

@@ -54,7 +54,7 @@ def _amend(options: Namespace) -> None:
     spec = load_spec(options.spec)
     periods = tuple(Period.parse(text, spec.period) for text in options.allow_reuse)
     unit = protected_unit(spec) if options.allow_unit else None
-    amendment = Amendment(spec.name, spec.budget, options.reason, _user(), periods, options.drop_caps, unit)
+    amendment = Amendment(spec.name, spec.budget, options.reason, _user(), periods, options.drop_caps, unit, spec.costs)
     changes = Home.from_environment().ledger.amend(amendment, dry_run=options.dry_run)
     print(f'Account "{spec.budget.account}"{", as a dry run that records nothing" if options.dry_run else ""}:')
     for change in changes:

@@ -1,6 +1,6 @@
 """Validating a spec and an extract. It needs no key, does without a ledger, keeps no rows and draws nothing."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 
 from veilpress.charge.events import Charge
@@ -24,6 +24,7 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None, accept_
     for producer in producers:
         producer.check()
     check_expectations(run.spec)
+    _warn_of_short_schedule(run)
     if period is None and input is None:
         return None
 
@@ -48,6 +49,12 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None, accept_
         for producer in producers:
             producer.vet(extract.rows)
     return report
+
+
+def _warn_of_short_schedule(run: Run) -> None:
+    with suppress(VeilpressError):  # The first release says it too, and cannot do without the ledger.
+        for warning in run.home.ledger.short_schedules([run.outline(product) for product in run.products]):
+            log.warning("Warning: %s", warning)
 
 
 def _standing(run: Run) -> dict[Period, Charge]:

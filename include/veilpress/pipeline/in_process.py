@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from veilpress.charge.ledger import ChargePreview
 from veilpress.errors import VeilpressError
@@ -24,8 +24,10 @@ def release(*runs: Run) -> tuple[ChargePreview, tuple[Published, ...]]:
     with runs[0].recording_refusals():
         cost = ranges.prepare(runs)
         if len(runs) > 1:
-            log.info("%s", cost)
+            log.info("%s", replace(cost, short_schedules=()))
             ranges.check_extracts(runs)
+    for warning in cost.short_schedules:
+        log.warning("Warning: %s", warning)
     published: list[Published] = []
     for run in runs:
         try:

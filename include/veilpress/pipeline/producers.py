@@ -112,7 +112,7 @@ class MeasuredProducer(Producer):
         """Any valid rows will do. A refusal on other grounds would say something about them."""
 
     def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str) -> None:
-        kind, private = self.kind(charge.previous), self.home.private
+        kind, private = self._as_charged(charge), self.home.private
         with ExitStack() as stack:
 
             @cache
@@ -141,7 +141,7 @@ class MeasuredProducer(Producer):
         measurement = read_arrays(self.home.private, key := measurement_key(self.release), way_out)
         if measurement is None:
             raise LedgerError(f"{self.home.private.url(key)} is gone. Restore it from a back-up.")
-        return self._with_links(self.kind(charge.previous, charge.uses).estimate(measurement), charge)
+        return self._with_links(self._as_charged(charge, charge.uses).estimate(measurement), charge)
 
     def _with_links(self, result: Result, charge: Charge) -> Result:
         """Whatever the kind, readers are told what a linked column means and which periods it read."""
@@ -160,6 +160,9 @@ class MeasuredProducer(Producer):
         others = tuple(self._earlier(each) for each in standing if self.home.private.exists(carried_key(each)))
         earlier = self._earlier(previous) if previous else None
         return measured_kind(self.spec, self.release.product, self.release.period, earlier, others)
+
+    def _as_charged(self, charge: Charge, uses: Sequence[ReleaseId] = ()) -> Kind[Any]:
+        return replace(self.kind(charge.previous, uses), charged=charge.cost)
 
     def _earlier(self, previous: ReleaseId) -> Earlier:
         way_out = f"Restore it from a back-up, or pay for --revision {self.release.revision + 1}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -74,20 +74,24 @@ class Run:
         return producer_of(self.home, self.spec, self.release(product))
 
     def request(self, product: str, fingerprint: str = "", sha256: str = "") -> ChargeRequest:
-        producer = self.producer(product)
+        pinned = replace(self.outline(product), fingerprint=fingerprint, snapshot=sha256)
+        return replace(pinned, previous=self._previous(product), uses=self.uses(product))
+
+    def outline(self, product: str) -> ChargeRequest:
+        """As much of a request as follows from the spec, without the extract or the ledger."""
+        producer, cost = self.producer(product), self.spec.costs.get(product)
         return ChargeRequest(
             self.release(product),
             self.spec.products[product].kind,
             self.spec.budget,
             producer.cost(),
             self.spec.plan(product),
-            fingerprint,
-            sha256,
-            self._previous(product),
-            self.reads(product),
+            fingerprint="",
+            snapshot="",
+            also_reads=self.reads(product),
             outside_promise=producer.outside_promise,
             unit=None if producer.outside_promise else protected_unit(self.spec),
-            uses=self.uses(product),
+            relative_cost=cost if cost and cost.is_relative else None,
         )
 
     def uses(self, product: str) -> tuple[ReleaseId, ...]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from veilpress.arrays import Arrays
-from veilpress.charge.accounting import cost_of
 from veilpress.charge.cost import Cost
+from veilpress.charge.pricing import cost_of
 from veilpress.mechanisms.protocol import Measurer
 from veilpress.publish.result import Audience, Result
 from veilpress.spec.dataset import Spec
@@ -40,6 +40,8 @@ class Kind(ABC, Generic[P]):
     previous: Earlier | None = None
     others: tuple[Earlier, ...] = ()
     """Of the `periods_used`, those that have a release."""
+    charged: Cost | None = None
+    """What the release was charged, once it has been."""
 
     audience: ClassVar[Audience] = "public"
 
@@ -51,7 +53,10 @@ class Kind(ABC, Generic[P]):
         return ()
 
     def cost(self) -> Cost:
-        return cost_of(self.product.cost)
+        """A cost that depends on the account is as it was charged, and until then as on a new account."""
+        if self.charged and self.product.cost.is_relative:
+            return self.charged
+        return cost_of(self.product.cost, self.spec.budget)
 
     @abstractmethod
     def plan(self, measurer: Measurer) -> Arrays:

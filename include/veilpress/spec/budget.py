@@ -1,11 +1,15 @@
 """The `budget` section, and a product's `cost`. Numbers are decimals, so that 0.095 is charged as exactly that."""
 
+from collections.abc import Mapping
 from decimal import MAX_PREC, Context, Decimal
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
 from veilpress.spec.section import Name, Section
+
+LEAST_RHO, MOST_RHO = Decimal("1e-9"), 1_000_000
+"""The costs that the planners are made for. A share of a cap is kept between them too."""
 
 
 class CapSpec(Section):
@@ -45,16 +49,28 @@ class BudgetSpec(Section):
             raise ValueError("two caps have the same months, product and analyst; keep one of them")
         return self
 
+    def check(self, costs: Mapping[str, "CostSpec"]) -> None:
+        """Raise a ValueError unless the account can pay for the products with these costs as they ask."""
+        shares = {f"products.{name}": cost.share for name, cost in costs.items() if cost.share}
+        if sum(shares.values()) > 1:
+            listed = ", ".join(f"{key} has {share}" for key, share in shares.items())
+            raise ValueError(f"the shares of the lifetime cap add up to more than 1 ({listed}); lower them")
+
 
 class CostSpec(Section):
-    rho: Decimal | None = Field(default=None, ge=Decimal("1e-9"), le=1_000_000)
+    rho: Decimal | None = Field(default=None, ge=LEAST_RHO, le=MOST_RHO)
     """The cost of one release in zero-concentrated differential privacy."""
     epsilon: Decimal | None = Field(default=None, ge=Decimal("1e-6"), le=1_000_000)
     """With `delta`, in place of `rho`: the largest ρ that meets this (ε, δ) is used and charged."""
     delta: Decimal | None = Field(default=None, ge=Decimal("1e-100"), lt=1)
     """Goes with `epsilon`."""
+    share: Decimal | None = Field(default=None, ge=Decimal("1e-6"), le=1)
+    """With `periods`, in place of `rho`: the part of the lifetime cap's ρ that the whole series takes. Where the spec's
+    lifetime cap is not the ledger's, the tighter counts."""
+    periods: int | None = Field(default=None, ge=1, le=1200)
+    """The number of releases over which `share` is spread evenly."""
 
-    @field_validator("rho", "epsilon", "delta")
+    @field_validator("rho", "epsilon", "delta", "share")
     @classmethod
     def _one_spelling(cls, number: Decimal | None) -> Decimal | None:
         """A cost is a part of the plan's digest, to which 0.0950 and 0.095 must be the same."""
@@ -62,7 +78,12 @@ class CostSpec(Section):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        given = (self.rho is not None, self.epsilon is not None, self.delta is not None)
-        if given not in ((True, False, False), (False, True, True)):
-            raise ValueError("give either rho, or both epsilon and delta")
+        given = {key for key in ("rho", "epsilon", "delta", "share", "periods") if getattr(self, key) is not None}
+        if given not in ({"rho"}, {"epsilon", "delta"}, {"share", "periods"}):
+            raise ValueError("give either rho, or both epsilon and delta, or both share and periods")
         return self
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether what it comes to depends on the account."""
+        return self.share is not None

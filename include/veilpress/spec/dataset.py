@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from veilpress.errors import UsageError
-from veilpress.spec.budget import BudgetSpec
+from veilpress.spec.budget import BudgetSpec, CostSpec
 from veilpress.spec.code_lists import CodeList
 from veilpress.spec.columns import Column, Dimension, Measure, UnitColumn
 from veilpress.spec.geojson import Ring, read_shapes
@@ -19,7 +19,7 @@ from veilpress.spec.levels import Level, column_behind
 from veilpress.spec.linkage import Linkage, Linked
 from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.products import AnyProduct
-from veilpress.spec.products.base import ProductSpec
+from veilpress.spec.products.base import MeasuredSpec, ProductSpec
 from veilpress.spec.products.tables import TablesSpec
 from veilpress.spec.readers import (
     Called,
@@ -151,6 +151,16 @@ class Spec(Section):
     def _links_fit(self) -> Self:
         self.linkage.check(self.products, self.unit == "row")
         return self
+
+    @model_validator(mode="after")
+    def _costs_fit_budget(self) -> Self:
+        self.budget.check(self.costs)
+        return self
+
+    @property
+    def costs(self) -> dict[str, CostSpec]:
+        """By product, of those that have one."""
+        return {name: each.cost for name, each in self.products.items() if isinstance(each, MeasuredSpec)}
 
     @property
     def linkage(self) -> Linkage:

@@ -55,7 +55,8 @@ def test_a_release_emits_an_asset_event(admin, released):
 
 
 def test_a_budget_that_is_running_low_reaches_the_notifiers(deployment, released):
-    assert "lifetime cap has room for" in deployment.notices(WAGES, "low_budget")[0]
+    for said in ("runs out after", "lifetime cap has room for"):
+        assert any(said in notice for notice in deployment.notices(WAGES, "low_budget"))
 
 
 def test_clearing_a_backfill_and_a_second_trigger_change_no_byte_and_no_charge(deployment, admin, released):

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from veilpress.arrays import Floats, Integers
-from veilpress.charge.accounting import cost_of
+from veilpress.charge.pricing import cost_of
 from veilpress.measure.rows import UNIT
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
@@ -69,7 +69,7 @@ class AttackGame:
 
     @property
     def rho(self) -> float:
-        return float(cost_of(self.settings.cost).rho)
+        return float(cost_of(self.settings.cost, self.source.budget).rho)
 
     @property
     def first_period(self) -> Period:

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from veilpress.assess.audit.file_formats import CSV, FORMATS, WORKBOOK, Cell, FileFormat, Row
 from veilpress.assess.audit.neighbours import Neighbours
+from veilpress.charge.pricing import cost_of
 from veilpress.measure.rows import UNIT
 from veilpress.spec.dataset import Spec
 from veilpress.spec.products.query import QuerySpec
@@ -68,6 +69,8 @@ class MadeUpExtract:
             if name in spec.several:
                 columns[name]["each_of"] = [self._headings[each] for each in spec.several[name]]
         settings = product.model_dump(mode="json", exclude_defaults=True, exclude={"approvers"})
+        if (cost := spec.costs[self._product]).share:  # A share of the cap below would be another cost.
+            settings["cost"] = {"rho": float(cost_of(cost, spec.budget).rho)}
         counts = {"kind": "tables", "cost": {"rho": 1}, "tables": {"all": {"by": [_SITE], "statistics": ["rows"]}}}
         document = {
             **spec.model_dump(mode="json", include={"version", "name", "period", "unit"}, exclude_none=True),

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from veilpress.arrays import Arrays
-from veilpress.charge.accounting import cost_of
 from veilpress.charge.cost import Cost
 from veilpress.errors import UsageError
 from veilpress.mechanisms.model.requests import ExampleSelection, Schedule
@@ -141,11 +140,11 @@ class Model(Kind[ModelSpec]):
 
     @property
     def _rho(self) -> Fraction:
-        return cost_of(self.product.cost).rho
+        return super().cost().rho
 
     @property
     def _schedule(self) -> Schedule:
-        return network.schedule_for(self.product.network, self.product.cost, _LEARNING)
+        return network.schedule_for(self.product.network, self.product.cost, self._rho, _LEARNING)
 
     @cached_property
     def _features(self) -> tuple[Described, ...]:

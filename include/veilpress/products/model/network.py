@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from veilpress.charge.accounting import cost_of, fits
+from veilpress.charge.accounting import fits
 from veilpress.charge.cost import Cost
 from veilpress.mechanisms.model.requests import Descent, Schedule
 from veilpress.mechanisms.model.scores import CHANNELS, Network
@@ -25,9 +25,8 @@ _RATE, _DECAY, _CLIP, _WIDTH = 0.1, 0.5, 1.0, 0.3
 
 
 @lru_cache(maxsize=16)
-def schedule_for(network: NetworkSpec, cost: CostSpec, share: Fraction) -> Schedule:
-    """The least noise at which training, with the rest of the release, is within the product's cost."""
-    rho = cost_of(cost).rho
+def schedule_for(network: NetworkSpec, cost: CostSpec, rho: Fraction, share: Fraction) -> Schedule:
+    """The least noise at which training, with the rest of the release, is within the product's cost, which is `rho`."""
     plain = Schedule(network.steps, network.batch or 1.0, rho * share / network.steps, amplified=False)
     if cost.epsilon is None or cost.delta is None or network.batch == 1:
         return plain

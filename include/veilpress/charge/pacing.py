@@ -1,0 +1,74 @@
+"""Warning, at a product's first release, of a schedule that the caps would soon end.
+
+That is the time to say it: the cost can still be lowered, and a cap that is raised later weakens the promise.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from veilpress.charge.amendments import tighter_caps
+from veilpress.charge.caps import Cap, Span
+from veilpress.charge.cost import Cost
+from veilpress.charge.events import Charge
+from veilpress.charge.forecast import Scheduled, latest_of, runs_out, schedule
+from veilpress.charge.repository import LedgerRepository
+from veilpress.charge.request import ChargeRequest
+from veilpress.spec.periods import Period
+
+SHORT_YEARS = 5
+"""A series that ends sooner is taken for an oversight. It is half of the decade that a series is planned for."""
+
+
+def short_schedules(repository: LedgerRepository | None, requests: Sequence[ChargeRequest]) -> tuple[str, ...]:
+    """A warning for each account that needs one. The requests are not charged yet, and there may be no ledger."""
+    found: list[str] = []
+    for budget in dict.fromkeys(request.budget for request in requests):
+        asked = [request for request in requests if request.budget == budget]
+        if repository is None:
+            found += _warning((), (), asked)
+        elif any(_is_first(repository, request) for request in latest_of(asked)):
+            charges = [Charge.of(event) for event in repository.events(type="charge", account=budget.account)]
+            found += _warning(repository.caps(budget.account), charges, asked)
+    return tuple(found)
+
+
+def _is_first(repository: LedgerRepository, request: ChargeRequest) -> bool:
+    return not repository.any(dataset=request.release.dataset, product=request.release.product, type="charge")
+
+
+def _warning(held: Sequence[Cap], charges: Sequence[Charge], asked: Sequence[ChargeRequest]) -> Iterator[str]:
+    budget, charged = asked[0].budget, {charge.release for charge in charges}
+    new = [request.priced(held) for request in asked if request.release not in charged]
+    together: list[Scheduled] = [*charges, *new]
+    going_on = latest_of([*schedule(together), *new])  # A series that starts with a backfill has not stopped.
+    caps = (*held, *tighter_caps(held, budget))
+    own = [cap for cap in caps if any(cap.counts(each.release.product, each.analyst) for each in latest_of(new))]
+    ends = {cap: end for cap in own if (end := runs_out(cap, _spent(cap, together), going_on))}
+    if not ends:
+        return
+    cap, end = min(ends.items(), key=lambda each: each[1].last_month)
+    start: Period = min(request.release.period for request in new)
+    lasts = max((end.last_month - start.first_month) // start.months, 0)
+    series = {(each.dataset, each.product) for each in charged}
+    starting = (each for each in new if (each.release.dataset, each.release.product) not in series)
+    planned = max((each.relative_cost.periods or 0 for each in starting if each.relative_cost), default=0)
+    said = (
+        f'The schedule of "{budget.account}" runs out after {lasts} {start.frequency}{"s" * (lasts != 1)}: the '
+        f"{cap.name} would refuse {end}."
+    )
+    if lasts < planned:
+        yield f"{said} The cost plans for {planned}. Lower its share, or the cost of what else that cap counts."
+    elif lasts * start.months < SHORT_YEARS * 12:
+        decade = 2 * SHORT_YEARS * 12 // start.months
+        yield (
+            f"{said} Raising a cap later weakens the promise, so lower the cost now if the series is to go on: "
+            f'"cost: {{share: 0.8, periods: {decade}}}" spreads most of the lifetime cap over ten years.'
+        )
+
+
+def _spent(cap: Cap, charges: Sequence[Scheduled]) -> dict[Span, Cost]:
+    spent: defaultdict[Span, Cost] = defaultdict(Cost)
+    for charge in charges:
+        if cap.counts(charge.release.product, charge.analyst):
+            spent[charge.span] += charge.cost
+    return spent
