@@ -136,7 +136,8 @@ def test_a_float_that_another_processor_rounded_otherwise_is_the_same_request(me
 
 
 def test_a_planner_is_handed_only_the_way_to_ask(measurer):
-    assert measurer().run(lambda handed: [name for name in dir(handed) if "__" not in name]) == ["ask", "rho_left"]
+    names = measurer().run(lambda handed: [name for name in dir(handed) if "__" not in name])
+    assert names == ["ask", "individual_left", "rho_left"]
 
 
 def test_a_failed_evaluation_shows_no_row_and_ends_the_measurement_even_if_it_is_caught(measurer, monkeypatch):

@@ -16,18 +16,22 @@ class Cost:
     delta: Fraction = Fraction(0)
     curve: tuple[Fraction, ...] = ()
     """One value for each of `ORDERS`, or none."""
+    individual: Fraction = Fraction(0)
+    """The further ρ that a unit of full weight pays from the account's allowance. Caps count the allowance instead."""
 
     def __post_init__(self) -> None:
-        parts = (self.rho, self.delta, *self.curve)
-        if not all(isinstance(part, Fraction) and part >= 0 for part in parts):
+        if not all(isinstance(part, Fraction) and part >= 0 for part in self._parts):
             raise ValueError("a cost is made of fractions that are not negative")
         if len(self.curve) not in (0, len(ORDERS)):
             raise ValueError("a curve has one value for each order")
 
     def __add__(self, other: "Cost") -> "Cost":
         curve = tuple(a + b for a, b in zip_longest(self.curve, other.curve, fillvalue=Fraction(0)))
-        return Cost(self.rho + other.rho, self.delta + other.delta, curve)
+        return Cost(self.rho + other.rho, self.delta + other.delta, curve, self.individual + other.individual)
 
     def covers(self, other: "Cost") -> bool:
-        pairs = zip_longest((self.rho, self.delta, *self.curve), (other.rho, other.delta, *other.curve), fillvalue=0)
-        return all(own >= theirs for own, theirs in pairs)
+        return all(own >= theirs for own, theirs in zip_longest(self._parts, other._parts, fillvalue=0))
+
+    @property
+    def _parts(self) -> tuple[Fraction, ...]:
+        return self.rho, self.delta, self.individual, *self.curve

@@ -7,6 +7,7 @@ proposals do not depend on it.
 Every `BoundedSum` gets noise for exactly that. These requests need one more step of argument:
 
 - `Weighted` bounds a unit's weights and the code that they multiply, each by itself (`BoundedWeights`).
+- `Individual` scales each unit's bound by its weight, here. `taper.py` says what that costs the unit.
 - `Top` picks among bounded totals of counts, which only rise when a unit is added.
 - `Marginals` bounds each of m marginals in the L1 norm, and so in the L2 norm. Together they move by `BOUND` × √m.
 - `Misfits` takes each of those marginals' L1 distance from public integers, which moves no further than the marginal.
@@ -24,6 +25,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilpress.arrays import Floats, Integers, quotient_and_rest
+from veilpress.measure.taper import STEPS, UnitWeights
 from veilpress.mechanisms.calibration import BOUND, CODE_BOUND, Norm
 
 _LARGEST = 1e100
@@ -43,13 +45,19 @@ class Contributions:
     value: Floats
 
 
-def bounded_totals(proposed: Contributions, size: int, clip: float, norm: Norm = 2) -> Integers:
-    """The sum of the units' vectors, each shrunk to a length of at most `clip`, in steps of `clip` / `BOUND`."""
+def bounded_totals(
+    proposed: Contributions, size: int, clip: float, norm: Norm = 2, weights: UnitWeights | None = None
+) -> Integers:
+    """The sum of the units' vectors, each shrunk to a length of at most `clip`, in steps of `clip` / `BOUND`.
+
+    With `weights`, a unit's length is at most its weight times `clip`.
+    """
     unit, index, value = _merged(proposed, size)
     length = _by_unit(unit, value, norm) ** (1 / norm)
-    steps = np.trunc(value * (BOUND / np.maximum(length, clip))[unit])
+    bound = _bounds(weights, len(length))
+    steps = np.trunc(value * (bound / np.maximum(length, clip * (np.maximum(bound, 1) / BOUND)))[unit])
     # Rounding in the lines above cannot be trusted, so the bound is checked again on the integers, where it is exact.
-    within = _by_unit(unit, steps, norm) <= BOUND**norm
+    within = _by_unit(unit, steps, norm) <= bound**norm
     if not within.all():
         steps = np.where(within[unit], steps, 0)
     return np.bincount(index, steps, size).astype(np.int64)
@@ -80,13 +88,16 @@ class BoundedWeights:
     steps: Floats
 
     @classmethod
-    def of(cls, proposed: Contributions, groups: int, clip: float) -> "BoundedWeights":
-        """In steps of `clip` / `BOUND`. A unit that is longer than `clip` gets no weight at all."""
+    def of(
+        cls, proposed: Contributions, groups: int, clip: float, weights: UnitWeights | None = None
+    ) -> "BoundedWeights":
+        """In steps of `clip` / `BOUND`. A unit that is longer than `clip`, times any weight of its own, gets none."""
         unit, group = proposed.unit, proposed.index.astype(np.int64, copy=False)
         steps = np.floor(proposed.value * (BOUND / clip) + _SLACK)
         steps[~((steps > 0) & (steps <= BOUND))] = 0
         of_unit, _, sums = _merged(Contributions(unit, group, steps), groups)
-        beyond = np.flatnonzero(_by_unit(of_unit, sums, 2) > BOUND**2)
+        squares = _by_unit(of_unit, sums, 2)
+        beyond = np.flatnonzero(squares > _bounds(weights, len(squares)) ** 2)
         if len(beyond):
             steps[np.isin(unit, beyond)] = 0
         return cls(groups, group, steps)
@@ -101,6 +112,10 @@ class BoundedWeights:
         second = np.rint(self.steps * np.fmin(np.fmax(share, 0), 1))
         sums = [np.bincount(self.group, each, self.groups) for each in (self.steps - second, second)]
         return _coded(np.column_stack(sums), code)
+
+
+def _bounds(weights: UnitWeights | None, units: int) -> Integers | int:
+    return BOUND if weights is None else weights[:units].astype(np.int64) * (BOUND // STEPS)
 
 
 def _coded(sums: NDArray[Any], code: Integers) -> Integers:

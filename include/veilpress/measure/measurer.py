@@ -47,6 +47,10 @@ class TrustedMeasurer:
             def rho_left(self) -> Fraction:
                 return trusted.rho_left
 
+            @property
+            def individual_left(self) -> Fraction:
+                return trusted.individual_left
+
             def ask(self, request: Request[Answer]) -> Answer:
                 return trusted.ask(request)
 
@@ -62,6 +66,10 @@ class TrustedMeasurer:
     @property
     def rho_left(self) -> Fraction:
         return self._charge.rho - self._spent.rho
+
+    @property
+    def individual_left(self) -> Fraction:
+        return self._charge.individual - self._spent.individual
 
     def ask(self, request: Request[Answer]) -> Answer:
         asked = vet(request)

@@ -15,9 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilpress.arrays import Integers
+from veilpress.arrays import Floats, Integers
 from veilpress.measure.sampling import SamplingKey
 from veilpress.measure.silence import muted
+from veilpress.measure.taper import STEPS, UnitWeights
 from veilpress.spec.dataset import Spec
 from veilpress.spec.levels import most_cells_a_row
 from veilpress.spec.products.tables import TablesSpec
@@ -26,6 +27,9 @@ UNIT = "_unit"
 """A snapshot's column of unit ids. Where each row is a unit there is none."""
 SAMPLED = "_sampled"
 """The column that says which rows are in the sample, where the others are kept too."""
+
+WEIGHT = "_weight"
+"""The column that holds each row's unit's weight, in a release on the allowance."""
 
 T = TypeVar("T")
 
@@ -101,6 +105,8 @@ class Rows:
     sampling_key: SamplingKey
     left_out: NDArray[np.bool_] | None = None
     """The rows that are not in the sample, if there are any."""
+    weights: UnitWeights | None = None
+    """In a release on the allowance: for each unit, the share of its bound that it has paid for, in `STEPS`."""
     _derived: Cache = field(default_factory=dict[Hashable, object])
 
     @classmethod
@@ -125,10 +131,20 @@ class Rows:
                 usable &= values > 0
             columns[name] = np.where(usable, values.clip(low, high), np.nan)
         left_out = ~table[SAMPLED].to_numpy() if SAMPLED in table.column_names else None
-        return cls(unit, units, columns, layout, sampling_key, left_out)
+        weights = None
+        if WEIGHT in table.column_names:
+            weights = np.full(units, STEPS, np.uint16)
+            np.minimum.at(weights, unit, table[WEIGHT].fill_null(0).to_numpy().astype(np.uint16, copy=False))
+        return cls(unit, units, columns, layout, sampling_key, left_out, weights)
 
     def __len__(self) -> int:
         return len(self.unit)
+
+    @property
+    def stretch(self) -> Floats:
+        """For each unit, 1 / its weight. With a weight of 0 it is only very large, and bounding leaves the unit out."""
+        assert self.weights is not None
+        return np.asarray(STEPS / np.maximum(self.weights, 1 / STEPS, dtype=np.float64))
 
     def turn_to(self, subject: Hashable) -> None:
         """Drop what was derived for another subject, such as the table before this one, to make room."""

@@ -39,6 +39,10 @@ class Measurer(Protocol):
     @property
     def rho_left(self) -> Fraction: ...
 
+    @property
+    def individual_left(self) -> Fraction:
+        """What is left for `Individual` requests."""
+
     def ask(self, request: Request[Answer], /) -> Answer: ...
 
 

@@ -4,10 +4,21 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from veilpress.arrays import Arrays, Integers
-from veilpress.measure.evaluators import descent, elastic, key_selection, marginals, model, reports, tallies, weighted
+from veilpress.measure.evaluators import (
+    descent,
+    elastic,
+    individual,
+    key_selection,
+    marginals,
+    model,
+    reports,
+    tallies,
+    weighted,
+)
 from veilpress.measure.evaluators.sums import Summing, top
 from veilpress.measure.noise import Noise
 from veilpress.measure.rows import Engine, Rows
+from veilpress.mechanisms.individual import Individual
 from veilpress.mechanisms.marginals import Marginals, Misfits
 from veilpress.mechanisms.model.requests import Bias, Descent, Errors, Gradients, Residuals, Screening, UnitSizes
 from veilpress.mechanisms.protocol import BoundedSum, Request
@@ -22,6 +33,7 @@ EVALUATORS: Mapping[type, tuple[str, Callable[[Any, Engine, Noise], Arrays]]] = 
     Top: ("tally.top", top),
     Overall: ("tables.histogram", Summing(tallies.overall)),
     Weighted: ("tables.weighted", weighted.noisy_totals),
+    Individual: ("tables.individual", individual.noisy_totals),
     KeySelection: ("query.key_selection", key_selection.key_selection),
     JoinCounts: ("query.join_counts", elastic.join_counts),
     UnitSizes: ("model.unit_sizes", Summing(model.unit_sizes)),
@@ -45,8 +57,10 @@ def evaluate(request: Request[Any], engine: Engine, noise: Noise) -> Arrays:
     return evaluator(request, engine, noise)
 
 
-def exact_totals(request: BoundedSum | Weighted, rows: Rows) -> Integers:
+def exact_totals(request: BoundedSum | Weighted | Individual, rows: Rows) -> Integers:
     """A shard's bounded totals before noise, for attacks and audits on made-up rows."""
+    if isinstance(request, Individual):
+        return individual.totals(request, rows)
     if isinstance(request, Weighted):
         return weighted.totals(request, rows)
     _, evaluator = EVALUATORS[type(request)]

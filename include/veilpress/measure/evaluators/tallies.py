@@ -66,6 +66,8 @@ def clipped(request: Clipped, rows: Rows) -> Contributions:
 
 def lengths(request: Lengths, rows: Rows) -> Contributions:
     length = _tallied(request.tally, rows).lengths(rows.units, request.spend.norm)
+    if rows.weights is not None and isinstance(request.tally, EstimatedCounts):
+        length = length * rows.stretch  # See `Individual`.
     unit = np.flatnonzero(length > 0)
     return Contributions(unit, np.searchsorted(request.edges, length[unit]), np.ones(len(unit)))
 

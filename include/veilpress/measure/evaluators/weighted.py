@@ -74,11 +74,14 @@ def _weigh(weighting: Weighting, rows: Rows) -> _Weights:
     pairs, made = pairs_of(groups, rows), contributions_of(groups.grouping, rows)
     group = pairs.spread(pairs.group)
     whole = sizes_of(weighting.counts, rows)[pairs.contribution] * groups.weight[group]
-    kept = _kept(pairs.unit, pairs.total(whole), (groups.weight * weighting.typical)[pairs.group], weighting.clip)
+    size, typical = pairs.total(whole), (groups.weight * weighting.typical)[pairs.group]
+    if rows.weights is None:
+        kept = _kept(pairs.unit, size, typical, weighting.clip)
+    else:  # A unit of weight w keeps the same shares under w times the clip as 1 / w times its sizes under the clip.
+        kept = _kept(pairs.unit, size * rows.stretch[pairs.unit], typical, weighting.clip)
     share = pairs.spread(kept)
-    bounded = BoundedWeights.of(
-        Contributions(pairs.spread(pairs.unit), group, whole * share), groups.size, weighting.clip
-    )
+    proposed = Contributions(pairs.spread(pairs.unit), group, whole * share)
+    bounded = BoundedWeights.of(proposed, groups.size, weighting.clip, rows.weights)
     cut = np.flatnonzero(share < 1)
     return _Weights(bounded, made.value[pairs.contribution], kept, cut, whole[cut] * (1 - share[cut]))
 

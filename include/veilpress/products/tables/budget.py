@@ -10,6 +10,7 @@ import numpy as np
 
 from veilpress.arrays import Floats
 from veilpress.mechanisms.calibration import CODE_BOUND, Spend
+from veilpress.mechanisms.individual import OnAllowance
 from veilpress.mechanisms.protocol import Measurer, Noisy
 from veilpress.mechanisms.tallies import Clipped, Tally
 from veilpress.mechanisms.weighted import Coding, Weighted, Weighting
@@ -31,6 +32,13 @@ class Reading:
 class SubBudget:
     measurer: Measurer
     rho: Fraction
+    ordinary: "SubBudget | None" = None
+    """Where `rho` is from the allowance: the same part of the ordinary charge, whose rounds see every unit whole."""
+
+    @classmethod
+    def whole(cls, measurer: Measurer) -> "SubBudget":
+        charged = cls(measurer, measurer.rho_left)
+        return cls(OnAllowance(measurer), measurer.individual_left, charged) if measurer.individual_left else charged
 
     def take(self, share: float = 1.0) -> Fraction:
         """A share of what is left. Only a share of 1 leaves nothing."""
@@ -40,7 +48,7 @@ class SubBudget:
         return taken
 
     def part(self, share: float) -> "SubBudget":
-        return SubBudget(self.measurer, self.take(share))
+        return SubBudget(self.measurer, self.take(share), self.ordinary and self.ordinary.part(share))
 
     def divide(self, weights: Mapping[Key, float]) -> dict[Key, "SubBudget"]:
         """All that is left, in proportion to the allocation weights."""

@@ -63,7 +63,7 @@ class Tables(Kind[TablesSpec]):
         from veilpress.products.tables.population import Population
         from veilpress.products.tables.table import measure_table
 
-        budget, used = SubBudget(measurer, measurer.rho_left), [plan.columns for plan in self._plans]
+        budget, used = SubBudget.whole(measurer), [plan.columns for plan in self._plans]
         whole, differing = float(budget.rho), frozenset.union(*used) - frozenset.intersection(*used)
         weights = {plan.table.weight or "": plan.weight.bounds[1] for plan in self._plans if plan.weight}
         population = Population.survey(budget, self.spec.unit == "row", tuple(sorted(differing)), weights)

@@ -135,8 +135,11 @@ class LossRounds:
         elif setting.case_weights:
             outliers = weights.outliers
         tally = Lost(weighting, Binning(np.zeros((len(ones), 0)), whole_code(np.eye(1))))
+        if budget.ordinary:  # Only these rounds see the units that have little of their allowance left.
+            budget, share = budget.ordinary, 1.0
         profile = Profile.measure(budget, tally, _PROFILE_SHARE * share, weights.clip, outliers)
-        budget = budget.part(max((1 - _PROFILE_SHARE) * share, outliers.share(budget) if outliers else 0))
+        if share < 1:
+            budget = budget.part(max((1 - _PROFILE_SHARE) * share, outliers.share(budget) if outliers else 0))
         if not profile.seen:  # Few units lose anything, and the tail of all the lengths says more about them.
             profile = _beyond(weights.profile, weights.clip)
         clip = profile.best((budget.sd() * LENGTHS) ** 2 + profile.excess() ** 2)

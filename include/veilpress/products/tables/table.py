@@ -34,6 +34,8 @@ from veilpress.spec.products.tables import COUNTS
 _SHIFT_SHARES, _SHIFT_NOISE = (0.01, 0.12), 0.002
 """What a statistic spends on how the lost contributions differ, as the loss grows, and the noise that is low enough, as
 a share of all that is counted. Tuned on payroll."""
+_ORDINARY_FOR_SHIFTS = 0.6
+"""The same on the allowance, as a share of the statistic's ordinary charge. The rest goes on how much is lost."""
 _COUNT_NOISE, _QUANTILE_NOISE, _COUNT_DRIFT, _VALUE_DRIFT, _VALUE_SCATTER = 1.2, 2.4, 0.2, 0.09, 0.5
 """See `Use`. The noises allow for the rounds on the loss, and the rest is tuned on the calibration benchmark."""
 _KNOTS_FOR_MEANS = 32
@@ -132,8 +134,15 @@ class _Rounds:
         uses = self._uses(claims)
         adding = sum(use.share for use in uses if use.drift == _COUNT_DRIFT)
         self._weights = weights = choose_weights(budget, setting, grouping, of, uses)
+        for_shifts = {
+            need: budget.ordinary.part(_ORDINARY_FOR_SHIFTS * claim / sum(claims.values()))
+            for need, claim in claims.items()
+            if budget.ordinary and need in of_values
+        }
         self._loss_rounds = LossRounds.measure(budget, setting, weights, adding) if weights.profile else None
         self._budgets = budget.divide(claims)
+        for need, part in for_shifts.items():
+            self._budgets[need].ordinary = part
         self._counted: Belief | None = None
         self._settled: tuple[Belief, Floats, Losses] | None = None
 
@@ -217,6 +226,8 @@ class _Rounds:
     def _for_shifts(self, budget: SubBudget) -> SubBudget | None:
         if self._loss_rounds is None:
             return None
+        if budget.ordinary:
+            return budget.ordinary.part(1)
         weights = self._weights
         enough = _SHIFT_NOISE * float(weights.size @ weights.weight) / self._loss_rounds.high_clip
         return budget.part(budget.share_for(enough, _SHIFT_SHARES[0], float(np.clip(weights.lost / 2, *_SHIFT_SHARES))))
