@@ -61,7 +61,7 @@ def test_a_signed_mirror_with_a_broken_chain_or_a_newer_format_fails(site, ledge
     site.public.put(KEY, Mirror.empty("employers").sealed_with(body_of([caps, second]), site.signer))
     with pytest.raises(VerificationError, match="breaks at line 2"):
         site.mirror()
-    newer = Entry(canonical({**caps.fields, "format": 3}))
+    newer = Entry(canonical({**caps.fields, "format": 4}))
     site.public.put(KEY, Mirror.empty("employers").sealed_with(body_of([newer]), site.signer))
     with pytest.raises(UsageError, match="newer"):
         site.mirror()

@@ -242,6 +242,6 @@ def test_the_tables_live_beside_airflows_and_refuse_a_newer_version(site):
 
 
 def test_a_journal_from_a_newer_version_is_refused(site, ledger):
-    site.private.put(journal_key(1), b'{"format": 2}')
+    site.private.put(journal_key(1), b'{"format": 3}')
     with pytest.raises(UsageError, match="newer Veilpress"):
         ledger.rebuild(without_journal=True)

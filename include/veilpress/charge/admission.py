@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
 
-from veilpress.charge.accounting import Loss, epsilon_of, rho_at
+from veilpress.charge import allowance
+from veilpress.charge.accounting import Loss, rho_at
 from veilpress.charge.amendments import check_account, differences, record_caps, tighter_caps
-from veilpress.charge.caps import LIFETIME, Cap, Use, figure, fullest, uses
+from veilpress.charge.caps import LIFETIME, Cap, Use, cost_in_words, figure, fullest, loss_of, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, cost_to_json
 from veilpress.charge.pacing import short_schedules
@@ -30,13 +31,15 @@ class Item:
     """What it would cost now: nothing, if it is charged already."""
     already_charged: bool
     outside_promise: bool
+    individual: float = 0.0
+    """The most that it would take of a unit's allowance, besides `rho`."""
 
     def __str__(self) -> str:
         if self.already_charged:
             return f"{self.release} is charged already, and costs nothing more."
         if self.outside_promise:
             return f"{self.release} is not differentially private. It is recorded as outside the promise."
-        return f"{self.release} costs ρ {figure(self.rho)}."
+        return f"{self.release} costs ρ {cost_in_words(self.rho, self.individual)}."
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,24 @@ class Left:
 
 
 @dataclass(frozen=True)
+class Reserved:
+    """The allowance of an account whose releases would draw on it."""
+
+    account: str
+    rho: float
+    is_new: bool
+    loss: Loss
+    """The account's, with the allowance and the charges."""
+
+    def __str__(self) -> str:
+        does = "This reserves, for good," if self.is_new else "The ledger has reserved"
+        return (
+            f'{does} an allowance of ρ {figure(self.rho)} for each unit of "{self.account}". With it and all charges, '
+            f"the account's loss comes to ε {figure(self.loss.epsilon)} at δ {self.loss.delta:g}."
+        )
+
+
+@dataclass(frozen=True)
 class ChargePreview:
     items: tuple[Item, ...]
     left: tuple[Left, ...]
@@ -62,15 +83,19 @@ class ChargePreview:
     """Where the spec's caps are not the ledger's."""
     short_schedules: tuple[str, ...] = ()
     """At a product's first release, a warning if the caps would soon end the series."""
+    allowances: tuple[Reserved, ...] = ()
 
     @property
     def rho(self) -> float:
+        """What the releases' own charges would take from the caps. A new allowance is not in it."""
         return sum(item.rho for item in self.items)
 
     def __str__(self) -> str:
         periods = {item.release.period for item in self.items}
-        total = [f"The {len(periods)} periods cost ρ {figure(self.rho)} in all."] if len(periods) > 1 else []
-        lines = (*self.items, *total, *self.left, *self.notices, *(f"Warning: {each}" for each in self.short_schedules))
+        besides = ", besides the allowance" if self.allowances else ""
+        total = [f"The {len(periods)} periods cost ρ {figure(self.rho)} in all{besides}."] if len(periods) > 1 else []
+        warnings = (f"Warning: {each}" for each in self.short_schedules)
+        lines = (*self.items, *total, *self.allowances, *self.left, *self.notices, *warnings)
         return "\n".join(map(str, lines)) or "There is nothing to charge."
 
 
@@ -97,9 +122,17 @@ def preview_of(
 ) -> ChargePreview:
     """It admits the requests, for the caller to undo."""
     short = short_schedules(repository, requests)
+    drawn_on = {
+        each.budget.account: repository.allowance(each.budget.account) for each in requests if each.cost.individual
+    }
     items = tuple(
-        Item(charge.release, charge.rho if new else 0.0, not new, charge.outside_promise)
+        Item(charge.release, charge.rho * new, not new, charge.outside_promise, float(charge.cost.individual * new))
         for charge, new in admit(repository, requests, published_unit)
+    )
+    allowances = tuple(
+        Reserved(account, float(rho), before is None, loss_of(repository.total(account), repository.caps(account)))
+        for account, before in drawn_on.items()
+        if (rho := repository.allowance(account))
     )
     touched: dict[tuple[str, Cap], list[Use]] = {}
     for request in requests:
@@ -107,19 +140,15 @@ def preview_of(
             touched.setdefault((request.budget.account, use.cap), []).append(use)
     worst = [(account, fullest(cap, among)) for (account, cap), among in touched.items()]
     left = (Left(account, use.cap.name, float(use.rho_left), float(use.cap.rho), use.window) for account, use in worst)
-    return ChargePreview(items, tuple(left), notices(repository, requests), short)
+    return ChargePreview(items, tuple(left), notices(repository, requests), short, allowances)
 
 
 def notices(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> tuple[str, ...]:
-    budgets = dict.fromkeys(request.budget for request in requests)
-    return tuple(notice for budget in budgets for notice in differences(repository.caps(budget.account), budget))
-
-
-def loss_of(total: Cost, caps: Sequence[Cap]) -> Loss:
-    """The loss at the lifetime cap's δ, and above it by any δ that was spent before the cap was lowered."""
-    cap = next(cap for cap in caps if cap.scope == LIFETIME)
-    delta = Fraction(cap.delta) + max(total.delta - Fraction(cap.delta_reserve), Fraction(0))
-    return Loss(float(rho_at(total, cap.order)), epsilon_of(total, delta, cap.order), float(delta))
+    found: list[str] = []
+    for budget in dict.fromkeys(request.budget for request in requests):
+        held = repository.caps(budget.account)
+        found += (*differences(held, budget), *allowance.difference(repository.allowance(budget.account), held, budget))
+    return tuple(found)
 
 
 def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool) -> Charge:
@@ -133,11 +162,8 @@ def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool
     if not caps:
         caps = tuple(map(Cap.made, request.budget.caps))
         record_caps(repository, account, caps, release.dataset, "The account was opened.")
-    request = request.priced(caps)
     if request.cost != Cost():
-        checked = _uses(repository, request, (*caps, *tighter_caps(caps, request.budget)), request.cost)
-        if passed := next((use for use in checked if use.passed), None):
-            raise _over_cap(request, passed, passed.cap in caps, with_others)
+        request = _within_caps(repository, request, caps, with_others)
 
     public = {
         "release": release.path,
@@ -157,6 +183,31 @@ def _add(repository: LedgerRepository, request: ChargeRequest, with_others: bool
     return Charge.of(repository.record("charge", account, release, private, public))
 
 
+def _within_caps(
+    repository: LedgerRepository, request: ChargeRequest, held: Sequence[Cap], with_others: bool
+) -> ChargeRequest:
+    """The request at its price, if it fits. The allowance is reserved here, so a refusal undoes that too."""
+    account, own = request.budget.account, tighter_caps(held, request.budget)
+    reserved, after = repository.allowance(account), " after the other charges of this run" if with_others else ""
+    drawing = request.release.product if request.cost.individual else None
+    if reserved or drawing:
+        amend = 'Drop that cap from the spec and run "veilpress budget amend SPEC --drop-caps --reason TEXT"'
+        allowance.check_caps(repository, account, held, f"Nothing was charged. {amend}, or use no allowance.", drawing)
+        allowance.check_caps(repository, account, own, "Nothing was charged. Drop that cap from the spec.", drawing)
+    if drawing and not reserved:
+        allowance.reserve(repository, request, held, own)
+        reserved, after = repository.allowance(account), after or " after the allowance"
+    request = request.priced(held, reserved)
+    if request.cost.individual > (reserved or 0):
+        raise LedgerError(
+            f'{request.release} would take more from a unit than the whole allowance of "{account}". Nothing was '
+            "charged. Lower its cost."
+        )
+    if passed := next((use for use in _uses(repository, request, (*held, *own), request.cost) if use.passed), None):
+        raise _over_cap(request, passed, passed.cap in held, after)
+    return request
+
+
 def _uses(repository: LedgerRepository, request: ChargeRequest, caps: Sequence[Cap], more: Cost) -> Iterator[Use]:
     """For each cap that counts the request, its use in the fullest window that the request touches."""
     span = request.span
@@ -167,7 +218,7 @@ def _uses(repository: LedgerRepository, request: ChargeRequest, caps: Sequence[C
             yield fullest(cap, uses(cap, spent, touching=span))
 
 
-def _over_cap(request: ChargeRequest, use: Use, in_ledger: bool, with_others: bool) -> LedgerError:
+def _over_cap(request: ChargeRequest, use: Use, in_ledger: bool, after: str) -> LedgerError:
     cap, cost, release = use.cap, request.cost, request.release
     if use.rho > cap.rho:
         symbol, needed, room = "ρ", rho_at(cost, cap.order), cap.rho - use.rho
@@ -177,11 +228,10 @@ def _over_cap(request: ChargeRequest, use: Use, in_ledger: bool, with_others: bo
     digits = next((digits for digits in range(3, 17) if figure(needed, digits) != figure(left, digits)), 17)
     name = f"{'' if symbol == 'ρ' else 'delta_reserve of the '}{'' if in_ledger else 'spec’s own '}{cap.name}"
     where = f" in {use.window}" if use.window else ""
-    where += " after the other charges of this run" if with_others else ""
     way_out = 'raise the cap with "veilpress budget amend"' if in_ledger else "change that cap in the spec"
     return LedgerError(
         f'{release.period} needs {symbol} {figure(needed, digits)}, and the {name} on "{request.budget.account}" has '
-        f"{figure(left, digits)} left{where}. Nothing was charged. Lower the cost of {release.dataset}/"
+        f"{figure(left, digits)} left{where}{after}. Nothing was charged. Lower the cost of {release.dataset}/"
         f"{release.product}, or {way_out}."
     )
 

@@ -7,6 +7,7 @@ tightens binds that spec's own charges at once, and the whole account once it is
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from veilpress.charge import allowance
 from veilpress.charge.caps import LIFETIME, Cap, figure, uses
 from veilpress.charge.events import cap_to_json
 from veilpress.charge.pricing import cost_of
@@ -57,6 +58,10 @@ def amend(repository: LedgerRepository, amendment: Amendment, published_unit: Pu
     for scope, cap in after.items():
         if cap != before.get(scope) and any(use.passed for use in uses(cap, repository.spent(account, cap))):
             said.append(f"More than the {cap.name} allows is spent already. It stops new charges, and undoes none.")
+    if reserved := repository.allowance(account):
+        way_out = "Nothing was recorded. Drop that cap from the spec, and give --drop-caps if the ledger has it."
+        allowance.check_caps(repository, account, after.values(), way_out)
+        said += allowance.difference(reserved, [after[LIFETIME]], amendment.budget)
     if before and after[LIFETIME].rho != before[LIFETIME].rho:
         said += _repriced(amendment, after[LIFETIME])
     if after != before:
@@ -79,7 +84,7 @@ def _repriced(amendment: Amendment, lifetime: Cap) -> Iterator[str]:
             rho = cost_of(cost, amendment.budget, [lifetime]).rho
             yield (
                 f'The cost of "{product}" is a share of the lifetime cap, so each release that is not charged yet now '
-                f"costs ρ {figure(rho)}."
+                f"costs ρ {figure(rho)}{', besides the allowance' if cost.allowance else ''}."
             )
 
 

@@ -7,13 +7,13 @@ Dividing by that order puts every figure on the scale of ρ.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Self
 
-from veilpress.charge.accounting import order_for, rho_at, rho_for
+from veilpress.charge.accounting import Loss, epsilon_of, order_for, rho_at, rho_for
 from veilpress.charge.cost import Cost
 from veilpress.spec.budget import CapSpec
 from veilpress.spec.periods import Period
@@ -135,6 +135,13 @@ def fullest(cap: Cap, among: Iterable[Use]) -> Use:
     return max(among, key=lambda use: (use.passed, use.rho, use.start or 0), default=Use(cap))
 
 
+def loss_of(total: Cost, caps: Sequence[Cap]) -> Loss:
+    """The loss at the lifetime cap's δ, and above it by any δ that was spent before the cap was lowered."""
+    cap = next(cap for cap in caps if cap.scope == LIFETIME)
+    delta = Fraction(cap.delta) + max(total.delta - Fraction(cap.delta_reserve), Fraction(0))
+    return Loss(float(rho_at(total, cap.order)), epsilon_of(total, delta, cap.order), float(delta))
+
+
 def _starts(period: Period, months: int) -> range:
     """Where the windows of this length start that touch a period."""
     return range(period.first_month - months + 1, period.last_month + 1)
@@ -142,3 +149,8 @@ def _starts(period: Period, months: int) -> range:
 
 def figure(number: Fraction | float, digits: int = 4) -> str:
     return f"{float(number):.{digits}g}"
+
+
+def cost_in_words(rho: Fraction | float, individual: Fraction | float) -> str:
+    """What follows "ρ". The ordinary charge of a release on the allowance is never shown alone."""
+    return figure(rho) + (f", and up to {figure(individual)} of each unit's allowance" if individual else "")

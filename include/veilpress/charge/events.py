@@ -21,11 +21,14 @@ from veilpress.formats.mirror import Entry, canonical
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
-FORMAT = 1
+FORMAT = 2
+_FORMAT_OF = {"reservation": 2}
+"""Any other type is written in format 1. A version that would leave the allowance out of a statement must stop."""
 
 EventType = Literal[
     "caps",
     "unit",
+    "reservation",
     "charge",
     "withdrawal",
     "allowance",
@@ -39,6 +42,7 @@ EventType = Literal[
 ]
 """An `allowance` lets a period use rows again. A `gap` says that a rebuild went on without a part of the journal.
 
+A `reservation` sets the units' allowance aside.
 An `identity` says which stores, secrets and keys belong with the ledger.
 """
 
@@ -71,7 +75,7 @@ class Event:
     def text(self) -> str:
         fields = {name: getattr(self, name) for name in ("sequence", "follows", "time", "type", "account", "details")}
         release, entry = self.release and self.release.path, self.entry and self.entry.line
-        return canonical({**fields, "format": FORMAT, "release": release, "entry": entry})
+        return canonical({**fields, "format": _FORMAT_OF.get(self.type, 1), "release": release, "entry": entry})
 
     @property
     def hash(self) -> str:
@@ -88,7 +92,7 @@ class Charge:
     kind: str
     cost: Cost
     rho: float
-    """The cost as one figure. A curve is read at the order of the lifetime cap."""
+    """The cost as one figure. A curve is read at the order of the lifetime cap. `cost.individual` is not in it."""
     loss: Loss
     """The account's loss so far, this charge included."""
     also_reads: tuple[Period, ...]
@@ -165,16 +169,21 @@ def caps_of(event: Event) -> tuple[Cap, ...]:
     return tuple(map(_cap_from_json, (*event.entry.fields["caps"], *event.details.get("caps", ()))))
 
 
+def reserved_by(reservation: Event) -> Fraction:
+    assert reservation.entry is not None
+    return Fraction(reservation.entry.fields["rho"])
+
+
 def cost_to_json(cost: Cost) -> dict[str, Any]:
     """Fractions are written as text, so that nothing is rounded."""
-    return {"rho": str(cost.rho), "delta": str(cost.delta), "curve": [str(value) for value in cost.curve]}
+    ordinary = {"rho": str(cost.rho), "delta": str(cost.delta), "curve": [str(value) for value in cost.curve]}
+    return ordinary | ({"individual": str(cost.individual)} if cost.individual else {})
 
 
 def cost_from_json(fields: Mapping[str, Any]) -> Cost:
-    rho, delta, *curve = (
-        Fraction(*map(int, text.split("/"))) for text in (fields["rho"], fields["delta"], *fields["curve"])
-    )
-    return Cost(rho, delta, tuple(curve))
+    texts = (fields["rho"], fields["delta"], fields.get("individual", "0"), *fields["curve"])
+    rho, delta, individual, *curve = (Fraction(*map(int, text.split("/"))) for text in texts)
+    return Cost(rho, delta, tuple(curve), individual)
 
 
 def cap_to_json(cap: Cap) -> dict[str, Any]:

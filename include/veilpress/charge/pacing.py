@@ -5,12 +5,14 @@ That is the time to say it: the cost can still be lowered, and a cap that is rai
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 
 from veilpress.charge.amendments import tighter_caps
-from veilpress.charge.caps import Cap, Span
+from veilpress.charge.caps import LIFETIME, Cap, Span
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge
 from veilpress.charge.forecast import Scheduled, latest_of, runs_out, schedule
+from veilpress.charge.pricing import allowance_of
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
 from veilpress.spec.periods import Period
@@ -25,10 +27,10 @@ def short_schedules(repository: LedgerRepository | None, requests: Sequence[Char
     for budget in dict.fromkeys(request.budget for request in requests):
         asked = [request for request in requests if request.budget == budget]
         if repository is None:
-            found += _warning((), (), asked)
+            found += _warning((), None, (), asked)
         elif any(_is_first(repository, request) for request in latest_of(asked)):
             charges = [Charge.of(event) for event in repository.events(type="charge", account=budget.account)]
-            found += _warning(repository.caps(budget.account), charges, asked)
+            found += _warning(repository.caps(budget.account), repository.allowance(budget.account), charges, asked)
     return tuple(found)
 
 
@@ -36,14 +38,18 @@ def _is_first(repository: LedgerRepository, request: ChargeRequest) -> bool:
     return not repository.any(dataset=request.release.dataset, product=request.release.product, type="charge")
 
 
-def _warning(held: Sequence[Cap], charges: Sequence[Charge], asked: Sequence[ChargeRequest]) -> Iterator[str]:
+def _warning(
+    held: Sequence[Cap], reserved: Fraction | None, charges: Sequence[Charge], asked: Sequence[ChargeRequest]
+) -> Iterator[str]:
     budget, charged = asked[0].budget, {charge.release for charge in charges}
-    new = [request.priced(held) for request in asked if request.release not in charged]
+    new = [request.priced(held, reserved) for request in asked if request.release not in charged]
+    if not reserved and any(request.cost.individual for request in new):
+        reserved = allowance_of(budget, held)
     together: list[Scheduled] = [*charges, *new]
     going_on = latest_of([*schedule(together), *new])  # A series that starts with a backfill has not stopped.
     caps = (*held, *tighter_caps(held, budget))
     own = [cap for cap in caps if any(cap.counts(each.release.product, each.analyst) for each in latest_of(new))]
-    ends = {cap: end for cap in own if (end := runs_out(cap, _spent(cap, together), going_on))}
+    ends = {cap: end for cap in own if (end := runs_out(cap, _spent(cap, together, reserved), going_on))}
     if not ends:
         return
     cap, end = min(ends.items(), key=lambda each: each[1].last_month)
@@ -60,14 +66,17 @@ def _warning(held: Sequence[Cap], charges: Sequence[Charge], asked: Sequence[Cha
         yield f"{said} The cost plans for {planned}. Lower its share, or the cost of what else that cap counts."
     elif lasts * start.months < SHORT_YEARS * 12:
         decade = 2 * SHORT_YEARS * 12 // start.months
+        example = f'"cost: {{share: 0.8, periods: {decade}}}" spreads most of the lifetime cap over ten years.'
         yield (
             f"{said} Raising a cap later weakens the promise, so lower the cost now if the series is to go on: "
-            f'"cost: {{share: 0.8, periods: {decade}}}" spreads most of the lifetime cap over ten years.'
+            + ("the ordinary charges must fit into what the allowance leaves." if reserved else example)
         )
 
 
-def _spent(cap: Cap, charges: Sequence[Scheduled]) -> dict[Span, Cost]:
+def _spent(cap: Cap, charges: Sequence[Scheduled], reserved: Fraction | None) -> dict[Span, Cost]:
     spent: defaultdict[Span, Cost] = defaultdict(Cost)
+    if reserved and cap.scope == LIFETIME:
+        spent[()] = Cost(reserved)
     for charge in charges:
         if cap.counts(charge.release.product, charge.analyst):
             spent[charge.span] += charge.cost

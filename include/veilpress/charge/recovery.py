@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from veilpress.charge.copies import JOURNAL, Journal, Mirrors, behind, journal_key
-from veilpress.charge.events import Charge, Event
+from veilpress.charge.events import Charge, Event, reserved_by
 from veilpress.charge.repository import EVENTS, TOTALS, LedgerRepository, event_row, running_totals
 from veilpress.errors import LedgerError, VerificationError
-from veilpress.formats.mirror import Entry, Head, Mirror, mirror_key, read_entries, verify_mirror
+from veilpress.formats.mirror import Entry, Head, Mirror, check_allowance, mirror_key, read_entries, verify_mirror
 from veilpress.signing.keyring import read_keyring
 
 SET_ASIDE = "journal-set-aside/"
@@ -121,6 +121,8 @@ def _checked_events(repository: LedgerRepository) -> list[Event]:
             intact = event.comes_after(events[-1] if events else None) and event_row(event) == row
             if event.type == "charge":
                 Charge.of(event)  # It must be readable before it is added up.
+            elif event.type == "reservation":
+                reserved_by(event)
         except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
             intact = False
         if not intact:
@@ -140,6 +142,8 @@ def _chains(events: Iterable[Event]) -> dict[str, list[Entry]]:
             if not event.entry.follows(chain[-1].head if chain else Head()):
                 raise VerificationError(f'The chain of "{event.account}" breaks at event {event.sequence}.')
             chain.append(event.entry)
+    for chain in chains.values():
+        check_allowance(chain)
     return chains
 
 

@@ -6,7 +6,9 @@ time and for the periods that it reads, so that checking a cap takes no longer a
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
+from fractions import Fraction
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -15,7 +17,7 @@ import sqlalchemy as sa
 
 from veilpress.charge.caps import Cap, Span
 from veilpress.charge.cost import Cost
-from veilpress.charge.events import Charge, Event, EventType, caps_of, cost_from_json, cost_to_json
+from veilpress.charge.events import Charge, Event, EventType, caps_of, cost_from_json, cost_to_json, reserved_by
 from veilpress.errors import VerificationError
 from veilpress.formats.mirror import Entry, Head, canonical
 from veilpress.spec.periods import Period
@@ -84,6 +86,16 @@ class LedgerRepository:
     def caps(self, account: str) -> tuple[Cap, ...]:
         event = self.last(type="caps", account=account)
         return caps_of(event) if event else ()
+
+    def allowance(self, account: str) -> Fraction | None:
+        """The ρ that was reserved for each unit to spend."""
+        event = self.any(type="reservation", account=account)
+        return reserved_by(event) if event else None
+
+    def has_drawn(self, account: str, product: str) -> bool:
+        """Whether a product of this name has drawn on the allowance. The pattern only saves parsing every charge."""
+        likely = self.events("text LIKE :word", word="%individual%", type="charge", account=account, product=product)
+        return any(Charge.of(event).cost.individual for event in likely)
 
     def head(self, account: str) -> Head:
         event = next(self._events("position > 0", {"account": account}, "ORDER BY position DESC LIMIT 1"), None)
@@ -186,10 +198,15 @@ def running_totals(events: Iterable[Event]) -> Iterator[Row]:
 
 
 def _additions(event: Event) -> Iterator[tuple[Row, Cost]]:
-    """The totals that an event adds to: one for each cap that could ever count it, made or not."""
+    """The totals that an event adds to: one for each cap that could ever count it, made or not.
+
+    The allowance counts once, as a whole, and under the lifetime cap alone.
+    """
+    if event.type == "reservation":
+        yield _total_key(event.account, None, None, ()), Cost(reserved_by(event))
     if event.type == "charge" and (charge := Charge.of(event)).cost != Cost():
         for key in product((None, charge.release.product), {None, charge.analyst or None}, ((), charge.span)):
-            yield _total_key(charge.account, *key), charge.cost
+            yield _total_key(charge.account, *key), replace(charge.cost, individual=Fraction(0))
 
 
 def _total_row(key: Row, sequence: int, cost: Cost) -> Row:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Self
 
 from veilpress.charge.caps import Cap, Span
@@ -56,6 +57,8 @@ class ChargeRequest:
     def span(self) -> Span:
         return span_of(self.release, self.also_reads)
 
-    def priced(self, held: Sequence[Cap]) -> Self:
-        """The request with its cost on an account that has these caps."""
-        return replace(self, cost=cost_of(self.relative_cost, self.budget, held)) if self.relative_cost else self
+    def priced(self, held: Sequence[Cap], reserved: Fraction | None) -> Self:
+        """The request with its cost on an account that has these caps and this allowance."""
+        if self.relative_cost is None:
+            return self
+        return replace(self, cost=cost_of(self.relative_cost, self.budget, held, reserved))

@@ -6,13 +6,13 @@ It holds text and numbers only, and no fingerprint or digest of any rows.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from fractions import Fraction
 from typing import Any, Literal
 
 from veilpress.charge.accounting import Loss, rho_at
-from veilpress.charge.admission import loss_of
-from veilpress.charge.caps import Cap, Span, figure, fullest, uses
+from veilpress.charge.caps import LIFETIME, Cap, Span, cost_in_words, figure, fullest, loss_of, uses
 from veilpress.charge.cost import Cost
-from veilpress.charge.events import Charge, Decision, Event, caps_of, manifest_of
+from veilpress.charge.events import Charge, Decision, Event, caps_of, manifest_of, reserved_by
 from veilpress.charge.forecast import lagging, runs_out, schedule
 from veilpress.charge.units import described
 from veilpress.formats.mirror import Head
@@ -80,6 +80,12 @@ class ChargeLine:
     decision: Decision | None
     manifest_sha256: str | None
     withdrawal_reason: str | None
+    individual: float = 0.0
+    """The most that it takes of a unit's allowance, besides `rho`. The caps count the whole allowance instead."""
+
+    @property
+    def cost(self) -> str:
+        return "outside the promise" if self.outside_promise else cost_in_words(self.rho, self.individual)
 
     @property
     def release(self) -> ReleaseId:
@@ -112,6 +118,17 @@ class Account:
     """The latest release of each product that is over a year behind the others, which `runs_out` leaves out."""
     runs_out_with_lagging: str | None
     """As `runs_out`, if there are such products and they catch up."""
+    allowance: float | None = None
+    """The ρ that is reserved for each unit to spend. `lifetime`, and what the lifetime cap has `spent`, include it."""
+
+    @property
+    def allowance_in_words(self) -> str | None:
+        return (
+            f"Of the lifetime cap, ρ {figure(self.allowance)} is reserved as each unit's allowance, and counts in the "
+            "loss in full. The guarantee is the account's: a release on the allowance has no ε of its own."
+            if self.allowance
+            else None
+        )
 
     @property
     def lifetime_cap(self) -> CapLine:
@@ -174,7 +191,7 @@ def draw_up(events: Sequence[Event]) -> BudgetStatement:
 
 def unspent_caps(budget: BudgetSpec) -> tuple[CapLine, ...]:
     """The caps that an account would get at its first charge."""
-    return tuple(_cap_line(Cap.made(cap), (), ()) for cap in budget.caps)
+    return tuple(_cap_line(Cap.made(cap), (), (), Fraction(0)) for cap in budget.caps)
 
 
 def _account(name: str, events: Sequence[Event]) -> Account:
@@ -184,17 +201,19 @@ def _account(name: str, events: Sequence[Event]) -> Account:
     for event in events:
         histories[event.release][event.type] = event
     scheduled, behind = schedule(charges), lagging(charges)
-    lines = tuple(_cap_line(cap, charges, scheduled) for cap in caps)
+    reserved = next((reserved_by(event) for event in events if event.type == "reservation"), Fraction(0))
+    lines = tuple(_cap_line(cap, charges, scheduled, reserved) for cap in caps)
     return Account(
         name,
-        loss_of(sum((charge.cost for charge in charges), Cost()), caps),
+        loss_of(sum((charge.cost for charge in charges), Cost(reserved)), caps),
         lines,
         tuple(_charge_line(charge, histories[charge.release]) for charge in charges),
         tuple(_amendment_line(event) for event in events if event.type in ("caps", "allowance", "unit")),
         _first_end(lines),
         next(event.entry.head for event in reversed(events) if event.entry),
         tuple(str(charge.release) for charge in behind),
-        _first_end([_cap_line(cap, charges, scheduled + behind) for cap in caps]) if behind else None,
+        _first_end([_cap_line(cap, charges, scheduled + behind, reserved) for cap in caps]) if behind else None,
+        float(reserved) or None,
     )
 
 
@@ -203,8 +222,9 @@ def _first_end(lines: Sequence[CapLine]) -> str | None:
     return str(min(ends, key=lambda period: period.last_month)) if ends else None
 
 
-def _cap_line(cap: Cap, charges: Sequence[Charge], scheduled: Sequence[Charge]) -> CapLine:
-    spent: defaultdict[Span, Cost] = defaultdict(Cost)
+def _cap_line(cap: Cap, charges: Sequence[Charge], scheduled: Sequence[Charge], reserved: Fraction) -> CapLine:
+    counted = reserved if cap.scope == LIFETIME else Fraction(0)
+    spent: defaultdict[Span, Cost] = defaultdict(Cost, {(): Cost(counted)} if counted else {})
     by_period: defaultdict[Period, float] = defaultdict(float)
     for charge in charges:
         if cap.counts(charge.release.product, charge.analyst) and charge.cost != Cost():
@@ -213,7 +233,7 @@ def _cap_line(cap: Cap, charges: Sequence[Charge], scheduled: Sequence[Charge]) 
     periods = sorted(by_period, key=lambda period: (period.last_month, -period.months))
     windows = list(uses(cap, spent))
     by_start, worst = {use.start: float(use.rho) for use in windows}, fullest(cap, windows)
-    history, so_far = [], 0.0
+    history, so_far = [], float(counted)
     for period in periods:
         so_far += by_period[period]
         used = so_far
@@ -267,6 +287,7 @@ def _charge_line(charge: Charge, history: dict[str, Event]) -> ChargeLine:
         decision,
         manifest_of(history["publication"]) if "publication" in history else None,
         history["withdrawal"].details.get("reason", "") if "withdrawal" in history else None,
+        float(charge.cost.individual),
     )
 
 
@@ -300,16 +321,15 @@ def _account_text(account: Account) -> Iterator[str]:
     for cap in account.caps:
         if cap.fullest_left < cap.left:
             yield f"\n  The {cap.name} is fullest in {cap.fullest_window}, with {figure(cap.fullest_left)} left."
+    if account.allowance:
+        yield f"\n  {account.allowance_in_words}"
     if account.runs_out:
         name = next(cap.name for cap in account.caps if cap.runs_out == account.runs_out)
         yield f"\n  The present schedule runs out in {account.runs_out}, which the {name} would refuse."
     if account.lagging:
         end = f"runs out in {account.runs_out_with_lagging}" if account.runs_out_with_lagging else "has no end in sight"
         yield f"\n  The forecast leaves out what stopped at {', '.join(account.lagging)}. With that, it {end}."
-    charges = [
-        (str(line.release), "outside the promise" if line.outside_promise else figure(line.rho), line.state)
-        for line in account.charges[-_SHOWN:]
-    ]
+    charges = [(str(line.release), line.cost, line.state) for line in account.charges[-_SHOWN:]]
     if charges:
         yield ""
         yield from _table([("Release", "ρ", "State"), *charges])

@@ -9,8 +9,9 @@ publication of a release that is not public has null for its `manifest`.
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,15 +20,17 @@ from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import PublicKey, Signer
 from veilpress.spec.release_id import ReleaseId
 
-FORMAT = 2
-_FORMAT_OF = {"unit": 2}
-"""Any other type is written in format 1, so that older readers can verify a mirror that needs nothing newer."""
+FORMAT = 3
+_FORMAT_OF = {"unit": 2, "reservation": 3}
+"""Any other type is written in format 1, so that older readers can verify a mirror that needs nothing newer. A charge
+that draws on the allowance has the reservation's format."""
 FOLDER = "ledger/"
 
 _CHAIN_FIELDS = frozenset({"format", "account", "position", "follows", "type", "date"})
 PUBLIC_FIELDS = {
     "caps": _CHAIN_FIELDS | {"caps"},
     "charge": _CHAIN_FIELDS | {"release", "kind", "also_reads", "outside_promise", "cost", "rho", "loss"},
+    "reservation": _CHAIN_FIELDS | {"rho", "loss"},
     "publication": _CHAIN_FIELDS | {"release", "manifest"},
     "withdrawal": _CHAIN_FIELDS | {"release"},
     "unit": _CHAIN_FIELDS | {"dataset", "unit", "was", "mixed_with"},
@@ -48,7 +51,8 @@ class Entry:
 
     @classmethod
     def after(cls, head: Head, **fields: Any) -> Self:
-        fields.update(format=_FORMAT_OF.get(fields["type"], 1), position=head.length + 1, follows=head.hash)
+        needs = "reservation" if "individual" in fields.get("cost", ()) else fields["type"]
+        fields.update(format=_FORMAT_OF.get(needs, 1), position=head.length + 1, follows=head.hash)
         if fields.keys() != PUBLIC_FIELDS[fields["type"]]:
             raise ValueError("an entry has exactly the public fields of its type")
         return cls(canonical(fields))
@@ -168,7 +172,30 @@ def read_entries(mirror: Mirror) -> list[Entry]:
         if not holds:
             raise VerificationError(f"The chain in {key} breaks at line {head.length + 1}.")
         head = entry.head
+    check_allowance(entries)
     return entries
+
+
+def check_allowance(entries: Sequence[Entry]) -> None:
+    """Fail unless an allowance is reserved once, before any charge draws on it, and is in every loss from then on."""
+    if all(entry.fields["format"] < _FORMAT_OF["reservation"] for entry in entries):
+        return
+    allowance = spent = Fraction(0)
+    for entry in (each for each in entries if each.type in ("reservation", "charge")):
+        try:
+            if entry.type == "reservation":
+                is_first, allowance = not allowance, Fraction(entry.fields["rho"])
+                holds = is_first and allowance > 0
+            else:
+                spent += Fraction(entry.fields["cost"]["rho"])
+                holds = Fraction(entry.fields["cost"].get("individual", 0)) <= allowance
+            holds = holds and entry.fields["loss"]["rho"] >= float(allowance + spent)
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
+            holds = False
+        if not holds:
+            raise VerificationError(
+                f"Line {entry.position} of {mirror_key(entry.account)} does not keep to the account's allowance."
+            )
 
 
 def _seal_line(signature: bytes) -> bytes:

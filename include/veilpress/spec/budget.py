@@ -33,12 +33,37 @@ class CapSpec(Section):
         return self
 
 
+class AllowanceSpec(Section):
+    share: Decimal | None = Field(default=None, ge=Decimal("1e-6"), lt=1)
+    """The part of the lifetime cap's ρ that each unit spends for itself, only in the releases that it is in."""
+    rho: Decimal | None = Field(default=None, ge=LEAST_RHO, le=MOST_RHO)
+    """In place of `share`: the allowance itself."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.share is None) == (self.rho is None):
+            raise ValueError("give either share or rho")
+        return self
+
+
+def why_not_with_allowance(months: int | None, its_product_draws: bool) -> str | None:
+    """Why a cap would promise what an account with an allowance cannot keep, if it would."""
+    if months:
+        return "a unit's rows in one window change its weight in later ones, so no window bounds what they give away"
+    if its_product_draws:
+        return "that product draws on the allowance, whose guarantee is the account's and no product's own"
+    return None
+
+
 class BudgetSpec(Section):
     account: Name
     """Shared by all datasets about the same units."""
     caps: tuple[CapSpec, ...]
     """Copied into the ledger at the account's first charge. After that only `veilpress budget amend` changes them:
     a looser cap here has no effect, and a tighter one binds this spec alone."""
+    allowance: AllowanceSpec | None = None
+    """Individual accounting. It is reserved from the lifetime cap by the first release that draws on it, and never
+    changes after that. No cap may then have `months`."""
 
     @model_validator(mode="after")
     def _has_lifetime_cap(self) -> Self:
@@ -52,9 +77,18 @@ class BudgetSpec(Section):
     def check(self, costs: Mapping[str, "CostSpec"]) -> None:
         """Raise a ValueError unless the account can pay for the products with these costs as they ask."""
         shares = {f"products.{name}": cost.share for name, cost in costs.items() if cost.share}
+        if self.allowance and self.allowance.share:
+            shares["budget.allowance"] = self.allowance.share
         if sum(shares.values()) > 1:
             listed = ", ".join(f"{key} has {share}" for key, share in shares.items())
             raise ValueError(f"the shares of the lifetime cap add up to more than 1 ({listed}); lower them")
+        drawing = [name for name, cost in costs.items() if cost.allowance]
+        if drawing and not self.allowance:
+            raise ValueError(f"products.{drawing[0]}.cost draws on an allowance; give the budget one, as its allowance")
+        for cap in self.caps if self.allowance else ():
+            if reason := why_not_with_allowance(cap.months, cap.product in drawing):
+                named = f"months: {cap.months}" if cap.months else f"product: {cap.product}"
+                raise ValueError(f'budget: an allowance cannot go with a cap of "{named}", as {reason}; drop one')
 
 
 class CostSpec(Section):
@@ -69,8 +103,11 @@ class CostSpec(Section):
     lifetime cap is not the ledger's, the tighter counts."""
     periods: int | None = Field(default=None, ge=1, le=1200)
     """The number of releases over which `share` is spread evenly."""
+    allowance: Decimal | None = Field(default=None, ge=Decimal("1e-4"), le=1)
+    """For tables: the part of the account's allowance that one release takes from a unit at full weight. The rest of
+    the cost is then a small ordinary charge, for measuring what lower weights take away."""
 
-    @field_validator("rho", "epsilon", "delta", "share")
+    @field_validator("rho", "epsilon", "delta", "share", "allowance")
     @classmethod
     def _one_spelling(cls, number: Decimal | None) -> Decimal | None:
         """A cost is a part of the plan's digest, to which 0.0950 and 0.095 must be the same."""
@@ -86,4 +123,4 @@ class CostSpec(Section):
     @property
     def is_relative(self) -> bool:
         """Whether what it comes to depends on the account."""
-        return self.share is not None
+        return self.share is not None or self.allowance is not None

@@ -154,6 +154,14 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _costs_fit_budget(self) -> Self:
+        for name in (name for name, cost in self.costs.items() if cost.allowance):
+            if not isinstance(self.products[name], TablesSpec):
+                raise ValueError(f"products.{name}.cost: only tables can draw on an allowance; leave that key out")
+            if self.unit == "row":
+                raise ValueError(
+                    f'products.{name}.cost: an allowance follows a unit by its id, and "unit: row" has none; give a '
+                    'column "role: unit", or leave the allowance out'
+                )
         self.budget.check(self.costs)
         return self
 
