@@ -8,11 +8,12 @@ import sqlalchemy as sa
 
 from veilpress.charge.cost import Cost
 from veilpress.charge.ledger import Ledger
+from veilpress.charge.pricing import cost_of
 from veilpress.charge.request import ChargeRequest
 from veilpress.formats.mirror import mirror_key, verify_mirror
 from veilpress.signing.keyring import Keyring
 from veilpress.signing.keys import Signer
-from veilpress.spec.budget import BudgetSpec
+from veilpress.spec.budget import BudgetSpec, CostSpec
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores import open_store
 
@@ -23,9 +24,9 @@ def cap(epsilon, **more):
     return {"epsilon": epsilon, "delta": 1e-6, **more}
 
 
-def budget(*caps, account="employers"):
+def budget(*caps, account="employers", allowance=None):
     """By default, ρ 0.384 in 12 months and ρ 0.836 in all."""
-    return BudgetSpec(account=account, caps=caps or (cap(4.5, months=12), cap(7)))
+    return BudgetSpec(account=account, caps=caps or (cap(4.5, months=12), cap(7)), allowance=allowance)
 
 
 def release(period, revision=1, dataset="payroll", product="pay"):
@@ -42,6 +43,13 @@ def request(period, rho="0.095", revision=1, dataset="payroll", product="pay", *
         "snapshot": "first snapshot",
     }
     return ChargeRequest(release(period, revision, dataset, product), **fields | changes)
+
+
+def drawing(period, rho="0.01", allowance="0.6", caps=(), account="employers", **changes):
+    """A request that takes an eighth of an allowance of this ρ, besides its ordinary charge."""
+    terms = budget(*caps or [cap(7)], account=account, allowance={"rho": allowance})
+    cost = CostSpec(rho=rho, allowance="0.125")
+    return request(period, budget=terms, cost=cost_of(cost, terms), relative_cost=cost, **changes)
 
 
 @dataclass

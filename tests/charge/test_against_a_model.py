@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import pytest
 
-from harness.ledgers import budget, cap, request
+from harness.ledgers import budget, cap, drawing, request
 from veilpress.charge.accounting import rho_for
 from veilpress.charge.cost import Cost
 from veilpress.charge.ledger import Amendment
@@ -26,13 +26,14 @@ def months_of(period):
     return set(range(period.first_month, period.last_month + 1))
 
 
-def passes(limit, charged, asked):
+def passes(limit, charged, asked, reserved):
     counted = [
         each
         for each in (*charged, asked)
         if limit.product in (None, each.release.product) and limit.analyst in (None, each.analyst)
     ]
     groups = [counted]
+    besides = 0 if limit.months or limit.product or limit.analyst else reserved
     if limit.months:
         groups = []
         for start in range(START - 40, START + 60):
@@ -41,7 +42,7 @@ def passes(limit, charged, asked):
             if any(start % period.months == 0 for _, period in inside):
                 groups.append(list({id(each): each for each, _ in inside}.values()))
     return any(
-        sum(each.cost.rho for each in group) > rho_for(limit.epsilon, limit.delta - limit.delta_reserve)
+        besides + sum(each.cost.rho for each in group) > rho_for(limit.epsilon, limit.delta - limit.delta_reserve)
         or sum(each.cost.delta for each in group) > limit.delta_reserve
         for group in groups
         if any(each is asked for each in group)
@@ -53,6 +54,16 @@ class Model:
     caps: dict = field(default_factory=dict)
     charged: list = field(default_factory=list)
     allowed: set = field(default_factory=set)
+    reserved: dict = field(default_factory=dict)
+
+    def allowance_with(self, asked):
+        own = Fraction(asked.budget.allowance.rho) if asked.cost.individual else 0
+        return self.reserved.get(asked.budget.account) or own
+
+    def conflicts(self, terms, *more):
+        drawn = (each for each in (*self.charged, *more) if each.budget.account == terms.account)
+        products = {each.release.product for each in drawn if each.cost.individual}
+        return bool(products) and any(limit.months or limit.product in products for limit in terms.caps)
 
     def verdict(self, asked):
         """A word of the refusal, or else "new" or "replay"."""
@@ -75,11 +86,14 @@ class Model:
         ):
             return "--allow-reuse"
         charged = [each for each in self.charged if each.budget.account == account]
-        limits = self.caps.get(account, asked.budget).caps
-        return "needs" if any(passes(limit, charged, asked) for limit in limits) else "new"
+        terms, reserved = self.caps.get(account, asked.budget), self.allowance_with(asked)
+        if self.conflicts(terms, asked):
+            return "cannot have both"
+        return "needs" if any(passes(limit, charged, asked, reserved) for limit in terms.caps) else "new"
 
 
-def some_budget(rng, account):
+def some_budget(rng, account, windows):
+    """`windows` is the chance that it may have window caps."""
     reserve = {"delta_reserve": 4e-7}
     optional = [
         cap(rng.choice([4, 5]), months=12, **reserve),
@@ -88,7 +102,8 @@ def some_budget(rng, account):
         cap(5, product="model"),
         cap(2, analyst="first", **reserve),
     ]
-    return budget(cap(rng.choice([7, 12]), **reserve), *rng.sample(optional, 3), account=account)
+    chosen = rng.sample(optional, 3) if rng.random() < windows else rng.sample(optional[3:], 1)
+    return budget(cap(rng.choice([7, 12]), **reserve), *chosen, account=account)
 
 
 def some_period(rng, dataset):
@@ -96,19 +111,27 @@ def some_period(rng, dataset):
     return first.shifted(rng.randrange(36 // first.months))
 
 
-def some_request(rng, model):
+def with_caps(asked, terms):
+    return replace(asked, budget=terms.model_copy(update={"allowance": asked.budget.allowance}))
+
+
+def some_request(rng, model, windows):
     if model.charged and rng.random() < 0.3:
         old = rng.choice(model.charged)
         asked = replace(old, release=replace(old.release, revision=old.release.revision + rng.choice([0, 0, 1, 2])))
         asked = replace(asked, **rng.choice([{}, {}, {"plan": "edited"}, {"fingerprint": "corrected"}]))
-        return replace(asked, budget=model.caps[old.budget.account])
+        return with_caps(asked, model.caps[old.budget.account])
     dataset = rng.choice(list(DATASETS))
     period, account = some_period(rng, dataset), "others" if rng.random() < 0.1 else "employers"
+    terms = model.caps.get(account) or some_budget(rng, account, windows)
+    if windows < 1 and rng.random() < 0.4:
+        product, allowance = rng.choice(["pay", "pay", "model"]), rng.choice(["0.3", "0.5", "0.9"])
+        return with_caps(drawing(period, "0.02", allowance, dataset=dataset, product=product), terms)
     return request(
         period,
         dataset=dataset,
         product=rng.choice(["pay", "model"]),
-        budget=model.caps.get(account) or some_budget(rng, account),
+        budget=terms,
         cost=Cost(Fraction(rng.choice([1, 2, 3, 5, 9]), 70), Fraction(rng.random() < 0.2, 10**7)),
         fingerprint=f"rows of {period if rng.random() < 0.85 else 'any period'}",
         also_reads=tuple(some_period(rng, dataset) for _ in range(rng.choice([0, 0, 0, 2]))),
@@ -116,14 +139,19 @@ def some_request(rng, model):
     )
 
 
-@pytest.mark.parametrize(("site", "seed"), [("sqlite", 0), ("sqlite", 1), ("postgres", 0)], indirect=["site"])
-def test_the_ledger_does_what_the_model_does(site, ledger, seed):
+@pytest.mark.parametrize(
+    ("site", "seed", "windows"),
+    [("sqlite", 0, 1), ("sqlite", 3, 0.4), ("postgres", 0, 1), ("postgres", 6, 0.4)],
+    indirect=["site"],
+)
+def test_the_ledger_does_what_the_model_does(site, ledger, seed, windows):
+    """Where not every budget has windows, some releases draw on an allowance."""
     rng, model, seen = random.Random(seed), Model(), Counter()
     back_up = site.back_up()
     for _ in range(130):
         action = rng.choices(["charge", "preview", "amend", "withdraw", "back up", "restore"], [40, 4, 3, 2, 1, 1])[0]
         if action in ("charge", "preview"):
-            asked = some_request(rng, model)
+            asked = some_request(rng, model, windows)
             seen[verdict := model.verdict(asked)] += 1
             attempt = ledger.charge_all if action == "charge" else ledger.preview
             if verdict not in ("new", "replay"):
@@ -131,13 +159,21 @@ def test_the_ledger_does_what_the_model_does(site, ledger, seed):
                     attempt([asked])
             elif attempt([asked]) and (action, verdict) == ("charge", "new"):
                 model.caps.setdefault(asked.budget.account, asked.budget)
+                model.reserved[asked.budget.account] = model.allowance_with(asked)
                 model.charged.append(asked)
         elif action == "amend" and model.charged:
             old = rng.choice(model.charged)
             dataset, account = old.release.dataset, old.budget.account
-            model.caps[account], period = some_budget(rng, account), some_period(rng, dataset)
-            model.allowed.add((account, dataset, period))
-            ledger.amend(Amendment(dataset, model.caps[account], "Agreed", allow_reuse=(period,), drop_caps=True))
+            terms, period = some_budget(rng, account, windows), some_period(rng, dataset)
+            amendment = Amendment(dataset, terms, "Agreed", allow_reuse=(period,), drop_caps=True)
+            if model.conflicts(terms):
+                seen["refused amendment"] += 1
+                with pytest.raises(LedgerError, match="cannot have both"):
+                    ledger.amend(amendment)
+            else:
+                ledger.amend(amendment)
+                model.caps[account] = terms
+                model.allowed.add((account, dataset, period))
         elif action == "withdraw" and model.charged:
             ledger.withdraw(rng.choice(model.charged).release, "Wrong")
         elif action == "back up":
@@ -147,11 +183,16 @@ def test_the_ledger_does_what_the_model_does(site, ledger, seed):
             ledger.rebuild()
 
     assert {"new", "replay", "needs", "bound", "for another", "skip", "--allow-reuse"} <= seen.keys()
+    assert windows == 1 or {"cannot have both", "refused amendment"} <= seen.keys()
     assert ledger.verify().not_copied == 0
     accounts = ledger.statement().accounts
     assert [account.name for account in accounts] == sorted(model.caps)
     for account in accounts:
         charged = [each for each in model.charged if each.budget.account == account.name]
-        assert account.lifetime.rho == float(sum(each.cost.rho for each in charged))
+        reserved = model.reserved[account.name]
+        assert (account.allowance or 0) == float(reserved)
+        assert account.lifetime.rho == float(reserved + sum(each.cost.rho for each in charged))
+        shares = [float(reserved / 8 if each.cost.individual else 0) for each in charged]
+        assert [line.individual for line in account.charges] == shares
         mirrored = [entry.release for entry in site.mirror(account.name) if entry.type == "charge"]
         assert mirrored == [line.release for line in account.charges] == [each.release for each in charged]

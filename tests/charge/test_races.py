@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE, Popen
 from threading import Barrier
 
-from harness.ledgers import budget, request
+from harness.ledgers import budget, cap, drawing, request
+from veilpress.charge.ledger import Amendment
 from veilpress.errors import LedgerError
 
 
@@ -36,6 +37,23 @@ def test_racers_for_the_last_of_a_budget_never_pass_the_cap(site, ledger):
     assert len(refusals) == 8
     assert all("12-month cap" in str(refusal) for refusal in refusals)
     assert {entry.release for entry in site.mirror()[1:]} == {each.release for each in results if each not in refusals}
+
+
+def test_racers_with_different_allowances_reserve_one_and_are_all_priced_from_it(site, ledger):
+    charges = at_once(
+        lambda number: site.open().charge(drawing("2024Q1", allowance=f"0.{number + 1}", product=f"p{number}")), 6
+    )
+    assert [entry.type for entry in site.mirror()] == ["caps", "reservation", *["charge"] * 6]
+    assert {8 * charge.cost.individual for charge in charges} == {ledger.allowance("employers")}
+
+
+def test_an_allowance_and_a_window_cap_that_race_never_both_win(site, ledger):
+    ledger.charge(request("2024Q1", budget=budget(cap(7))))
+    windowed = Amendment("payroll", budget(), "Pace it")
+    results = at_once(lambda number: ledger.amend(windowed) if number % 2 else ledger.charge(drawing("2024Q2")), 4)
+    (account,) = ledger.statement().accounts
+    assert bool(account.allowance) != any(each.months for each in account.caps)
+    assert sum(isinstance(result, LedgerError) for result in results) == 2
 
 
 def test_busy_writers_never_make_a_whole_ledger_look_behind(site, ledger):

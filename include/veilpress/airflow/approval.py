@@ -100,19 +100,13 @@ class ApproveOperator(ProductOperator, ApprovalOperator):
         ApprovalOperator.execute(self, context)
 
     def _question(self, run: "Run", context: Context) -> tuple[ReleaseId, str]:
-        from veilpress.airflow.review import review
+        from veilpress.airflow.review import cost_for_approvers, review
 
         charge = self._subject(run)
-        release, loss = charge.release, charge.loss
+        release = charge.release
         self._check_subject(release, context)
         shown = review(run.home.private, release, slice(_ROWS_SHOWN))
-        cost = (
-            "These rows are **not differentially private**. They go to the restricted store, and are not shown here."
-            if charge.outside_promise
-            else f"It cost **ρ {charge.rho:.4g}**, which brought the account {markdown.plain(charge.account)} to "
-            f"ε {loss.epsilon:.3g} at δ {loss.delta:g}. Rejecting it refunds nothing."
-        )
-        parts = [cost, markdown.plain(shown.summary)]
+        parts = [cost_for_approvers(charge), markdown.plain(shown.summary)]
         for table in shown.tables:
             parts += [f"#### {markdown.plain(table.title)}", *map(markdown.plain, table.cautions)]
             parts.append(markdown.table(table.header, table.rows))

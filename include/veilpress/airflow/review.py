@@ -5,6 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from veilpress.airflow import markdown
+from veilpress.charge.caps import cost_in_words
+from veilpress.charge.events import Charge
 from veilpress.formats.flags import FLAGS, flag_columns, flags_in
 from veilpress.publish.frozen import frozen_tables, read_frozen
 from veilpress.publish.result import Table
@@ -84,3 +87,15 @@ def _figure(value: object) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return "" if value is None else str(value)
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def cost_for_approvers(charge: Charge) -> str:
+    """In Markdown."""
+    if charge.outside_promise:
+        return "These rows are **not differentially private**. They go to the restricted store, and are not shown here."
+    counting = ", with the whole allowance counted" if charge.cost.individual else ""
+    return (
+        f"It cost **ρ {cost_in_words(charge.rho, charge.cost.individual)}**, which brought the account "
+        f"{markdown.plain(charge.account)} to ε {charge.loss.epsilon:.3g} at δ {charge.loss.delta:g}{counting}. "
+        "Rejecting it refunds nothing."
+    )

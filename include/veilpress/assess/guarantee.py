@@ -31,8 +31,10 @@ class Guarantee:
 
     @classmethod
     def of_cost(cls, cost: Cost) -> Self:
+        """A cost on the allowance is taken at a unit's full weight."""
+        rho = float(cost.rho + cost.individual)
         orders = np.array(ORDERS, np.float64) if cost.curve else 1 + np.geomspace(1e-3, 1e5, 200)
-        return cls(orders, orders * float(cost.rho) + np.array(cost.curve or 0, np.float64), float(cost.delta))
+        return cls(orders, orders * rho + np.array(cost.curve or 0, np.float64), float(cost.delta))
 
     @classmethod
     def of_cap(cls, cap: Cap) -> Self:

@@ -14,7 +14,7 @@ from veilpress.charge.cost import Cost
 from veilpress.charge.database import NoTablesError
 from veilpress.charge.events import Charge
 from veilpress.charge.forecast import schedule
-from veilpress.charge.pricing import cost_of
+from veilpress.charge.pricing import allowance_of, cost_of
 from veilpress.charge.statement import Account, BudgetStatement, CapLine, Note
 from veilpress.home import Home
 from veilpress.pipeline.kinds import measured_kind
@@ -44,8 +44,9 @@ class Outlook:
         products = {(line.dataset, line.product) for account in statement.accounts for line in account.charges}
         charges = tuple(charge for product in sorted(products) for charge in home.ledger.charges(*product))
         outlook = cls(spec, period, costs, statement, charges)
-        shares = {name: cost_of(cost, spec.budget, outlook.caps) for name, cost in spec.costs.items() if cost.share}
-        return replace(outlook, costs=costs | shares)
+        for name in (name for name, cost in spec.costs.items() if cost.is_relative):
+            outlook = outlook.with_cost(name, cost_of(spec.costs[name], spec.budget, outlook.caps, outlook.allowance))
+        return outlook
 
     @property
     def account(self) -> Account | None:
@@ -70,13 +71,19 @@ class Outlook:
         """The one that binds the whole account."""
         return next(cap for cap in self.caps if cap.scope == LIFETIME)
 
+    @property
+    def allowance(self) -> Fraction:
+        """Each unit's: the one that is reserved, or else the one that the spec's first release would reserve."""
+        draws = any(cost.allowance for cost in self.spec.costs.values())
+        return self._reserved or (draws and allowance_of(self.spec.budget, self.caps)) or Fraction(0)
+
     def with_cost(self, product: str, cost: Cost) -> Self:
         return replace(self, costs={**self.costs, product: cost})
 
     def spent(self, cap: Cap) -> Fraction:
-        """Over all time, at the cap's order."""
+        """Over all time, at the cap's order. The lifetime cap counts a reserved allowance in full."""
         counted = (each.cost for each in self._charges if cap.counts(each.release.product, each.analyst))
-        return rho_at(sum(counted, Cost()), cap.order)
+        return rho_at(sum(counted, Cost(self._reserved * (cap.scope == LIFETIME))), cap.order)
 
     def years(self, cap: Cap) -> float:
         """For a cap with a window, it is infinite if a full window fits, and else counted from an empty window."""
@@ -97,12 +104,18 @@ class Outlook:
         rate = sum(rho * months / every for rho, every, _ in counted)
         if not rate:
             return math.inf
-        periods = max(cap.rho - (0 if cap.months else self.spent(cap)), Fraction(0)) // rate
+        to_reserve = (self.allowance - self._reserved) * (cap.scope == LIFETIME)
+        periods = max(cap.rho - to_reserve - (0 if cap.months else self.spent(cap)), Fraction(0)) // rate
         if cap.months and periods * months >= cap.months:
             # A full window is also touched by the releases outside it that read one of its periods.
             spare = cap.rho - rate * cap.months / months - sum(rho * more for rho, _, more in counted)
             return math.inf if spare >= 0 else cap.months / 12
         return periods * months / 12
+
+    @property
+    def _reserved(self) -> Fraction:
+        """An allowance has 12 digits, so its float prints it exactly."""
+        return Fraction(str(self.account.allowance or 0)) if self.account else Fraction(0)
 
     @property
     def _charges(self) -> list[Charge]:

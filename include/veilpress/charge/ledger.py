@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import datetime
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -96,6 +97,11 @@ class Ledger:
         """In the order in which they were made."""
         with self._recent() as repository:
             return [Charge.of(event) for event in repository.events(dataset=dataset, product=product, type="charge")]
+
+    def allowance(self, account: str) -> Fraction | None:
+        """The ρ that was reserved for each of the account's units to spend."""
+        with self._recent() as repository:
+            return repository.allowance(account)
 
     def has_charge(self, dataset: str, period: Period) -> bool:
         """Whether any product was charged for that period."""

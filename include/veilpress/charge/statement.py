@@ -84,10 +84,6 @@ class ChargeLine:
     """The most that it takes of a unit's allowance, besides `rho`. The caps count the whole allowance instead."""
 
     @property
-    def cost(self) -> str:
-        return "outside the promise" if self.outside_promise else cost_in_words(self.rho, self.individual)
-
-    @property
     def release(self) -> ReleaseId:
         return ReleaseId(self.dataset, self.product, Period.parse(self.period), self.revision)
 
@@ -329,7 +325,14 @@ def _account_text(account: Account) -> Iterator[str]:
     if account.lagging:
         end = f"runs out in {account.runs_out_with_lagging}" if account.runs_out_with_lagging else "has no end in sight"
         yield f"\n  The forecast leaves out what stopped at {', '.join(account.lagging)}. With that, it {end}."
-    charges = [(str(line.release), line.cost, line.state) for line in account.charges[-_SHOWN:]]
+    charges = [
+        (
+            str(line.release),
+            "outside the promise" if line.outside_promise else cost_in_words(line.rho, line.individual),
+            line.state,
+        )
+        for line in account.charges[-_SHOWN:]
+    ]
     if charges:
         yield ""
         yield from _table([("Release", "ρ", "State"), *charges])

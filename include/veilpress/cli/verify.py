@@ -25,6 +25,8 @@ def run(options: Namespace) -> None:
         print(f"{'withdrawn' if path in verified.withdrawn else 'ok':<10}{path}")
     for note in verified.notes:
         print(f"note: {note}", file=sys.stderr)
+    for said in verified.allowances:
+        print(said)
     count = len(verified.releases)
     fresh = f" The index is good until {verified.expires}." if verified.expires else ""
     print(f"Verified {count} release{'s' * (count != 1)}; the publisher's key is {verified.key.id}.{fresh}")

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 
+from veilpress.consumer import allowances
 from veilpress.errors import VerificationError
 from veilpress.formats.documents import sha256
 from veilpress.formats.history import Version
@@ -182,6 +183,7 @@ def check_charged(manifest: Manifest, entries: Sequence[Entry]) -> None:
     if not _holds(entries, position, charge["hash"]) or str(entries[position - 1].release) != manifest.path:
         fault = StaleError if len(entries) < position else VerificationError
         raise fault(f'The mirror of "{charge["account"]}" does not hold the charge for {manifest.path}.')
+    allowances.check_stated(manifest, entries)
 
 
 def check_standing(listing: Listing) -> None:

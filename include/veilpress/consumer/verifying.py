@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from veilpress.consumer import checks
+from veilpress.consumer import allowances, checks
 from veilpress.consumer.caches import past_caches
 from veilpress.consumer.checks import Seen
 from veilpress.consumer.repository import Repository, VerifiedRelease, has_index, locate, trusted_key
@@ -34,6 +34,8 @@ class Verified:
     """What the signatures say nothing about."""
     seen: Seen | None = None
     expires: str | None = None
+    allowances: Sequence[str] = ()
+    """The guarantee of each account that has an allowance, in words."""
 
 
 def verify(
@@ -111,6 +113,7 @@ def verify_store(
         notes + [f"The index does not cover {name!r}; it may be part of a release under way." for name in others],
         seen_now,
         index.expires,
+        [said for entries in mirrors.values() for said in allowances.of_account(entries)],
     )
 
 
@@ -126,9 +129,10 @@ def verify_release(
     release, repository = open_release(store if known is None else Rereader(store, known), path, trusted, seen)
     _check_files(release, store.keys(release.folder) if isinstance(store, Listable) else [])
     unlisted = [] if release.listing else ["No index lists this release, so it is not known whether it was withdrawn."]
-    if repository is None:
-        return Verified([release.manifest.path], [], trusted, unlisted)
-    return Verified([release.manifest.path], [], repository.history.keyring.current, unlisted, repository.seen)
+    key, seen_now = (repository.history.keyring.current, repository.seen) if repository else (trusted, None)
+    return Verified(
+        [release.manifest.path], [], key, unlisted, seen_now, allowances=allowances.of_release(release.manifest)
+    )
 
 
 def open_release(

@@ -53,7 +53,8 @@ def _of_tables(run: Run, summary: Summary, snapshot: Path) -> Iterator[Check]:
     rows = None if PartListing.read(snapshot) else snapshot  # Under Spark, the driver reads no rows.
     for name in run.products:
         if isinstance(run.spec.products[name], TablesSpec):
-            rho = float(run.producer(name).cost().rho)
+            cost = run.producer(name).cost()
+            rho = float(cost.rho + cost.individual)
             yield from emptiness.of_product(run.spec, name, rho, summary, rows)
             yield from heavy_rows.of_product(run.spec, name, rho, rows) if rows else ()
 

@@ -5,6 +5,7 @@ It uses nothing that version 2 took away or added, so it is valid under the sche
 
 import mimetypes
 from collections.abc import Mapping
+from fractions import Fraction
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +27,13 @@ _COPIES = {
 guess a schema from their first rows and fail the rest. As it is, it checks their hashes."""
 
 
-def package_of(release: ReleaseId, frozen: Frozen, charge: "Charge", previous: Listing | None) -> dict[str, Any]:
-    """Each field is named here, so that nothing private in a charge can reach a manifest by accident."""
+def package_of(
+    release: ReleaseId, frozen: Frozen, charge: "Charge", previous: Listing | None, allowance: Fraction | None
+) -> dict[str, Any]:
+    """Each field is named here, so that nothing private in a charge can reach a manifest by accident.
+
+    `allowance` is the account's, if the release draws on it.
+    """
     tables = {f"{table['name']}.csv": table for table in frozen.tables}
     site = {name: file["sha256"] for name, file in frozen.files.items() if name.startswith("site/")}
     return {
@@ -54,7 +60,7 @@ def package_of(release: ReleaseId, frozen: Frozen, charge: "Charge", previous: L
             "unit": frozen.unit,
             **frozen.about,
             "differentially_private": not charge.outside_promise,
-            "cost": {"rho": charge.rho, "delta": float(charge.cost.delta)},
+            **_cost(charge, allowance),
             "loss_so_far": {"rho": charge.loss.rho, "epsilon": charge.loss.epsilon, "delta": charge.loss.delta},
             "charge": {"account": charge.account, "position": charge.position, "hash": charge.hash},
             "method": frozen.method,
@@ -62,6 +68,15 @@ def package_of(release: ReleaseId, frozen: Frozen, charge: "Charge", previous: L
             "site": site,
         },
     }
+
+
+def _cost(charge: "Charge", allowance: Fraction | None) -> dict[str, Any]:
+    """`cost` has both parts of a release on the allowance, so that a reader unaware of it never finds too little."""
+    individual = float(charge.cost.individual)
+    found = {"cost": {"rho": charge.rho + individual, "delta": float(charge.cost.delta)}}
+    if allowance:
+        found["allowance"] = {"rho": float(allowance), "individual": individual, "ordinary": charge.rho}
+    return found
 
 
 def _credits(about: Mapping[str, Any]) -> dict[str, Any]:

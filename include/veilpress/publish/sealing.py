@@ -114,7 +114,8 @@ def _seal(home: Home, release: ReleaseId, previous: Listing | None) -> Seal:
     frozen = read_frozen(home.private, release)
     if charge.outside_promise and frozen.audience == "public":
         raise LedgerError(f"{release} is not differentially private, so it never goes to the public store.")
-    package = package_of(release, frozen, charge, previous)
+    allowance = home.ledger.allowance(charge.account) if charge.cost.individual else None
+    package = package_of(release, frozen, charge, previous, allowance)
     page = release_page(package, home.signer.public) if frozen.audience == "public" else None
     if page:
         package["veilpress"]["site"][PAGE] = sha256(page.encode())

@@ -1,5 +1,7 @@
 """The annex as a whole."""
 
+from dataclasses import replace
+
 from veilpress.assess.annex import processing, record, remainder, storage
 from veilpress.assess.explanation import explanation
 from veilpress.assess.guarantee import Guarantee
@@ -14,8 +16,11 @@ def page(outlook: Outlook, private: Store) -> Report:
     sections = [processing.data(spec), storage.retention(spec), processing.roles(spec), processing.measures(outlook)]
     sections.append(record.loss(outlook))
     if outlook.costs:
-        period = Guarantee.of_cost(sum(outlook.costs.values(), Cost()))
-        guarantees = {f"One {spec.period}'s releases": period, "The lifetime cap": Guarantee.of_cap(cap)}
+        label, cost = f"One {spec.period}'s releases", sum(outlook.costs.values(), Cost())
+        if cost.individual:  # They have no guarantee apart from the allowance's.
+            label += ", with the whole allowance"
+            cost = replace(cost, individual=outlook.allowance)
+        guarantees = {label: Guarantee.of_cost(cost), "The lifetime cap": Guarantee.of_cap(cap)}
         so_far = {"So far": outlook.account.lifetime.epsilon} if outlook.account else {}
         sections.append(explanation(guarantees, so_far | {"Lifetime cap": float(cap.epsilon)}))
     sections.append(record.evidence(outlook, private))

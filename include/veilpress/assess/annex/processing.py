@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from veilpress.assess.outlook import Outlook
 from veilpress.assess.reports import Cell, Points, ReportSection, ReportTable, Verdict
 from veilpress.charge.accounting import epsilon_of, rho_at
+from veilpress.charge.caps import cost_in_words
 from veilpress.pipeline.kinds import kind_class
 from veilpress.spec.columns import Measure
 from veilpress.spec.dataset import Spec
@@ -72,7 +73,13 @@ def measures(outlook: Outlook) -> ReportSection:
     blocks: list[str | Points] = []
     cap = outlook.lifetime_cap
     for name, product in outlook.spec.products.items():
-        if cost := outlook.costs.get(name):
+        if (cost := outlook.costs.get(name)) and cost.individual:
+            promise = (
+                f"is differentially private. A release costs ρ {cost_in_words(cost.rho, cost.individual)} of "
+                f"{float(outlook.allowance):.4g}. A unit's weight falls as it spends, so that it never passes the "
+                f"allowance. The product has no ε of its own: the guarantee is the account's, {cap.limit}."
+            )
+        elif cost:
             rho, epsilon = float(rho_at(cost, cap.order)), epsilon_of(cost, cap.delta)
             promise = f"is differentially private. A release costs ρ {rho:.4g}, which alone is ε {epsilon:.3g}"
             promise += f" at δ {float(cap.delta):g}."

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from veilpress.assess.outlook import Outlook, in_words
 from veilpress.assess.reports import Block, Cell, Headlines, ReportSection, ReportTable, Stored, Verdict, latest
+from veilpress.charge import allowance
 from veilpress.charge.amendments import differences
-from veilpress.charge.statement import Account
+from veilpress.charge.caps import cost_in_words
+from veilpress.charge.statement import Account, ChargeLine
 from veilpress.stores.base import Store
 
 
@@ -31,6 +33,13 @@ def loss(outlook: Outlook) -> ReportSection:
         f'The account is "{spec.budget.account}". {state}',
         ReportTable(["Cap", "Limit", "ρ", "On the present schedule it lasts"], caps),
     ]
+    if account and account.allowance_in_words:
+        blocks += [account.allowance_in_words, *allowance.difference(outlook.allowance, outlook.caps, spec.budget)]
+    elif outlook.allowance:
+        blocks.append(
+            f"The first release on the allowance will reserve ρ {float(outlook.allowance):.4g} of the lifetime cap for "
+            "good. It then counts in the loss in full."
+        )
     if account:
         blocks += [*differences(outlook.caps[: len(account.caps)], spec.budget), *_history(account)]
     if notes := [[note.time[:10], note.dataset, note.what] for note in outlook.notes]:
@@ -51,17 +60,19 @@ def evidence(outlook: Outlook, private: Store) -> ReportSection:
 
 
 def _history(account: Account) -> Iterator[Block]:
-    outside = Verdict("outside the promise", "bad")
-    rows: list[list[Cell]] = [
-        [line.time[:10], str(line.release), outside if line.outside_promise else line.rho, line.state]
-        for line in account.charges
-    ]
+    rows: list[list[Cell]] = [[line.time[:10], str(line.release), _cost(line), line.state] for line in account.charges]
     if rows:
         yield ReportTable(["Date", "Release", "ρ", "State"], rows)
     if amendments := [[line.time[:10], line.by, line.reason, line.change] for line in account.amendments[1:]]:
         yield "Amendments since the account was opened:"
         yield ReportTable(["Date", "By", "Reason", "Change"], amendments)
     yield f"The ledger's public mirror ends at entry {account.head.length:,}, with the hash {account.head.hash}."
+
+
+def _cost(line: ChargeLine) -> Cell:
+    if line.outside_promise:
+        return Verdict("outside the promise", "bad")
+    return cost_in_words(line.rho, line.individual) if line.individual else line.rho
 
 
 def _attack(stored: Stored) -> Iterator[Block]:

@@ -50,6 +50,11 @@ def where_the_promise_ends(outlook: Outlook) -> ReportSection:
     ]
     if spec.unit == "row":
         here.append("Each row is a unit, so somebody with several rows has less protection.")
+    if outlook.allowance:
+        here.append(
+            "The allowance follows a unit by its id, so a unit that gets a new id gets a new allowance. The guarantee "
+            "is for all of a unit's periods together, and no smaller one holds for a window or a product that draws."
+        )
     if account and any(line.outside_promise for line in account.charges):
         here.append("The ledger records releases from this account that are outside the promise.")
     if account and account.amendments[1:]:

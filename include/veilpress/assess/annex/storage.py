@@ -38,6 +38,15 @@ def retention(spec: Spec) -> ReportSection:
         ["Reports of plans, attacks and audits", "Figures worked out from the rows. No row and no id", _FOR_GOOD],
         ["Measurements, releases and the ledger", "Noisy values, and a keyed hash of each extract", "For good"],
     ]
+    if any(cost.allowance for cost in spec.costs.values()):
+        rows.append(
+            [
+                "The spending record",
+                "For each unit, a keyed pseudonym and how much of its allowance it has spent, and its weight in each "
+                "release. Whoever has the private store and an id can tell which releases that unit was in",
+                "For as long as the account makes releases on its allowance. Without it they stop",
+            ]
+        )
     if any(isinstance(product, MicrodataSpec) for product in spec.products.values()):
         rows += [
             ["Microdata releases", "The released rows, in the restricted store and in the private one", "For good"],

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from veilpress.assess.audit.file_formats import CSV, FORMATS, WORKBOOK, Cell, FileFormat, Row
 from veilpress.assess.audit.neighbours import Neighbours
-from veilpress.charge.pricing import cost_of
+from veilpress.charge.pricing import allowance_of, cost_of
 from veilpress.measure.rows import UNIT
 from veilpress.spec.dataset import Spec
 from veilpress.spec.products.query import QuerySpec
@@ -69,15 +69,22 @@ class MadeUpExtract:
             if name in spec.several:
                 columns[name]["each_of"] = [self._headings[each] for each in spec.several[name]]
         settings = product.model_dump(mode="json", exclude_defaults=True, exclude={"approvers"})
-        if (cost := spec.costs[self._product]).share:  # A share of the cap below would be another cost.
+        budget: dict[str, Any] = {
+            "account": "nobody",
+            "caps": [{"epsilon": 10**6, "delta": 1e-3, "delta_reserve": 1e-4}],
+        }
+        if (cost := spec.costs[self._product]).is_relative:  # A share of this cap would be another cost.
             settings["cost"] = {"rho": float(cost_of(cost, spec.budget).rho)}
+        if cost.allowance:
+            settings["cost"]["allowance"] = str(cost.allowance)
+            budget["allowance"] = {"rho": float(allowance_of(spec.budget) or 0)}
         counts = {"kind": "tables", "cost": {"rho": 1}, "tables": {"all": {"by": [_SITE], "statistics": ["rows"]}}}
         document = {
             **spec.model_dump(mode="json", include={"version", "name", "period", "unit"}, exclude_none=True),
             "source": {"path": "none", "quotes": "trusted" if spec.source.quotes == "trusted" else "checked"},
             "columns": columns,
             "validation": {"max_bad_rows": 1},
-            "budget": {"account": "nobody", "caps": [{"epsilon": 10**6, "delta": 1e-3, "delta_reserve": 1e-4}]},
+            "budget": budget,
             "products": {"counts": counts} if isinstance(product, QuerySpec) else {self._product: settings},
         }
         (folder / "spec.yaml").write_text(json.dumps(document, ensure_ascii=False), "utf-8")
