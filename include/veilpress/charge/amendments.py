@@ -32,6 +32,8 @@ class Amendment:
     """The dataset's unit from now on, even if it had another or the account mixes rows with larger units."""
     costs: Mapping[str, CostSpec] = field(default_factory=dict)
     """Of the dataset's products, so that the operator hears of those that the new caps change."""
+    allow_new_units: tuple[Period, ...] = ()
+    """Periods of the dataset that may draw on the allowance although hardly any of their units has done so before."""
 
 
 def amend(repository: LedgerRepository, amendment: Amendment, published_unit: PublishedUnit) -> list[str]:
@@ -66,11 +68,14 @@ def amend(repository: LedgerRepository, amendment: Amendment, published_unit: Pu
         said += _repriced(amendment, after[LIFETIME])
     if after != before:
         record_caps(repository, account, tuple(after.values()), dataset, reason, amendment.by)
-    elif not (amendment.allow_reuse or amendment.allow_unit):
+    elif not (amendment.allow_reuse or amendment.allow_unit or amendment.allow_new_units):
         said.append("The caps are as they were, so nothing was recorded.")
+    details = {"dataset": dataset, "reason": reason, "by": amendment.by}
+    for period in amendment.allow_new_units:
+        repository.record("new_units", account, None, details | {"period": str(period)})
+        said.append(f'The units of {period} of "{dataset}" may be new to the allowance. Each then starts afresh.')
     for period in amendment.allow_reuse:
-        details = {"dataset": dataset, "period": str(period), "reason": reason, "by": amendment.by}
-        repository.record("allowance", account, None, details)
+        repository.record("allowance", account, None, details | {"period": str(period)})
         said.append(f'{period} of "{dataset}" may use rows that were charged before. It is charged in full.')
     if amendment.allow_unit:
         bindings = UnitBindings(repository, account, published_unit)

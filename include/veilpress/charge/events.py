@@ -39,10 +39,13 @@ EventType = Literal[
     "note",
     "gap",
     "identity",
+    "turn",
+    "new_units",
 ]
 """An `allowance` lets a period use rows again. A `gap` says that a rebuild went on without a part of the journal.
 
 A `reservation` sets the units' allowance aside.
+A `turn` names the record of what they have spent, and `new_units` lets a period's units be strangers to it.
 An `identity` says which stores, secrets and keys belong with the ledger.
 """
 

@@ -26,6 +26,7 @@ from veilpress.charge.pacing import short_schedules
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
 from veilpress.charge.statement import BudgetStatement, draw_up
+from veilpress.charge.turns import Turn, TurnHistory, append_turn
 from veilpress.charge.units import unit_in_manifest
 from veilpress.errors import LedgerError, UsageError, VerificationError
 from veilpress.formats.mirror import Head, canonical, mirror_key
@@ -135,6 +136,22 @@ class Ledger:
                 f"Round {number} of {release} is marked already, with other content. Restore the round from a back-up, "
                 f"or pay for --revision {release.revision + 1}."
             )
+
+    def turns(self, account: str, *, writing: bool = True) -> TurnHistory:
+        """For a writer, the turns are in the journal by then."""
+        with self._recent(writing=writing) as repository:
+            history = TurnHistory.read(repository, account)
+            if writing:
+                self._journal.catch_up(repository)
+        return history
+
+    def commit_turn(self, account: str, turn: Turn, after: Turn | None) -> bool:
+        """Compare and swap: whether the turn was recorded, which it is only if `after` is still the latest."""
+        with self._recent(writing=True) as repository:
+            with locked(repository.connection):
+                is_recorded = append_turn(repository, account, turn, after)
+            self._journal.catch_up(repository)
+        return is_recorded
 
     def decide(self, release: ReleaseId, approved: bool, by: str) -> Decision:
         """The decision that stands, which is the first."""

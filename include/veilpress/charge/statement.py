@@ -204,7 +204,7 @@ def _account(name: str, events: Sequence[Event]) -> Account:
         loss_of(sum((charge.cost for charge in charges), Cost(reserved)), caps),
         lines,
         tuple(_charge_line(charge, histories[charge.release]) for charge in charges),
-        tuple(_amendment_line(event) for event in events if event.type in ("caps", "allowance", "unit")),
+        tuple(_amendment_line(event) for event in events if event.type in ("caps", "allowance", "unit", "new_units")),
         _first_end(lines),
         next(event.entry.head for event in reversed(events) if event.entry),
         tuple(str(charge.release) for charge in behind),
@@ -292,6 +292,8 @@ def _amendment_line(event: Event) -> AmendmentLine:
         change = "; ".join(f"{cap.name}: {cap.limit}" for cap in caps_of(event))
     elif event.type == "unit":
         change = described(event)
+    elif event.type == "new_units":
+        change = f"the units of {event.details['period']} may be new to the allowance"
     else:
         change = f"{event.details['period']} may use rows that were charged before"
     dataset, by, reason = (event.details.get(name, "") for name in ("dataset", "by", "reason"))

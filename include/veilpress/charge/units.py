@@ -33,6 +33,10 @@ class ProtectedUnit:
     def is_row(self) -> bool:
         return self.name == "row"
 
+    @property
+    def spelling(self) -> str | None:
+        return self.source and self.source.rpartition(" ")[2]
+
     def is_same(self, other: "ProtectedUnit") -> bool:
         """The extract's column decides, so a new `source` is another unit and a new name alone is not."""
         return self.source == other.source if self.source and other.source else self.name == other.name

@@ -27,6 +27,13 @@ def arguments(parser: ArgumentParser) -> None:
         help="let the dataset change to the spec's unit, or mix rows with larger units on its account",
     )
     amend.add_argument(
+        "--allow-new-units",
+        action="append",
+        default=[],
+        metavar="P",
+        help="let this period draw on the allowance although hardly any of its units has done so before",
+    )
+    amend.add_argument(
         "--drop-caps",
         action="store_true",
         help="drop the caps that the spec does not list, even though other datasets share the account",
@@ -52,9 +59,12 @@ def _amend(options: Namespace) -> None:
     from veilpress.spec.periods import Period
 
     spec = load_spec(options.spec)
-    periods = tuple(Period.parse(text, spec.period) for text in options.allow_reuse)
+    reused = tuple(Period.parse(text, spec.period) for text in options.allow_reuse)
+    new = tuple(Period.parse(text, spec.period) for text in options.allow_new_units)
     unit = protected_unit(spec) if options.allow_unit else None
-    amendment = Amendment(spec.name, spec.budget, options.reason, _user(), periods, options.drop_caps, unit, spec.costs)
+    amendment = Amendment(
+        spec.name, spec.budget, options.reason, _user(), reused, options.drop_caps, unit, spec.costs, new
+    )
     changes = Home.from_environment().ledger.amend(amendment, dry_run=options.dry_run)
     print(f'Account "{spec.budget.account}"{", as a dry run that records nothing" if options.dry_run else ""}:')
     for change in changes:

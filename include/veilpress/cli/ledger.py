@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 def arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", required=True)
-    summary = "check the ledger's chain and totals, its journal and its signed mirrors"
+    summary = "check the ledger's chain and totals, its journal, its signed mirrors and its spending records"
     actions.add_parser("verify", help=summary, description=summary)
     summary = "restore the ledger from its journal and mirrors, and the stores from each other and the ledger"
     rebuild = actions.add_parser("rebuild", help=summary, description=summary)
@@ -17,9 +17,10 @@ def arguments(parser: ArgumentParser) -> None:
         "--lost",
         action="append",
         default=[],
-        choices=("private", "restricted", "public", "secrets", "key"),
+        choices=("private", "restricted", "public", "secrets", "key", "spending"),
         metavar="PART",
-        help="go on without a part that has no back-up: private, restricted, public, secrets or key; give one for each",
+        help="go on without a part that has no back-up: private, restricted, public, secrets, key, or spending, which "
+        "charges every unit for the releases that the spending record has lost; give one for each",
     )
     rebuild.add_argument(
         "--without-journal",
@@ -35,10 +36,13 @@ def run(options: Namespace) -> None:
     from veilpress.home import Home
     from veilpress.progress import step
     from veilpress.publish.restoring import lost_releases
+    from veilpress.spending.losses import check_records
 
     home = Home.from_environment()
     if options.action == "verify":
-        _report(home.ledger.verify())
+        findings = home.ledger.verify()
+        check_records(home)
+        _report(findings)
         return
     with step("Rebuilding the ledger"):
         rebuilt = rebuild(home, options.lost)

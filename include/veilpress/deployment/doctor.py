@@ -22,6 +22,7 @@ from veilpress.publish.keys import NEXT_FILE, check_has_key, public_key
 from veilpress.publish.releasing import check_placement
 from veilpress.publish.restoring import check_whole
 from veilpress.signing.keys import PUBLIC_FILE, SECRET_FILE
+from veilpress.spending.losses import accounts_with_allowance, check_records
 from veilpress.stores.arrays import read_arrays
 from veilpress.stores.folder import FolderStore
 from veilpress.validate.summary import Summary
@@ -153,6 +154,12 @@ def _history(home: Home, notes: Notes) -> str:
     return f"What later releases build on can be read. Files: {len(keys) + len(footprints) + len(summaries)}."
 
 
+def _spending(home: Home, notes: Notes) -> str:
+    home.ledger.check_stores()
+    check_records(home)
+    return f"Each allowance's record of its units' spending is whole. Allowances: {len(accounts_with_allowance(home))}."
+
+
 def _clock(home: Home, notes: Notes) -> str:
     moment = now()
     for what, time in _past_times(home):
@@ -210,6 +217,7 @@ _CHECKS: dict[str, tuple[Callable[[Home, Notes], str], tuple[str, ...]]] = {
     "secrets": (_secrets, ("ledger", "stores")),
     "index": (_index, ("ledger", "stores", "keys")),
     "history": (_history, ("ledger", "stores")),
+    "spending": (_spending, ("ledger", "stores")),
     "clock": (_clock, ("ledger",)),
 }
 """Each check says what it found well, or raises. A failure is put down to the first unusable part beside it."""

@@ -25,12 +25,15 @@ from veilpress.publish.keys import announce_key, check_has_key, make_key
 from veilpress.publish.releasing import check_placement
 from veilpress.publish.restoring import restore, sign_unlisted_afresh
 from veilpress.signing.keyring import RetiredKeyError
+from veilpress.spending.files import SECRET as SPENDING_SECRET
+from veilpress.spending.losses import accounts_with_allowance, fault_in_record, write_off
 
 _WITHOUT_SECRET = {
     "fingerprint": "Rows that were charged before are no longer recognised, under another period or in a rerun.",
     "snapshot": "A release that was charged and not yet measured needs a new revision.",
     "microdata-footprints": "New microdata is no longer checked against what its recipient was given before.",
     "pseudonyms": "New pseudonyms do not match the earlier ones. Tell the recipients.",
+    SPENDING_SECRET: "No spending record from before can be matched with its units.",
 }
 """What the loss of a secret costs, by the start of its name."""
 
@@ -85,6 +88,7 @@ def rebuild(home: Home, lost: Collection[str] = ()) -> Rebuilt:
         for name in given_up:
             cost = next((text for start, text in _WITHOUT_SECRET.items() if name.startswith(start)), "")
             said.append(f'The secret "{name}" is lost. {cost}'.strip())
+        said += _settle_spending(home, is_lost="spending" in lost)
     return Rebuilt(events_restored, home.ledger.verify(), restored.lost, [*said, *private_losses(home)])
 
 
@@ -104,6 +108,16 @@ def private_losses(home: Home) -> Iterator[str]:
         else:
             follows = "It is gone, and is never drawn again under its charge."
         yield f"The private store has lost {release}. {follows}"
+
+
+def _settle_spending(home: Home, *, is_lost: bool) -> list[str]:
+    """Write off what the spending records lack if they are given up, and otherwise say that releases are stopped."""
+    said = [
+        text for files in accounts_with_allowance(home) if (text := (write_off if is_lost else fault_in_record)(files))
+    ]
+    if said and is_lost:
+        record_parts(home, restricted=False)  # A write-off may have made a new secret.
+    return said
 
 
 def _make_key(home: Home, lost: Collection[str]) -> None:

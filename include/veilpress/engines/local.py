@@ -17,10 +17,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veilpress.arrays import Integers
-from veilpress.engines.sharding import SHARD_ROWS, assemble, partition, shards_for
+from veilpress.engines.sharding import SHARD_ROWS, assemble, partition, schema_of, shards_for, with_weights
 from veilpress.engines.spilling import Cached, SpillCache, open_spill_cache
 from veilpress.measure.rows import Engine, Layout, Rows
 from veilpress.measure.sampling import SamplingKey
+from veilpress.measure.taper import UnitWeights
 
 MEMORY = 2**29
 """The bytes of shards, and of what is derived from them, that stay in memory between rounds."""
@@ -80,12 +81,13 @@ def open_local(
     sampling_key: SamplingKey,
     shard_rows: int = SHARD_ROWS,
     memory: int = MEMORY,
+    weights: UnitWeights | None = None,
 ) -> Iterator[LocalEngine]:
     _reuse_freed_memory()
     with open_spill_cache(memory) as cache, ThreadPoolExecutor(_THREADS) as pool:
         with pq.ParquetFile(snapshot, pre_buffer=False) as file, open_spill_cache(memory // 2) as partitioned:
             shards = shards_for(file.metadata.num_rows, shard_rows)
-            schema = pa.schema(map(file.schema_arrow.field, columns))
+            schema = schema_of(file.schema_arrow, columns, weights is not None)
 
             def cache_pieces(placed: tuple[pa.RecordBatch, int]) -> list[tuple[int, Cached[bytes]]]:
                 return [
@@ -95,7 +97,7 @@ def open_local(
 
             pieces: dict[int, list[Cached[bytes]]] = {number: [] for number in range(shards)}
             for of_batch in _in_order(
-                pool, cache_pieces, _placed(file.iter_batches(shard_rows, columns=columns), columns)
+                pool, cache_pieces, _placed(file.iter_batches(shard_rows, columns=columns), columns, weights)
             ):
                 for number, piece in of_batch:
                     pieces[number].append(piece)
@@ -117,10 +119,12 @@ def _reuse_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(setting, megabytes << 20)
 
 
-def _placed(batches: Iterable[pa.RecordBatch], columns: list[str]) -> Iterator[tuple[pa.RecordBatch, int]]:
+def _placed(
+    batches: Iterable[pa.RecordBatch], columns: list[str], weights: UnitWeights | None
+) -> Iterator[tuple[pa.RecordBatch, int]]:
     start = 0
     for batch in batches:
-        yield batch.select(columns), start
+        yield with_weights(batch.select(columns), weights, start), start
         start += len(batch)
 
 

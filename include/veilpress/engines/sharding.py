@@ -6,26 +6,40 @@ at a time, so a unit that was in two would count twice.
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilpress.measure.rows import SAMPLED, UNIT, Layout, Rows
+from veilpress.measure.rows import SAMPLED, UNIT, WEIGHT, Layout, Rows
 from veilpress.measure.sampling import SamplingKey
+from veilpress.measure.taper import UnitWeights
 
 SHARD_ROWS = 2**19
 """About what a processor's cache holds."""
 
 _MOST_SHARDS = 1024
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_WEIGHT = pa.field(WEIGHT, pa.uint16())
+
+Batch = TypeVar("Batch", pa.RecordBatch, pa.Table)
 
 
 def shards_for(rows: int, shard_rows: int = SHARD_ROWS) -> int:
     """It does not depend on the machine or the engine, so a retry anywhere finds the same shards and sample."""
     return min(math.ceil(rows / shard_rows), _MOST_SHARDS) or 1
+
+
+def with_weights(rows: Batch, weights: UnitWeights | None, start: int = 0) -> Batch:
+    """The rows with their units' weights, if the release has any. The first row's is at `start`."""
+    return rows if weights is None else rows.append_column(_WEIGHT, pa.array(weights[start : start + len(rows)]))
+
+
+def schema_of(snapshot: pa.Schema, columns: list[str], is_weighted: bool) -> pa.Schema:
+    """That of the batches that are partitioned."""
+    return pa.schema([*map(snapshot.field, columns), *[_WEIGHT] * is_weighted])
 
 
 def partition(

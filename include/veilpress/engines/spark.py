@@ -5,6 +5,7 @@ lost and computed again holds the same sample, and adds the same integers. Only 
 """
 
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,15 +14,15 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from veilpress.arrays import Integers
 from veilpress.cluster import explained, guarded, private_store, spark_context
-from veilpress.engines.sharding import SHARD_ROWS, assemble, partition, shards_for
+from veilpress.engines.sharding import SHARD_ROWS, assemble, partition, schema_of, shards_for, with_weights
 from veilpress.errors import VeilpressError
 from veilpress.ingest.parts import Part, PartListing
 from veilpress.measure.rows import Engine, Layout, Rows
 from veilpress.measure.sampling import SamplingKey
+from veilpress.measure.taper import UnitWeights
 from veilpress.stores.place import Place
 
 _SHARDS_A_TASK = 4
@@ -58,6 +59,7 @@ def open_spark(
     sample: float,
     sampling_key: SamplingKey,
     shard_rows: int = SHARD_ROWS,
+    weights: UnitWeights | None = None,
 ) -> Iterator[SparkEngine]:
     context = spark_context()
     from pyspark import StorageLevel
@@ -65,12 +67,18 @@ def open_spark(
     *starts, rows = accumulate((part.rows for part in listing.parts), initial=0)
     shards = shards_for(rows, shard_rows)
     tasks = max(math.ceil(shards / _SHARDS_A_TASK), min(shards, context.defaultParallelism))
-    schema = pa.schema(map(listing.schema.field, columns))
+    stored, schema = schema_of(listing.schema, columns, False), schema_of(listing.schema, columns, weights is not None)
+    # Each task is sent its own rows' weights and no others. They take few values, so they pack well.
+    placed_parts = [
+        (part, start, None if weights is None else zlib.compress(weights[start : start + part.rows].data, 1))
+        for part, start in zip(listing.parts, starts, strict=True)
+    ]
 
-    def split(_: int, placed: Iterable[tuple[Part, int]]) -> Iterator[Piece]:
-        for part, start in placed:
+    def split(_: int, placed: Iterable[tuple[Part, int, bytes | None]]) -> Iterator[Piece]:
+        for part, first, packed in placed:
+            start, own_weights = first, None if packed is None else np.frombuffer(zlib.decompress(packed), np.uint16)
             for batch in part.open(private_store(private)).iter_batches(4 * shard_rows, columns=columns):
-                chosen = batch.select(columns).cast(schema)
+                chosen = with_weights(batch.select(columns).cast(stored), own_weights, start - first)
                 for number, piece in partition(chosen, start, shards, layout, sample, sampling_key):
                     yield number, (start, piece)
                 start += len(batch)
@@ -87,7 +95,7 @@ def open_spark(
 
     with explained():
         built = (
-            context.parallelize(list(zip(listing.parts, starts, strict=True)), len(starts) or 1)
+            context.parallelize(placed_parts, len(starts) or 1)
             .mapPartitionsWithIndex(guarded(split))
             .partitionBy(tasks, int)
             .mapPartitionsWithIndex(guarded(build))

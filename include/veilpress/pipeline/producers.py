@@ -20,6 +20,7 @@ from veilpress.measure.noise import Noise
 from veilpress.measure.rounds import StoredRounds
 from veilpress.measure.rows import Engine, Layout
 from veilpress.measure.sampling import SamplingKey
+from veilpress.measure.taper import UnitWeights
 from veilpress.pipeline.kinds import kind_class, measured_kind
 from veilpress.pipeline.measurements import carried_key, measurement_key, sampling_secret_key
 from veilpress.products.kind import Earlier, Kind
@@ -34,6 +35,9 @@ from veilpress.stores.arrays import read_arrays
 
 if TYPE_CHECKING:
     from veilpress.products.microdata.kind import Microdata
+
+Weights = Callable[[], UnitWeights] | None
+"""For a release on the allowance, what reads each row's weight. A replay of stored rounds does not call it."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Producer(ABC):
         """Raise an ExtractError if these rows cannot be released. It comes before the ledger records anything."""
 
     @abstractmethod
-    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str) -> None:
+    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str, weights: Weights) -> None:
         """Store all that the release needs of the rows. `scratch` is a folder of the private store for an engine."""
 
     @abstractmethod
@@ -111,7 +115,7 @@ class MeasuredProducer(Producer):
     def vet(self, snapshot: Path) -> None:
         """Any valid rows will do. A refusal on other grounds would say something about them."""
 
-    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str) -> None:
+    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str, weights: Weights) -> None:
         kind, private = self._as_charged(charge), self.home.private
         with ExitStack() as stack:
 
@@ -119,9 +123,10 @@ class MeasuredProducer(Producer):
             def engine() -> Engine:
                 sampling_key = SamplingKey(private.settle(sampling_secret_key(self.release), secrets.token_bytes(32)))
                 layout = Layout.of(self.spec, self.release.product)
+                of_rows = weights() if weights else None
                 shared = Shared(self.home.places["private"], scratch)
                 return stack.enter_context(
-                    open_engine(self.spec, snapshot(), layout, kind.product.sample, sampling_key, shared)
+                    open_engine(self.spec, snapshot(), layout, kind.product.sample, sampling_key, shared, of_rows)
                 )
 
             rounds = StoredRounds(self.release, private, self.home.ledger)
@@ -196,7 +201,7 @@ class _MicrodataProducer(Producer):
     def vet(self, snapshot: Path) -> None:
         self._kind().vet(snapshot)
 
-    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str) -> None:
+    def measure(self, charge: Charge, snapshot: Callable[[], Path], scratch: str, weights: Weights) -> None:
         freeze(self.home.private, self.spec, self.release, self.audience, self._kind().anonymise(snapshot()))
 
     def estimate(self, charge: Charge) -> None:

@@ -7,8 +7,9 @@ from veilpress.charge.request import ChargeRequest
 from veilpress.deployment.binding import check_parts, record_parts
 from veilpress.deployment.witness import keep_witness
 from veilpress.errors import LedgerError
-from veilpress.pipeline.run import Run
+from veilpress.pipeline.run import Run, protected_unit
 from veilpress.publish.releasing import check_next_in_turn, check_publishable
+from veilpress.spending.turns import check_record
 
 
 def check_ready(run: Run, requests: Sequence[ChargeRequest]) -> None:
@@ -17,6 +18,7 @@ def check_ready(run: Run, requests: Sequence[ChargeRequest]) -> None:
     check_parts(home, restricted=_is_restricted(run))
     for audience in {run.producer(product).audience for product in run.products}:
         check_publishable(home, audience)
+    is_on_allowance = False
     for product, request in zip(run.products, requests, strict=False):
         producer, release = run.producer(product), request.release
         store = home.store(producer.audience)
@@ -33,6 +35,9 @@ def check_ready(run: Run, requests: Sequence[ChargeRequest]) -> None:
             producer.read_history(earlier)
         if producer.audience == "public":
             check_next_in_turn(home, release)
+        is_on_allowance |= bool(request.cost.individual)
+    if is_on_allowance:
+        check_record(home, run.spec.budget.account, run.spec.name, protected_unit(run.spec))
 
 
 def charge_when_ready(run: Run, requests: Sequence[ChargeRequest]) -> list[Charge]:

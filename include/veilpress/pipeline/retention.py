@@ -10,6 +10,7 @@ from veilpress.pipeline.snapshots import Snapshot
 from veilpress.spec.dataset import Spec
 from veilpress.spec.products.query import QuerySpec
 from veilpress.spec.release_id import ReleaseId
+from veilpress.spending.files import SpendingFiles
 
 # Days until an unpinned copy counts as a killed run's. A DAG's run may stall for days; a query is one process.
 _RELEASE_ABANDONED_AFTER = 7
@@ -39,7 +40,10 @@ class RetentionPolicy:
 
 
 def sweep(home: Home, spec: Spec, finished: Snapshot | None = None) -> None:
-    """Delete a dataset's copies that are past their time. `finished` is the copy of a run that has ended."""
+    """Delete a dataset's copies that are past their time, and its account's spare spending files.
+
+    `finished` is the copy of a run that has ended.
+    """
     for policy in {RetentionPolicy.of(spec), RetentionPolicy.of_queries(spec.name)}:
         snapshots.delete_stray_parts(home.private, policy.folder, policy.abandoned_after_days)
         for copy in snapshots.copies(home.private, policy.folder):
@@ -48,6 +52,9 @@ def sweep(home: Home, spec: Spec, finished: Snapshot | None = None) -> None:
             ended = copy == finished or copy.age_in_days > policy.abandoned_after_days
             if _is_used_up(home, policy, copy) or (ended and not _is_pinned(home, policy, copy)):
                 snapshots.delete_rows(home.private, copy)
+    SpendingFiles(home, spec.budget.account).sweep(
+        lambda release: is_measured(home, release) or home.ledger.withdrawal(release) is not None
+    )
 
 
 def _is_used_up(home: Home, policy: RetentionPolicy, copy: Snapshot) -> bool:

@@ -7,6 +7,7 @@ store, and what it stores is written once. Between steps there passes only a sna
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,13 @@ from veilpress.ingest.reading import read_extract
 from veilpress.pipeline import expiry, on_spark, retention, reviewing, snapshots, summaries
 from veilpress.pipeline.measurements import is_measured, sampling_secret_key
 from veilpress.pipeline.readiness import charge_when_ready, check_ready
-from veilpress.pipeline.run import Run
+from veilpress.pipeline.run import Run, protected_unit
 from veilpress.pipeline.snapshots import Snapshot
 from veilpress.progress import log, step
 from veilpress.publish.frozen import is_frozen
 from veilpress.publish.releasing import publish_release
 from veilpress.scratch import scratch_folder
+from veilpress.spending import turns
 from veilpress.validate.verdict import check_expectations, validate_extract
 
 
@@ -78,6 +80,7 @@ def validate(run: Run, snapshot: Snapshot | None, pending: Sequence[Snapshot] = 
             log.info("The report is at %s", report)
             for product in run.products:
                 run.producer(product).vet(rows)
+            _check_ids(run, rows)
     except UnavailableError:
         if not run.is_charged():  # Otherwise a faster run has finished and deleted the rows.
             raise
@@ -140,6 +143,13 @@ def clean(run: Run, snapshot: Snapshot | None) -> None:
     expiry.try_to_delete_expired(run.home, run.spec)
 
 
+def _check_ids(run: Run, rows: Path) -> None:
+    """Once is enough, since the run's products have the same units."""
+    on_allowance = (run.release(product) for product in run.products if run.producer(product).cost().individual)
+    if release := next((each for each in on_allowance if not run.home.ledger.find(each)), None):
+        turns.check_ids(run.home, run.spec.budget.account, release, rows)
+
+
 def _draw(run: Run, product: str, snapshot: Snapshot | None) -> None:
     charged, release, producer = run.charge(product), run.release(product), run.producer(product)
     run.home.ledger.confirm(release)
@@ -152,11 +162,16 @@ def _draw(run: Run, product: str, snapshot: Snapshot | None) -> None:
     try:
         with step(f"Measuring {release}"), ExitStack() as stack:
 
+            @cache
             def rows() -> Path:
                 return stack.enter_context(run.rows(charged.snapshot, snapshot))
 
-            producer.measure(charged, rows, snapshots.new_folder(run.snapshot_folder))
-    except UnavailableError:
+            weights = None
+            if charged.cost.individual:
+                turn = turns.take_turn(run.home, charged, protected_unit(run.spec), rows)
+                weights = partial(turns.weights_of, run.home, charged.account, turn)
+            producer.measure(charged, rows, snapshots.new_folder(run.snapshot_folder), weights)
+    except (UnavailableError, turns.WeightsLostError):
         if not is_measured(run.home, release):  # Otherwise a faster run has finished and deleted the rows.
             raise
 

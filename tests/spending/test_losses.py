@@ -1,0 +1,114 @@
+import shutil
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from tests.support.spending import ACCOUNT, SHARES, BackUp
+from veilpress.errors import LedgerError
+from veilpress.measure.taper import SPENT_STEPS
+from veilpress.pipeline import steps
+from veilpress.spending.files import SpendingFiles
+from veilpress.spending.losses import whole_record
+
+WRITE_OFF = ("ledger", "rebuild", "--lost", "spending")
+
+
+def recorded(hospital):
+    """What an unlisted unit has spent, and what the listed ones have, as shares of the allowance."""
+    with whole_record(SpendingFiles(hospital.home, ACCOUNT)) as (_, record):
+        listed = np.concatenate([[], *(each.spent for each in record.stretches())])
+        return Fraction(record.unlisted, SPENT_STEPS), sorted(Fraction(int(each), SPENT_STEPS) for each in listed)
+
+
+def assert_stopped(hospital, words):
+    run = hospital.run("visits", 1990, [0])
+    with pytest.raises(LedgerError, match=f"{words}.*--lost spending"):
+        steps.prepare(run)
+    assert not run.is_charged()
+
+
+def test_a_lost_or_changed_record_stops_releases_until_it_is_restored(hospital):
+    hospital.release("stays", 2020, [0, 1])
+    waiting, back_up = hospital.charge(hospital.run("stays", 2021, [0])), BackUp(hospital)
+    [key], private = hospital.files(), hospital.home.private
+    private.put(key, private.get(key)[:-1] + b"2")
+    assert_stopped(hospital, "record.parquet is gone or changed")
+    private.delete(key)
+    with pytest.raises(LedgerError, match="is gone or changed"):
+        hospital.measure(waiting)
+    for command, code in ((("ledger", "verify"), 5), (("doctor",), 5), (("ledger", "rebuild"), 0)):
+        ended, said = hospital.command(*command)
+        assert (ended, "charges every unit 25% of the allowance" in said) == (code, True)
+    back_up.restore("private/spending")
+    assert "was charged" not in hospital.command(*WRITE_OFF)[1]
+    hospital.measure(waiting)
+    hospital.assert_each_paid_once()
+
+
+def test_a_write_off_charges_every_unit_in_full_for_what_came_after_the_record_that_is_left(hospital):
+    hospital.release("stays", 2020, [0, 1])
+    back_up = BackUp(hospital)
+    hospital.release("stays", 2021, [1, 2])
+    hospital.home.private.put(*hospital.files(), b"damaged")
+    back_up.restore("private/spending", in_place_of_the_rest=False)
+    steps.clean(hospital.run("stays", 2021), None)  # It must leave the older record, which a write-off needs.
+    assert "was charged 25% of the allowance, for stays/counts/2021/r1." in hospital.command(*WRITE_OFF)[1]
+    assert recorded(hospital) == (SHARES["stays"], [2 * SHARES["stays"]] * 2)
+    assert len(hospital.files()) == 1
+    weights = hospital.release("stays", 2022, [0, 1, 2, 5])
+    assert 0 < weights[0] == weights[1] < weights[2] == weights[5]
+
+
+def test_turns_that_went_with_the_journal_are_written_off_and_never_taken_again(hospital):
+    hospital.release("stays", 2020, [0])
+    back_up = BackUp(hospital)
+    hospital.release("stays", 2021, [1])
+    back_up.restore("ledger.db", "private")
+    assert "has lost turns" in hospital.command("ledger", "rebuild", "--without-journal")[1]
+    assert_stopped(hospital, "has lost turns")
+    assert hospital.command(*WRITE_OFF)[0] == 0
+    assert recorded(hospital) == (SHARES["stays"], [2 * SHARES["stays"]])
+
+
+def test_a_back_up_with_a_releases_rounds_and_without_its_turn_stops_releases(hospital):
+    run, back_up = hospital.charge(hospital.run("stays", 2020, [0])), BackUp(hospital)
+    hospital.measure(run)
+    back_up.restore("ledger.db", "private/journal", "private/snapshots")
+    hospital.home.private.delete("measurements/stays/counts/2020/r1/measurement.npz")
+    assert_stopped(hospital, "has lost turns")
+    hospital.command(*WRITE_OFF)
+    with pytest.raises(LedgerError, match=r"written off.*--revision 2"):
+        hospital.measure(run)
+
+
+def test_a_lost_secret_gives_no_unit_a_fresh_allowance(hospital):
+    hospital.release("stays", 2020, [0])
+    hospital.home.private.delete("secrets/spending")
+    assert "--lost secrets" in hospital.command(*WRITE_OFF)[1]
+    assert "--lost spending" in hospital.command("ledger", "rebuild", "--lost", "secrets")[1]
+    assert hospital.command("doctor")[0] == 5
+    assert not hospital.home.private.exists("secrets/spending")
+    assert_stopped(hospital, "is gone or changed")
+    hospital.command(*WRITE_OFF)
+    assert recorded(hospital) == (SHARES["stays"], [])
+    assert "spending" in hospital.home.known_secrets()
+
+
+def test_an_allowance_that_is_wholly_written_off_is_refused_before_a_charge(hospital):
+    hospital.specs["stays"] = hospital.write_spec("stays", ("allowance: 0.25", "allowance: 1"))
+    hospital.release("stays", 2020, [0])
+    shutil.rmtree(hospital.folder / "home/private/spending")
+    hospital.command(*WRITE_OFF)
+    with pytest.raises(LedgerError, match=r"whole allowance.*Nothing was charged"):
+        hospital.release("visits", 2020, [1])
+
+
+def test_the_record_moves_with_its_store_and_outlives_the_ledger(hospital):
+    hospital.release("stays", 2020, [0, 1])
+    moved = hospital.folder / "moved"
+    assert hospital.command("move", "private", moved)[0] == 0
+    hospital.environment |= {"VEILPRESS_PRIVATE_URL": str(moved), "VEILPRESS_LEDGER_URL": f"sqlite:///{moved}.db"}
+    assert hospital.command("ledger", "rebuild")[0] == 0
+    hospital.release("visits", 2020, [1, 2])
+    hospital.assert_each_paid_once()
