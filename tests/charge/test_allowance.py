@@ -64,7 +64,8 @@ def test_a_spec_that_cannot_keep_the_guarantee_is_refused(tmp_path, changes, sai
 
 def test_the_first_charge_that_draws_reserves_it_and_nothing_changes_it(site, ledger, caplog):
     ledger.charge(request("2023Q4", "0.01", budget=drawing("2023Q4").budget))
-    assert "reserves, for good, an allowance of ρ 0.6" in str(ledger.preview([drawing("2024Q1")]))
+    expected = str(ledger.preview([drawing("2024Q1", "0.02")]))
+    assert all(said in expected for said in ("reserves, for good, an allowance of ρ 0.6", "runs out after 11 quarters"))
     assert ledger.allowance("employers") is None
     first = ledger.charge(drawing("2024Q1"))
     assert first.loss.epsilon == pytest.approx(epsilon_of(Cost(Fraction("0.62")), 1e-6))

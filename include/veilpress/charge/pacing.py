@@ -35,6 +35,9 @@ def short_schedules(repository: LedgerRepository | None, requests: Sequence[Char
 
 
 def _is_first(repository: LedgerRepository, request: ChargeRequest) -> bool:
+    """Of its product, or on the allowance, whose reservation leaves less for every schedule."""
+    if request.cost.individual and not repository.allowance(request.budget.account):
+        return True
     return not repository.any(dataset=request.release.dataset, product=request.release.product, type="charge")
 
 
