@@ -45,10 +45,10 @@ def request(period, rho="0.095", revision=1, dataset="payroll", product="pay", *
     return ChargeRequest(release(period, revision, dataset, product), **fields | changes)
 
 
-def drawing(period, rho="0.01", allowance="0.6", caps=(), account="employers", **changes):
-    """A request that takes an eighth of an allowance of this ρ, besides its ordinary charge."""
+def drawing(period, rho="0.01", allowance="0.6", caps=(), account="employers", takes="0.125", **changes):
+    """A request that `takes` a part of an allowance of this ρ, besides its ordinary charge."""
     terms = budget(*caps or [cap(7)], account=account, allowance={"rho": allowance})
-    cost = CostSpec(rho=rho, allowance="0.125")
+    cost = CostSpec(rho=rho, allowance=takes)
     return request(period, budget=terms, cost=cost_of(cost, terms), relative_cost=cost, **changes)
 
 

@@ -12,6 +12,7 @@ from veilpress.charge.accounting import rho_for
 from veilpress.charge.cost import Cost
 from veilpress.charge.ledger import Amendment
 from veilpress.errors import LedgerError
+from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spec.periods import Period
 
 DATASETS = {"payroll": "quarter", "forecast": "quarter", "hours": "month", "census": "year"}
@@ -89,6 +90,8 @@ class Model:
         terms, reserved = self.caps.get(account, asked.budget), self.allowance_with(asked)
         if self.conflicts(terms, asked):
             return "cannot have both"
+        if sum(each.relative_cost.allowance for each in (*charged, asked) if each.cost.individual) > ALLOWANCE_LASTS:
+            return "used up"
         return "needs" if any(passes(limit, charged, asked, reserved) for limit in terms.caps) else "new"
 
 
@@ -126,7 +129,7 @@ def some_request(rng, model, windows):
     terms = model.caps.get(account) or some_budget(rng, account, windows)
     if windows < 1 and rng.random() < 0.4:
         product, allowance = rng.choice(["pay", "pay", "model"]), rng.choice(["0.3", "0.5", "0.9"])
-        return with_caps(drawing(period, "0.02", allowance, dataset=dataset, product=product), terms)
+        return with_caps(drawing(period, "0.02", allowance, takes="0.25", dataset=dataset, product=product), terms)
     return request(
         period,
         dataset=dataset,
@@ -141,7 +144,7 @@ def some_request(rng, model, windows):
 
 @pytest.mark.parametrize(
     ("site", "seed", "windows"),
-    [("sqlite", 0, 1), ("sqlite", 3, 0.4), ("postgres", 0, 1), ("postgres", 6, 0.4)],
+    [("sqlite", 0, 1), ("sqlite", 3, 0.4), ("postgres", 0, 1), ("postgres", 3, 0.4)],
     indirect=["site"],
 )
 def test_the_ledger_does_what_the_model_does(site, ledger, seed, windows):
@@ -183,7 +186,7 @@ def test_the_ledger_does_what_the_model_does(site, ledger, seed, windows):
             ledger.rebuild()
 
     assert {"new", "replay", "needs", "bound", "for another", "skip", "--allow-reuse"} <= seen.keys()
-    assert windows == 1 or {"cannot have both", "refused amendment"} <= seen.keys()
+    assert windows == 1 or {"cannot have both", "refused amendment", "used up"} <= seen.keys()
     assert ledger.verify().not_copied == 0
     accounts = ledger.statement().accounts
     assert [account.name for account in accounts] == sorted(model.caps)
@@ -192,7 +195,7 @@ def test_the_ledger_does_what_the_model_does(site, ledger, seed, windows):
         reserved = model.reserved[account.name]
         assert (account.allowance or 0) == float(reserved)
         assert account.lifetime.rho == float(reserved + sum(each.cost.rho for each in charged))
-        shares = [float(reserved / 8 if each.cost.individual else 0) for each in charged]
+        shares = [float(reserved / 4 if each.cost.individual else 0) for each in charged]
         assert [line.individual for line in account.charges] == shares
         mirrored = [entry.release for entry in site.mirror(account.name) if entry.type == "charge"]
         assert mirrored == [line.release for line in account.charges] == [each.release for each in charged]

@@ -16,19 +16,21 @@ from veilpress.charge.ledger import Amendment
 from veilpress.charge.pricing import allowance_of, cost_of
 from veilpress.errors import LedgerError, UsageError, VerificationError
 from veilpress.formats import mirror
+from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spec.loading import load_spec
+from veilpress.spec.periods import Period
 
 on_sqlite = pytest.mark.parametrize("site", ["sqlite"], indirect=True)
 ALLOWANCE = Fraction("0.6")
 WINDOW = "    - {epsilon: 4.5, delta: 1.0e-6, months: 12}\n"
 OFFERS = (WINDOW, ""), ("  caps:", "  allowance: {share: 0.72}\n  caps:")
-DRAWS = ("{rho: 0.095}", "{share: 0.28, periods: 40, allowance: 0.125}")
+DRAWS = ("{rho: 0.095}", "{share: 0.28, periods: 40, allowance: 0.0625}")
 
 
 def test_the_allowance_and_all_the_ordinary_charges_fill_the_cap(tmp_path):
     spec = load_spec(write_spec(tmp_path, *OFFERS, DRAWS))
     cost, allowance = cost_of(spec.costs["pay"], spec.budget), allowance_of(spec.budget)
-    assert cost.individual == allowance / 8
+    assert cost.individual == allowance / 16
     assert 1 - Fraction(1, 10**11) < (allowance + 40 * cost.rho) / rho_for(7, 1e-6) <= 1
 
 
@@ -40,7 +42,8 @@ def test_the_allowance_and_all_the_ordinary_charges_fill_the_cap(tmp_path):
         ([*OFFERS, DRAWS, ("  caps:\n", "  caps:\n    - {epsilon: 3, delta: 1.0e-6, product: pay}\n")], "no product's"),
         ([*OFFERS, DRAWS, ("0.28", "0.29")], "budget.allowance has 0.72"),
         ([*OFFERS, DRAWS, ("share: 0.72", "share: 0.7, rho: 0.6")], "either share or rho"),
-        ([*OFFERS, DRAWS, ("0.125", "1.5")], "allowance"),
+        ([*OFFERS, DRAWS, ("0.0625", "1.5")], "less than or equal to 1"),
+        ([*OFFERS, DRAWS, ("0.0625", "0.5")], "adds up to 20 over the products"),
         (
             [*OFFERS, DRAWS, ("columns:\n  employer: {role: unit}", "unit: row\ncolumns:"), ("per: unit", "per: row")],
             "by its id",
@@ -127,6 +130,22 @@ def test_the_statement_and_the_forecast_count_it_under_the_lifetime_cap_alone(le
     assert account["caps"][0]["periods"] == [{"period": "2020Q1", "rho": 0.02, "used": 0.62}]
     assert "0.02, and up to 0.075 of each unit's allowance" in str(statement)
     assert "ρ 0.6 is reserved" in str(statement)
+
+
+def test_it_lasts_for_a_fixed_sum_of_releases_of_any_dataset_or_revision(ledger):
+    def half(period, **changes):
+        return drawing(period, "0.001", takes="0.5", **changes)
+
+    count, first = int(2 * ALLOWANCE_LASTS), Period.parse("2020Q1")
+    (warning,) = ledger.preview([half(first)]).short_schedules
+    assert f"after {count} quarters: the allowance would refuse {first.shifted(count)}" in warning
+    charged = ledger.charge(half(first))
+
+    ledger.charge_all([half(first, revision=2), *(half(first.shifted(n), dataset="hours") for n in range(count - 2))])
+    with pytest.raises(LedgerError, match="is used up"):
+        ledger.charge(half("2020Q2"))
+    assert ledger.charge(half(first)) == charged
+    assert ledger.charge(request("2020Q2", budget=budget(cap(7)))).rho == 0.095
 
 
 @pytest.mark.parametrize("without_journal", [False, True])

@@ -11,8 +11,10 @@ from veilpress import verify
 from veilpress.airflow.review import cost_for_approvers
 from veilpress.assess.annex.page import page
 from veilpress.assess.outlook import Outlook
+from veilpress.charge.cost import Cost
 from veilpress.errors import VerificationError
 from veilpress.publish import package
+from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
@@ -55,6 +57,8 @@ def test_to_the_privacy_officer_before_and_after_it_is_reserved(home):
     assert [each.costs["tables"] for each in (before, after)] == [ASKED.cost] * 2
     assert [each.spent(each.lifetime_cap) for each in (before, after)] == [0, Fraction("0.61")]
     assert [each.years(each.lifetime_cap) for each in (before, after)] == [23 / 4, 22 / 4]
+    greedy = after.with_cost("tables", Cost(Fraction("0.001"), individual=after.allowance))
+    assert greedy.years(greedy.lifetime_cap) == int(ALLOWANCE_LASTS - Fraction(1, 8)) / 4
     annex = page(after, home.private).html().decode()
     assert all(said in annex for said in (BOTH_PARTS, "with the whole allowance", "spending record", "never changes"))
     assert "which alone is" not in annex

@@ -13,7 +13,7 @@ from veilpress.charge.caps import LIFETIME, Cap
 from veilpress.charge.cost import Cost
 from veilpress.charge.database import NoTablesError
 from veilpress.charge.events import Charge
-from veilpress.charge.forecast import schedule
+from veilpress.charge.forecast import life_left, schedule
 from veilpress.charge.pricing import allowance_of, cost_of
 from veilpress.charge.statement import Account, BudgetStatement, CapLine, Note
 from veilpress.home import Home
@@ -86,7 +86,10 @@ class Outlook:
         return rho_at(sum(counted, Cost(self._reserved * (cap.scope == LIFETIME))), cap.order)
 
     def years(self, cap: Cap) -> float:
-        """For a cap with a window, it is infinite if a full window fits, and else counted from an empty window."""
+        """For a cap with a window, it is infinite if a full window fits, and else counted from an empty window.
+
+        The lifetime cap holds the allowance, and so lasts no longer than that does.
+        """
         months = self.period.months
         linked = self.spec.linked(self.spec.products)
         before = {self.period.shifted(-1)} if linked.counts_leavers else set()
@@ -110,7 +113,17 @@ class Outlook:
             # A full window is also touched by the releases outside it that read one of its periods.
             spare = cap.rho - rate * cap.months / months - sum(rho * more for rho, _, more in counted)
             return math.inf if spare >= 0 else cap.months / 12
-        return periods * months / 12
+        return min(periods * months / 12, self._years_of_allowance if cap.scope == LIFETIME else math.inf)
+
+    @property
+    def _years_of_allowance(self) -> float:
+        months = self.period.months
+        others = (each for each in schedule(self._charges) if each.release.dataset != self.spec.name)
+        rate = sum(cost.individual for cost in self.costs.values())
+        rate += sum(each.cost.individual * months / each.release.period.months for each in others)
+        if not rate or not self.allowance:
+            return math.inf
+        return life_left(self.allowance, self._charges) * self.allowance // rate * months / 12
 
     @property
     def _reserved(self) -> Fraction:

@@ -198,11 +198,8 @@ def _within_caps(
         allowance.reserve(repository, request, held, own)
         reserved, after = repository.allowance(account), after or " after the allowance"
     request = request.priced(held, reserved)
-    if request.cost.individual > (reserved or 0):
-        raise LedgerError(
-            f'{request.release} would take more from a unit than the whole allowance of "{account}". Nothing was '
-            "charged. Lower its cost."
-        )
+    if drawing and reserved:
+        allowance.check_draw(repository, request, reserved)
     if passed := next((use for use in _uses(repository, request, (*held, *own), request.cost) if use.passed), None):
         raise _over_cap(request, passed, passed.cap in held, after)
     return request

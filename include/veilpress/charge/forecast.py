@@ -3,12 +3,14 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from typing import TypeVar
 
 from veilpress.charge.caps import Cap, Span, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge
 from veilpress.charge.request import ChargeRequest
+from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spec.periods import Period
 
 HORIZON_YEARS = 50
@@ -65,3 +67,23 @@ def runs_out(cap: Cap, spent: Mapping[Span, Cost], latest: Iterable[Scheduled]) 
 
     first = bisect_left(range(len(coming)), True, key=refuses_by)
     return coming[first][0] if first < len(coming) else None
+
+
+def life_left(reserved: Fraction, charges: Iterable[Scheduled]) -> Fraction:
+    """What `cost.allowance` may still add up to, after these charges on an allowance of that ρ."""
+    return max(ALLOWANCE_LASTS - sum(charge.cost.individual for charge in charges) / reserved, Fraction(0))
+
+
+def allowance_runs_out(reserved: Fraction, charges: Iterable[Scheduled], latest: Iterable[Scheduled]) -> Period | None:
+    """The first period that the allowance would not last for, if there is one within the horizon."""
+    coming = [
+        (each.release.period.shifted(step), each.cost.individual / reserved)
+        for each in latest
+        if each.cost.individual
+        for step in range(1, HORIZON_YEARS * 12 // each.release.period.months + 1)
+    ]
+    left = life_left(reserved, charges)
+    for period, share in sorted(coming, key=lambda each: each[0].last_month):
+        if (left := left - share) < 0:
+            return period
+    return None

@@ -11,7 +11,7 @@ from veilpress.charge.amendments import tighter_caps
 from veilpress.charge.caps import LIFETIME, Cap, Span
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge
-from veilpress.charge.forecast import Scheduled, latest_of, runs_out, schedule
+from veilpress.charge.forecast import Scheduled, allowance_runs_out, latest_of, runs_out, schedule
 from veilpress.charge.pricing import allowance_of
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
@@ -19,6 +19,7 @@ from veilpress.spec.periods import Period
 
 SHORT_YEARS = 5
 """A series that ends sooner is taken for an oversight. It is half of the decade that a series is planned for."""
+_ALLOWANCE = "allowance"
 
 
 def short_schedules(repository: LedgerRepository | None, requests: Sequence[ChargeRequest]) -> tuple[str, ...]:
@@ -52,10 +53,13 @@ def _warning(
     going_on = latest_of([*schedule(together), *new])  # A series that starts with a backfill has not stopped.
     caps = (*held, *tighter_caps(held, budget))
     own = [cap for cap in caps if any(cap.counts(each.release.product, each.analyst) for each in latest_of(new))]
-    ends = {cap: end for cap in own if (end := runs_out(cap, _spent(cap, together, reserved), going_on))}
+    ends = [(cap.name, end) for cap in own if (end := runs_out(cap, _spent(cap, together, reserved), going_on))]
+    draws = any(request.cost.individual for request in new)
+    if reserved and draws and (end := allowance_runs_out(reserved, together, going_on)):
+        ends.append((_ALLOWANCE, end))
     if not ends:
         return
-    cap, end = min(ends.items(), key=lambda each: each[1].last_month)
+    limit, end = min(ends, key=lambda each: each[1].last_month)
     start: Period = min(request.release.period for request in new)
     lasts = max((end.last_month - start.first_month) // start.months, 0)
     series = {(each.dataset, each.product) for each in charged}
@@ -63,11 +67,15 @@ def _warning(
     planned = max((each.relative_cost.periods or 0 for each in starting if each.relative_cost), default=0)
     said = (
         f'The schedule of "{budget.account}" runs out after {lasts} {start.frequency}{"s" * (lasts != 1)}: the '
-        f"{cap.name} would refuse {end}."
+        f"{limit} would refuse {end}."
     )
-    if lasts < planned:
+    if lasts >= planned and lasts * start.months >= SHORT_YEARS * 12:
+        return
+    if limit == _ALLOWANCE:
+        yield f"{said} It is never renewed, so lower cost.allowance now if the series is to go on."
+    elif lasts < planned:
         yield f"{said} The cost plans for {planned}. Lower its share, or the cost of what else that cap counts."
-    elif lasts * start.months < SHORT_YEARS * 12:
+    else:
         decade = 2 * SHORT_YEARS * 12 // start.months
         example = f'"cost: {{share: 0.8, periods: {decade}}}" spreads most of the lifetime cap over ten years.'
         yield (

@@ -92,10 +92,10 @@ class LedgerRepository:
         event = self.any(type="reservation", account=account)
         return reserved_by(event) if event else None
 
-    def has_drawn(self, account: str, product: str) -> bool:
-        """Whether a product of this name has drawn on the allowance. The pattern only saves parsing every charge."""
-        likely = self.events("text LIKE :word", word="%individual%", type="charge", account=account, product=product)
-        return any(Charge.of(event).cost.individual for event in likely)
+    def on_allowance(self, account: str) -> list[Charge]:
+        """The charges that draw on the allowance. The pattern only saves parsing all the others."""
+        likely = self.events("text LIKE :word", word="%individual%", type="charge", account=account)
+        return [charge for charge in map(Charge.of, likely) if charge.cost.individual]
 
     def head(self, account: str) -> Head:
         event = next(self._events("position > 0", {"account": account}, "ORDER BY position DESC LIMIT 1"), None)

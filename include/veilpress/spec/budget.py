@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from decimal import MAX_PREC, Context, Decimal
+from fractions import Fraction
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -10,6 +11,10 @@ from veilpress.spec.section import Name, Section
 
 LEAST_RHO, MOST_RHO = Decimal("1e-9"), 1_000_000
 """The costs that the planners are made for. A share of a cap is kept between them too."""
+
+ALLOWANCE_LASTS = Fraction(7, 2)
+"""The most that `cost.allowance` may add up to, over all of an account's releases. Tuned on simulated hospital stays:
+beyond it the most frequent units have so little weight that intervals no longer cover what they are missing."""
 
 
 class CapSpec(Section):
@@ -85,6 +90,12 @@ class BudgetSpec(Section):
         drawing = [name for name, cost in costs.items() if cost.allowance]
         if drawing and not self.allowance:
             raise ValueError(f"products.{drawing[0]}.cost draws on an allowance; give the budget one, as its allowance")
+        planned = sum((cost.allowance or 0) * (cost.periods or 1) for cost in costs.values())
+        if Fraction(planned) > ALLOWANCE_LASTS:
+            raise ValueError(
+                f"cost.allowance times periods adds up to {float(planned):g} over the products, and an allowance lasts "
+                f"for {float(ALLOWANCE_LASTS):g}; lower cost.allowance"
+            )
         for cap in self.caps if self.allowance else ():
             if reason := why_not_with_allowance(cap.months, cap.product in drawing):
                 named = f"months: {cap.months}" if cap.months else f"product: {cap.product}"
