@@ -12,9 +12,11 @@ from veilpress.measure.evaluators import sums
 from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.rounds import StoredRounds
-from veilpress.measure.rows import Layout
+from veilpress.measure.rows import WEIGHT, Layout
 from veilpress.measure.sampling import SamplingKey
+from veilpress.measure.taper import STEPS
 from veilpress.mechanisms.calibration import Spend
+from veilpress.mechanisms.individual import Individual
 from veilpress.mechanisms.tallies import Clipped, Count, Grouping, Presence, TableGroups
 from veilpress.spec.release_id import ReleaseId
 from veilpress.stores import open_store
@@ -80,6 +82,21 @@ def test_a_round_that_would_pass_the_charge_is_not_drawn(measurer, store):
     assert store.keys("measurements/") == [FIRST]
     asking.ask(count(rho=asking.rho_left, clip=1))
     assert asking.rho_left == 0
+
+
+def test_the_allowance_and_the_ordinary_charge_cannot_pay_for_each_other(store, marks):
+    rows = pa.table({"job": pa.array([0] * 50, pa.int32()), WEIGHT: [STEPS // 2] * 50})
+    weighted = MemoryEngine(rows, Layout({"job": 8}, {}), 1, SamplingKey(b"seed"))
+    asking = TrustedMeasurer(
+        Cost(HALF, individual=HALF), lambda: weighted, StoredRounds(RELEASE, store, marks), Noise()
+    )
+    for too_much in (count(rho=Fraction(3, 4)), Individual(request=count(rho=Fraction(3, 4)))):
+        with pytest.raises(LedgerError, match="more than was charged"):
+            asking.ask(too_much)
+    # False alarms: under 1e-14.
+    assert asking.ask(Individual(request=count())).values[0, 0] == pytest.approx(25, abs=8)
+    assert asking.ask(count()).values[0, 0] == pytest.approx(50, abs=8)
+    assert (asking.rho_left, asking.individual_left) == (0, 0)
 
 
 def test_a_retry_replays_without_rows(measurer):

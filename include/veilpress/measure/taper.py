@@ -15,15 +15,17 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from veilpress.mechanisms.individual import LEAST_WEIGHT
+from veilpress.spec.budget import ALLOWANCE_LASTS
+
 STEPS = 2**10
 """The integer that stands for a weight of 1. It divides `BOUND`, so a scaled bound is a whole number."""
 SPENT_STEPS = 2**31
 """The integer that stands for the whole allowance."""
 
 # Tuned on simulated hospital stays. They set the pace, and no value of them could let a unit pass the allowance.
-LASTS = Fraction(7, 2)
-"""The allowance is all open once its releases' shares add up to this. From then on, weights only fall."""
 _OPEN_AT_FIRST = Fraction(1, 4)
+"""The rest opens a little faster than a unit of `LEAST_WEIGHT` spends, so that weight can always be paid for."""
 _FULL_WEIGHT = Fraction(3, 20)
 """A unit has full weight while it has this much of the open part left. Below that, it pays in proportion."""
 
@@ -37,7 +39,7 @@ def taper(spent: Spent, share: Fraction, taken: Fraction) -> tuple[UnitWeights, 
     `share` is what the release takes of the allowance at full weight. `taken` is the sum of that over all releases
     whose turns came before, whoever was in them.
     """
-    opened = min(_OPEN_AT_FIRST + (1 - _OPEN_AT_FIRST) * (taken + share) / LASTS, 1)
+    opened = min(_OPEN_AT_FIRST + (1 - _OPEN_AT_FIRST) * (taken + share) / ALLOWANCE_LASTS, 1)
     costs, left = _costs(share), math.floor(opened * SPENT_STEPS) - spent.astype(np.int64)
     weights = (np.searchsorted(_needs(share), left, "right") - 1).clip(0)
     return weights.astype(np.uint16), (spent + costs[weights]).astype(np.uint32)
@@ -53,4 +55,4 @@ def _costs(share: Fraction) -> NDArray[np.int64]:
 
 def _needs(share: Fraction) -> NDArray[np.int64]:
     """What a unit must have left for each weight. It is never less than what the weight costs."""
-    return _costs(max(share, _FULL_WEIGHT))
+    return np.where(np.arange(STEPS + 1) <= int(LEAST_WEIGHT * STEPS), _costs(share), _costs(max(share, _FULL_WEIGHT)))

@@ -11,6 +11,10 @@ from veilpress.mechanisms.protocol import Answer, Measurer, Noisy, Request
 from veilpress.mechanisms.tallies import Clipped, Lengths, Overall
 from veilpress.mechanisms.weighted import Weighted
 
+LEAST_WEIGHT = Fraction(29, 64)
+"""No unit's weight is lower while the allowance lasts, so each still shows in every round, and what the lower weights
+take away can be measured cell by cell."""
+
 Taperable = Clipped | Lengths | Overall | Weighted
 
 

@@ -20,8 +20,9 @@ from veilpress.charge.turns import Turn, TurnHistory
 from veilpress.charge.units import ProtectedUnit
 from veilpress.errors import ExtractError, LedgerError
 from veilpress.home import Home
-from veilpress.measure.taper import LASTS, SPENT_STEPS, UnitWeights, taper
+from veilpress.measure.taper import SPENT_STEPS, UnitWeights, taper
 from veilpress.scratch import scratch_folder
+from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spec.release_id import ReleaseId
 from veilpress.spending.files import SECRET, SpendingFiles
 from veilpress.spending.formats import SpendingRecord, read_weights
@@ -112,7 +113,7 @@ def _taken(history: TurnHistory, record: SpendingRecord) -> Fraction:
     and leave every unit with a weight of 0.
     """
     covered = sum(share for release, share in history.shares.items() if release in record.covers)
-    return covered + LASTS * Fraction(record.unlisted, SPENT_STEPS)
+    return covered + ALLOWANCE_LASTS * Fraction(record.unlisted, SPENT_STEPS)
 
 
 def _may_be_new(history: TurnHistory, release: ReleaseId) -> bool:

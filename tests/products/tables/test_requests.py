@@ -10,9 +10,11 @@ import pytest
 from tests.support.tables import firms, table_spec
 from veilpress.measure.evaluators.grouping import bins_of, contributions_of, sorted_together
 from veilpress.measure.evaluators.table import exact_totals
-from veilpress.measure.rows import Layout, Rows
+from veilpress.measure.rows import WEIGHT, Layout, Rows
 from veilpress.measure.sampling import SamplingKey
+from veilpress.measure.taper import STEPS
 from veilpress.mechanisms.calibration import BOUND, CODE_BOUND, Spend
+from veilpress.mechanisms.individual import Individual
 from veilpress.mechanisms.tallies import (
     Clipped,
     EstimatedCounts,
@@ -107,6 +109,27 @@ def test_one_unit_moves_each_request_by_no_more_than_the_bound(hostile):
     assert moves["presence, per unit"].any()
 
 
+def weighing(snapshot, weight):
+    return snapshot.append_column(WEIGHT, pa.array(np.broadcast_to(weight, len(snapshot)).astype(np.uint16)))
+
+
+@pytest.mark.parametrize("weight", [0, 1, 500])
+@pytest.mark.parametrize("hostile", ["one row in every cell", "wild values"])
+def test_on_the_allowance_one_unit_moves_each_request_by_no_more_than_its_weight(hostile, weight):
+    crowd = weighing(CROWD, CROWD["_unit"].to_numpy() * 3)
+    without, with_it = rows_of(crowd), rows_of(weighing(HOSTILE[hostile](), weight), crowd)
+    for name, each in REQUESTS.items():
+        bound = BOUND * (CODE_BOUND if isinstance(each, Weighted) else 1)
+        for asked, most in ((Individual(request=each), bound * weight // STEPS), (each, bound)):
+            move = exact_totals(asked, with_it) - exact_totals(asked, without)
+            assert sum(int(step) ** 2 for step in move) <= most**2, name
+
+
+def test_the_allowance_pays_for_no_round_on_units_that_have_no_weights():
+    with pytest.raises(ValueError, match="its weight"):
+        exact_totals(Individual(request=REQUESTS["count, per row"]), rows_of(CROWD))
+
+
 @each_request
 def test_totals_depend_on_neither_row_order_nor_labels_nor_shards(asked):
     rng = np.random.default_rng(1)
@@ -163,8 +186,9 @@ def kept(weighting, rows):
     return totals * weighting.clip / (BOUND * CODE_BOUND)
 
 
-def test_what_is_kept_and_what_is_lost_add_up_to_the_whole():
-    weighting, rows = plain_weighting(2.0), rows_of(CROWD)
+@pytest.mark.parametrize("snapshot", [CROWD, weighing(CROWD, CROWD["_unit"].to_numpy() * 3)], ids=["whole", "tapered"])
+def test_what_is_kept_and_what_is_lost_add_up_to_the_whole(snapshot):
+    weighting, rows = plain_weighting(2.0), rows_of(snapshot)
     lost = Clipped(tally=Lost(weighting, Binning(np.zeros((48, 0)), COUNT.code)), clip=256.0, spend=ONE)
     lost = exact_totals(lost, rows)[0] * 256.0 / BOUND
     assert lost > 0.2 * len(CROWD)

@@ -28,6 +28,9 @@ _UNITS, _SHARES = 4000, (0.002, 0.03)
 """The noise that is wanted in the first count, as one in so many units, and the least and most that it may take."""
 _SECOND_COUNT = 2.0
 """The second count takes this many times the share of the first."""
+_ON_ALLOWANCE = 2.0
+"""Outliers are often in every release, and so have the least weight. With this many times the share, they are found as
+surely as they would be if the same budget were split evenly."""
 _FURTHEST = 2.0**10
 """Outliers are looked for up to this many times the usual sizes."""
 _APART = 8.0
@@ -74,6 +77,7 @@ def find_outliers(budget: SubBudget, ask: Histogram, usual: Profile) -> tuple[Pr
     if not usual.seen:
         return None
     edge, share = BEYOND * usual.seen, budget.share_for(usual.moment(0) / _UNITS, *_SHARES)
+    share *= _ON_ALLOWANCE if budget.ordinary else 1
     expected = _TAIL_DOUBT * float(usual.units[edge * 1.01 < LENGTHS].sum())
     first = ask([edge], share)
     if first.values[1] - expected <= _SUSPECTED * first.sd:

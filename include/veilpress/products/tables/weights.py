@@ -8,6 +8,7 @@ import numpy as np
 
 from veilpress.arrays import Floats
 from veilpress.mechanisms.calibration import BOUND
+from veilpress.mechanisms.individual import LEAST_WEIGHT
 from veilpress.mechanisms.tallies import EstimatedCounts, Grouping
 from veilpress.mechanisms.weighted import Scoring, Weighting
 from veilpress.products.tables.budget import SubBudget
@@ -128,6 +129,8 @@ def choose_weights(
         usual = np.clip(size.sum() / population.units, 1, len(groups) ** 0.5) if of == "units" else 1.0
         if (outliers := population.outliers) and of == "units":
             outliers = outliers.in_groups(len(groups), norm=2)
+        if outliers and budget.ordinary:  # On the allowance, a unit's length is divided by its weight.
+            outliers = replace(outliers, most=outliers.most / float(LEAST_WEIGHT))
         if setting.case_weights:  # Heavy rows are outliers too, unless their group has a scale to match.
             share = max(share, heavy.share(budget)) if (heavy := setting.case_weights.outliers) else share
             profile, outliers = measure_weighted(budget, counts(priority / typical), share, outliers)
