@@ -9,6 +9,7 @@ import pytest
 
 from harness.ledgers import budget, cap, drawing, request
 from harness.specs import write_spec
+from veilpress.airflow.outlook import warning_of_low_budget
 from veilpress.charge import events
 from veilpress.charge.accounting import epsilon_of, rho_for
 from veilpress.charge.cost import Cost
@@ -140,6 +141,10 @@ def test_it_lasts_for_a_fixed_sum_of_releases_of_any_dataset_or_revision(ledger)
     (warning,) = ledger.preview([half(first)]).short_schedules
     assert f"after {count} quarters: the allowance would refuse {first.shifted(count)}" in warning
     charged = ledger.charge(half(first))
+    statement = ledger.statement()
+    assert f"runs out in {first.shifted(count)}, which the allowance would refuse" in str(statement)
+    assert statement.accounts[0].allowance_life_left == ALLOWANCE_LASTS - Fraction(1, 2)
+    assert "The allowance has room for" in warning_of_low_budget(statement.accounts[0], "payroll", count)
 
     ledger.charge_all([half(first, revision=2), *(half(first.shifted(n), dataset="hours") for n in range(count - 2))])
     with pytest.raises(LedgerError, match="is used up"):

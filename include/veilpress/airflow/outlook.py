@@ -13,8 +13,10 @@ def warning_of_low_budget(account: Account, dataset: str, low: int) -> str | Non
     further = max((refused.last_month - latest.last_month - 1) // latest.months, 0)
     if further > low:
         return None
-    cap = next(cap for cap in account.caps if cap.runs_out == account.runs_out)
+    way_out = 'Lower the cost, or raise the cap with "veilpress budget amend".'
+    if account.allowance_runs_out == account.runs_out:
+        way_out = "The allowance is never renewed: from then on, releases need ordinary charges alone."
     return (
-        f"The {cap.name} has room for {further or 'no'} more {latest.frequency}{'' if further == 1 else 's'} of "
-        f'{dataset}, and would refuse {refused}. Lower the cost, or raise the cap with "veilpress budget amend".'
+        f"The {account.first_limit} has room for {further or 'no'} more {latest.frequency}{'s' * (further != 1)} of "
+        f"{dataset}, and would refuse {refused}. {way_out}"
     )

@@ -13,10 +13,10 @@ from veilpress.charge.accounting import Loss, rho_at
 from veilpress.charge.caps import LIFETIME, Cap, Span, cost_in_words, figure, fullest, loss_of, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, Decision, Event, caps_of, manifest_of, reserved_by
-from veilpress.charge.forecast import lagging, runs_out, schedule
+from veilpress.charge.forecast import allowance_runs_out, lagging, life_left, runs_out, schedule
 from veilpress.charge.units import described
 from veilpress.formats.mirror import Head
-from veilpress.spec.budget import BudgetSpec
+from veilpress.spec.budget import ALLOWANCE_LASTS, BudgetSpec
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
@@ -108,7 +108,7 @@ class Account:
     amendments: tuple[AmendmentLine, ...]
     """The first is the account's opening."""
     runs_out: str | None
-    """The first period that any cap would refuse, on the present schedule."""
+    """The first period that any cap, or the allowance, would refuse, on the present schedule."""
     head: Head
     lagging: tuple[str, ...]
     """The latest release of each product that is over a year behind the others, which `runs_out` leaves out."""
@@ -116,12 +116,23 @@ class Account:
     """As `runs_out`, if there are such products and they catch up."""
     allowance: float | None = None
     """The ρ that is reserved for each unit to spend. `lifetime`, and what the lifetime cap has `spent`, include it."""
+    allowance_life_left: float | None = None
+    """What the `cost.allowance` of further releases may add up to."""
+    allowance_runs_out: str | None = None
+    """The first period that the allowance would not last for, on the present schedule."""
+
+    @property
+    def first_limit(self) -> str:
+        """The name of what would refuse `runs_out`."""
+        return next((cap.name for cap in self.caps if cap.runs_out == self.runs_out), "allowance")
 
     @property
     def allowance_in_words(self) -> str | None:
         return (
             f"Of the lifetime cap, ρ {figure(self.allowance)} is reserved as each unit's allowance, and counts in the "
-            "loss in full. The guarantee is the account's: a release on the allowance has no ε of its own."
+            "loss in full. The guarantee is the account's: a release on the allowance has no ε of its own. "
+            f"It lasts until its releases' cost.allowance adds up to {figure(ALLOWANCE_LASTS)}, of which "
+            f"{figure(self.allowance_life_left or 0)} is left."
             if self.allowance
             else None
         )
@@ -199,22 +210,29 @@ def _account(name: str, events: Sequence[Event]) -> Account:
     scheduled, behind = schedule(charges), lagging(charges)
     reserved = next((reserved_by(event) for event in events if event.type == "reservation"), Fraction(0))
     lines = tuple(_cap_line(cap, charges, scheduled, reserved) for cap in caps)
+    end, end_with_lagging = (
+        allowance_runs_out(reserved, charges, going_on) if reserved else None
+        for going_on in (scheduled, scheduled + behind)
+    )
+    with_lagging = [_cap_line(cap, charges, scheduled + behind, reserved) for cap in caps if behind]
     return Account(
         name,
         loss_of(sum((charge.cost for charge in charges), Cost(reserved)), caps),
         lines,
         tuple(_charge_line(charge, histories[charge.release]) for charge in charges),
         tuple(_amendment_line(event) for event in events if event.type in ("caps", "allowance", "unit", "new_units")),
-        _first_end(lines),
+        _first_end(lines, end),
         next(event.entry.head for event in reversed(events) if event.entry),
         tuple(str(charge.release) for charge in behind),
-        _first_end([_cap_line(cap, charges, scheduled + behind, reserved) for cap in caps]) if behind else None,
+        _first_end(with_lagging, end_with_lagging) if behind else None,
         float(reserved) or None,
+        float(life_left(reserved, charges)) if reserved else None,
+        str(end) if end else None,
     )
 
 
-def _first_end(lines: Sequence[CapLine]) -> str | None:
-    ends = [Period.parse(line.runs_out) for line in lines if line.runs_out]
+def _first_end(lines: Sequence[CapLine], of_allowance: Period | None) -> str | None:
+    ends = [Period.parse(line.runs_out) for line in lines if line.runs_out] + ([of_allowance] if of_allowance else [])
     return str(min(ends, key=lambda period: period.last_month)) if ends else None
 
 
@@ -322,8 +340,7 @@ def _account_text(account: Account) -> Iterator[str]:
     if account.allowance:
         yield f"\n  {account.allowance_in_words}"
     if account.runs_out:
-        name = next(cap.name for cap in account.caps if cap.runs_out == account.runs_out)
-        yield f"\n  The present schedule runs out in {account.runs_out}, which the {name} would refuse."
+        yield f"\n  The present schedule runs out in {account.runs_out}, which the {account.first_limit} would refuse."
     if account.lagging:
         end = f"runs out in {account.runs_out_with_lagging}" if account.runs_out_with_lagging else "has no end in sight"
         yield f"\n  The forecast leaves out what stopped at {', '.join(account.lagging)}. With that, it {end}."
