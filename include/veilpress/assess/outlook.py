@@ -119,7 +119,7 @@ class Outlook:
     def _years_of_allowance(self) -> float:
         months = self.period.months
         others = (each for each in schedule(self._charges) if each.release.dataset != self.spec.name)
-        rate = sum(cost.individual for cost in self.costs.values())
+        rate = sum(self.costs.values(), Cost()).individual
         rate += sum(each.cost.individual * months / each.release.period.months for each in others)
         if not rate or not self.allowance:
             return math.inf
