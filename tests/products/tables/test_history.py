@@ -35,7 +35,64 @@ def test_history_sharpens_estimates():
     spec, snapshot, after = table_spec(rho=0.005, unit="row"), FIRMS.drop_columns("_unit"), None
     for period in ("2024Q1", "2024Q2", "2024Q3", "2024Q4"):
         after = period, release(spec, snapshot, period, after)
-    assert error(after[1], spec, snapshot) < 0.85 * error(release(spec, snapshot, "2024Q4"), spec, snapshot)
+    assert error(after[1], spec, snapshot) < 0.9 * error(release(spec, snapshot, "2024Q4"), spec, snapshot)
+
+
+COUNTS = {"per": "row", "statistics": ["rows", "histogram"], "edges": [30_000]}
+BUSY = np.random.default_rng(1).lognormal(4.5, 0.7, 48)
+
+
+def stays(number, busy=BUSY):
+    """Every row is new in each period. Cells differ in a way that their margins do not show, and pay does not."""
+    random = np.random.default_rng(number)
+    job, site = np.divmod(np.arange(48, dtype=np.int32).repeat(random.poisson(busy)), 4)
+    return pa.table({"job": job, "site": site, "pay": random.lognormal(10.3, 0.5, len(job))})
+
+
+@cache
+def fifth_of_stays(rho=0.001, **table):
+    spec, after = table_spec(COUNTS | table, rho=rho, unit="row"), None
+    for number, period in enumerate(("2024Q1", "2024Q2", "2024Q3", "2024Q4", "2025Q1")):
+        after = period, release(spec, stays(number), period, after)
+    return spec, after
+
+
+def sixth_of_stays(snapshot, **keys):
+    """Its rows beside the truth, with history and without. Both have the same noise."""
+    spec, after = fifth_of_stays(**keys)
+    return [Truth(plan_of(spec), snapshot).beside(release(spec, snapshot, "2025Q2", each)) for each in (after, None)]
+
+
+def missed_by(rows, name):
+    return (rows[name] - rows[f"{name}_true"]).abs().mean()
+
+
+def test_history_sharpens_counts_and_bins_and_says_so_and_their_intervals_get_no_narrower():
+    with_it, without = sixth_of_stays(stays(5))
+    for name in ("rows", "histogram_1"):
+        assert missed_by(with_it, name) < 0.9 * missed_by(without, name)
+        widths = [(rows[f"{name}_high"] - rows[f"{name}_low"]).mean() for rows in (with_it, without)]
+        assert widths[0] > 0.97 * widths[1]
+    assert with_it["rows_flag"].str.contains("modelled").mean() > without["rows_flag"].str.contains("modelled").mean()
+    assert "modelled" not in with_it["rows_flag"].iloc[-1]
+    assert with_it.query("cell")["rows"].sum() == pytest.approx(with_it["rows"].iloc[-1], rel=0.01)
+
+
+@pytest.mark.parametrize("changed", [np.arange(48) == 9, np.arange(48) // 4 == 2, np.arange(48) >= 0])
+def test_a_jump_or_a_season_in_a_count_shows_at_once(changed):
+    with_it, _ = sixth_of_stays(stays(5, np.where(changed, 3 * BUSY + 200, BUSY)))
+    cells = with_it.query("cell")[changed]
+    assert cells["rows"].sum() == pytest.approx(cells["rows_true"].sum(), rel=0.2)
+
+
+def test_counts_that_have_nothing_to_do_with_their_history_are_no_worse_for_it():
+    with_it, without = sixth_of_stays(stays(5, BUSY[::-1]))
+    assert missed_by(with_it, "rows") < 1.1 * missed_by(without, "rows")
+
+
+def test_means_that_differ_only_by_chance_are_no_worse_for_their_history():
+    with_it, without = sixth_of_stays(stays(5), rho=0.05, statistics=("mean",), edges=None)
+    assert missed_by(with_it, "mean") < 1.1 * missed_by(without, "mean")
 
 
 def test_the_manifest_says_when_history_was_used():

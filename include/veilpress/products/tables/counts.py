@@ -1,5 +1,6 @@
 """Counts of units or rows, in all or by the bins of a histogram."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +14,9 @@ from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.errors import Errors, lasting, reach
 from veilpress.products.tables.figures import Figures, Spread, bounded
 from veilpress.products.tables.losses import Losses
-from veilpress.products.tables.pooling import Belief, Pooling
+from veilpress.products.tables.pooling import Belief
 from veilpress.products.tables.setting import Setting
+from veilpress.products.tables.shrunk_counts import ShrunkCounts
 from veilpress.products.tables.strategy import whole_code
 from veilpress.products.tables.survey import steadied
 from veilpress.products.tables.weights import Weights
@@ -57,26 +59,9 @@ def count_bins(budget: SubBudget, weights: Weights, cuts: Floats, counted: Belie
     return Belief(counts + gain * (counted.mean - total.mean), noise * (1 - gain)), total.combined(counted)
 
 
-def shrink(setting: Setting, counted: Belief, guess: Floats | None = None) -> tuple[Belief, Floats]:
-    """Positive counts that lean on the table's margins, or on a guess, and the share that each takes from there."""
-    groups, cube, noise = setting.groups, setting.groups.cube, counted.variance
-    floor = np.sqrt(noise) / 100
-    if not setting.shrinkage or (guess is None and len(cube.margins) < 2):
-        return Belief(np.maximum(counted.mean, floor), noise), np.zeros(len(noise))
-    if guess is None:
-        cells, variance = groups.counts_by_cell(counted.mean.clip(0)), np.zeros(cube.cells)
-        cells[groups.cells], variance[groups.cells] = counted.mean[: len(groups.cells)], noise[: len(groups.cells)]
-        sd = np.sqrt(cube.roll(variance) + noise.min())
-        margins = np.maximum(cube.roll(cells), steadied(0 * sd, sd))
-        guess = groups.of_cells(cube.independent(margins, margins[-1]))
-    observed, relative = counted.mean / guess - 1, noise / guess**2
-    prior = Pooling(setting, "", 1).prior(observed[None], relative[None], (setting.per_case / guess)[None])
-    found, borrowed = prior.given(observed[None], relative[None]), relative / (prior.variance[0] + relative)
-    return Belief(np.maximum(guess * (1 + found.mean[0]), floor), guess**2 * found.variance[0]), borrowed
-
-
-def total(setting: Setting, weights: Weights, kept: Belief, best: Belief, borrowed: Floats, losses: Losses) -> Additive:
-    """The whole extract's count, from the noisy count that was `kept`, its `best` estimate, and what was lost."""
+def total(setting: Setting, weights: Weights, counts: ShrunkCounts, losses: Losses) -> Additive:
+    """The whole extract's count, from what was kept and what was lost."""
+    kept, best = counts.noisy, counts.best
     groups, growth, whole = setting.groups, losses.growth, best.mean * (1 + losses.growth)
     errors = count_errors(setting, weights, best.mean, losses) + Errors.of_noise(kept.variance * (1 + growth) ** 2)
     direct, (noise, bias) = groups.total(kept.mean + best.mean * growth), errors.total(groups)
@@ -86,12 +71,14 @@ def total(setting: Setting, weights: Weights, kept: Belief, best: Belief, borrow
     floor = groups.total(kept.mean) - reach(groups.total(kept.variance + setting.sampling * whole), unseen**2)
     low = np.maximum(direct - far, np.minimum(floor, direct - Z90 * np.sqrt(noise)))
     tolerance = ROLL_UP_TOLERANCE * np.sqrt(noise)
-    limits = Limits(groups.rows, (direct - tolerance).clip(0), (direct + tolerance).clip(0))
+    recalled = groups.total(counts.recalled * (1 + growth)).clip(tolerance - far, far - tolerance)
+    limits = Limits(groups.rows, (direct + recalled - tolerance).clip(0), (direct + recalled + tolerance).clip(0))
     above = np.hypot(far, unseen_giant(setting, weights))
     spread = Spread(direct, far, above, (errors.shared(groups) / np.maximum(far, 1e-100)) ** 2)
     direct, low, high = bounded(direct, low, direct + above, 0, np.inf)
     high[is_lower_bound(setting, weights, losses, whole)] = np.inf
-    figures = Figures(direct, low, high, direct, lasting(noise, bias), borrowed_by_row(setting, borrowed), spread)
+    borrowed = np.maximum(borrowed_by_row(setting, counts.borrowed), _from_history(setting, counts, recalled, noise))
+    figures = Figures(direct, low, high, direct, lasting(noise, bias), borrowed, spread)
     leeway = np.sqrt(best.variance * (1 + growth) ** 2 + errors.bias)
     return additive(setting, figures, groups.counts_by_cell(whole), leeway, limits, 0.0)
 
@@ -101,30 +88,33 @@ def histogram(
     setting: Setting,
     weights: Weights,
     cuts: Floats,
+    topics: Sequence[str],
     bins: Belief,
     kept: Floats,
     losses: Losses,
 ) -> list[Additive]:
-    """A count for each bin. The budget, if anything was lost, goes on how the loss is spread over the bins."""
+    """A count for each bin, whose history has its topic. The budget, if anything was lost, goes on each bin's loss."""
     overall = steadied(bins.mean @ weights.weight, float(np.sqrt(bins.variance @ weights.weight**2)))
-    noisy = [Belief(each, bins.variance) for each in bins.mean]
-    best = [shrink(setting, each, kept * share) for each, share in zip(noisy, overall / overall.sum(), strict=True)]
-    tilt, tilt_sd = np.ones(len(noisy)), np.zeros(len(noisy))
+    by_bin = [
+        ShrunkCounts.of(setting, Belief(each, bins.variance), kept * share).with_history(setting, topic, losses)
+        for topic, each, share in zip(topics, bins.mean, overall / overall.sum(), strict=True)
+    ]
+    tilt, tilt_sd = np.ones(len(by_bin)), np.zeros(len(by_bin))
     if budget is not None:
         answer = budget.ask(Lost(weights.weighting, _binning(weights, cuts)), losses.high_clip)
-        expected = np.array([each.mean @ (weights.weight * losses.growth) for each, _ in best]) + 1e-9
+        expected = np.array([each.best.mean @ (weights.weight * losses.growth) for each in by_bin]) + 1e-9
         expected *= losses.seen / expected.sum()
         gain = 1 / (1 + (answer.sd / (_UNLIKE_BY_BIN * expected + answer.values[0].clip(0) / 4)) ** 2)
         tilt = (1 + gain * (answer.values[0] / expected - 1)).clip(0)
         tilt_sd = np.hypot(np.sqrt(1 - gain) * _UNLIKE_BY_BIN, losses.unseen * _UNLIKE_BY_BIN)
     found = []
-    for each, (shrunk, borrowed), factor, doubt in zip(noisy, best, tilt, tilt_sd, strict=True):
+    for each, factor, doubt in zip(by_bin, tilt, tilt_sd, strict=True):
         # Lost units fall into few bins, so a bin's part of the loss is more uneven than its group's.
-        own = losses.scatter * (1 + losses.growth) ** 2 * (kept / shrunk.mean - 1).clip(0) * factor
+        own = losses.scatter * (1 + losses.growth) ** 2 * (kept / each.best.mean - 1).clip(0) * factor
         own += (_UNLIKE_BY_BIN / 2 * losses.growth) ** 2 * (0.25 + (factor - 1) ** 2)
         errors = losses.errors.times(factor + 0 * own) + Errors(0 * own, 0 * own, own, doubt * losses.growth)
         of_bin = Losses(losses.growth * factor, errors, own, losses.high_clip, losses.seen, losses.unseen)
-        found.append(total(setting, weights, each, shrunk, borrowed, of_bin))
+        found.append(total(setting, weights, each, of_bin))
     return found
 
 
@@ -173,6 +163,19 @@ def borrowed_by_row(setting: Setting, borrowed: Floats) -> Floats:
     """A roll-up is held to its direct estimate, so only cells count as borrowed, and rows that were not measured."""
     groups = setting.groups
     return np.where(groups.measured, groups.total(borrowed) * (groups.rows < groups.cube.cells), 1)
+
+
+def _from_history(setting: Setting, counts: ShrunkCounts, recalled: Floats, noise: Floats) -> Floats:
+    """The share of each row that is from earlier releases. A roll-up borrows less than its cells do.
+
+    The mean square by which an estimate moves is the share that it borrows times the variance of its noise. The mean
+    is taken over the rows of a level.
+    """
+    groups, variance = setting.groups, counts.noisy.variance
+    _, level = np.unique(groups.cube.level_of[groups.rows], return_inverse=True)
+    moved = np.bincount(level, recalled**2 / np.maximum(noise, 1e-100)) / np.bincount(level)
+    of_cells = groups.total(counts.borrowed * variance) / np.maximum(groups.total(variance), 1e-100)
+    return np.minimum(moved[level], of_cells)
 
 
 def _binning(weights: Weights, cuts: Floats) -> Binning:

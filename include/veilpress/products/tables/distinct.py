@@ -34,4 +34,6 @@ def by_level(budget: SubBudget, setting: Setting) -> Iterator[tuple[Setting, Sub
             for (name, step), (_, own) in zip(steps.items(), setting.grouping.dimensions, strict=True)
         )
         grouping = replace(setting.grouping, merged=merged)
-        yield replace(setting, groups=groups, grouping=grouping, needs_clip=len(cells) > 1), part
+        prefix = f"distinct {' '.join(str(steps[name]) for name in sorted(steps))} "
+        history = replace(setting.history, prefix=prefix, first_node=int(cube.ancestors[level, 0]))
+        yield replace(setting, groups=groups, grouping=grouping, history=history, needs_clip=len(cells) > 1), part

@@ -30,9 +30,11 @@ class History:
     used: set[str] = field(default_factory=set)
     prefix: str = ""
     """Of every topic, where a table has several measures."""
+    first_node: int = 0
+    """The node of cell 0, where a level of roll-ups is measured as a table of its own."""
 
     def recall(self, topic: str, cells: Integers) -> Memory | None:
-        topic = self.prefix + topic
+        topic, cells = self.prefix + topic, self.first_node + cells
         if f"{topic}.names" not in self.earlier:
             return None
         state, then, names = self.earlier[f"{topic}.state"], self.earlier[f"{topic}.names"], self.plan.cube.names(cells)
@@ -49,7 +51,7 @@ class History:
         return kept
 
     def keep(self, topic: str, cells: Integers, mean: Floats, variance: Floats) -> None:
-        topic = self.prefix + topic
+        topic, cells = self.prefix + topic, self.first_node + cells
         self.carried[f"{topic}.names"] = self.plan.cube.names(cells)
         self.carried[f"{topic}.coverage"] = coverage(self.plan, cells)
         self.carried[f"{topic}.state"] = np.stack([mean, variance])

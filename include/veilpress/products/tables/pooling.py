@@ -1,14 +1,16 @@
 """What the other groups, and the release before, say about a group. It moves values, and never an interval.
 
 A group's parameter is a sum of effects, one for each roll-up that holds it and one for its size, and a deviation of
-its own. Where the group has a history, that sum is its change instead. Each kind of effect has a `Mixture` for its
-prior, so how alike groups are is learned, and a real jump is let through. The effects are fitted by Gaussian belief
-propagation, which gives each group a prior that leaves its own measurement out.
+its own. Where the group has a history, a second such sum is its change, and the two priors count by how well they
+predict. Each kind of effect has a `Mixture` for its prior, so how alike groups are is learned, and a real jump is let
+through. The effects are fitted by Gaussian belief propagation, which gives each group a prior that leaves its own
+measurement out.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from veilpress.arrays import Floats, Integers
 from veilpress.products.tables.groups import Groups
@@ -24,6 +26,8 @@ _FIRST_SPREAD = 0.1
 """The variance of a group's own deviation before any is seen."""
 _TURNOVER = 0.01
 """The share of a group's variance by chance that each period renews. Tuned on payroll."""
+_TRUST = np.linspace(0, 1, 11)
+"""The weights that one prior may have beside another."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,9 @@ class Belief:
 
     mean: Floats
     variance: Floats
+
+    def __getitem__(self, groups: Integers) -> "Belief":
+        return Belief(self.mean[..., groups], self.variance[..., groups])
 
     def given(self, observed: Floats, noise: Floats) -> "Belief":
         """The posterior under an estimated prior."""
@@ -43,6 +50,25 @@ class Belief:
         gain = self.variance / (self.variance + other.variance)
         return Belief(self.mean + gain * (other.mean - self.mean), gain * other.variance)
 
+    def intersected(self, other: "Belief", measured: "Belief") -> tuple["Belief", Floats]:
+        """One prior from two whose errors are related, and the share that this one has in it.
+
+        Their precisions are averaged, and not added (covariance intersection). Each parameter's weight is its posterior
+        mean, by how well it predicts what was `measured`.
+        """
+
+        def blend(trust: Floats) -> tuple[Belief, Floats]:
+            variance = 1 / (trust / self.variance + (1 - trust) / other.variance)
+            share = trust * variance / self.variance
+            return Belief(other.mean + share * (self.mean - other.mean), variance), share
+
+        def log_likelihood(prior: Belief) -> Floats:
+            variance = prior.variance + measured.variance
+            return np.asarray(-((measured.mean - prior.mean) ** 2 / variance + np.log(variance)).sum(axis=-1) / 2)
+
+        likelihood = softmax(np.stack([log_likelihood(blend(trust)[0]) for trust in _TRUST], axis=-1), axis=-1)
+        return blend(np.asarray(likelihood @ _TRUST)[..., None])
+
 
 class Pooling:
     """For parameters on a scale where 1 is a large deviation. History is kept under `topic`, if there is one."""
@@ -50,13 +76,13 @@ class Pooling:
     def __init__(self, setting: Setting, topic: str, parameters: int, related: bool | None = None) -> None:
         self._setting, self._topic, groups = setting, topic, setting.groups
         self._related = setting.shrinkage if related is None else related
-        self._fresh = _Effects(groups, np.arange(len(groups)), parameters, self._related)
+        self._fresh = Effects(groups, np.arange(len(groups)), parameters, self._related)
         self._memory = setting.history.recall(topic, groups.cells)
         self._known = np.zeros(0, np.int64)
         if self._memory:
             self._known = np.flatnonzero(~np.isnan(self._memory.mean[0]))
             self._memory = Memory(self._memory.mean[:, self._known], self._memory.variance[:, self._known])
-            self._change = _Effects(groups, self._known, parameters, self._related)
+            self._change = Effects(groups, self._known, parameters, self._related)
 
     @property
     def remembered(self) -> float:
@@ -74,7 +100,9 @@ class Pooling:
             change = self._change.fit(
                 observed[:, known] - memory.mean, noise[:, known], memory.variance + turnover, sweeps
             )
-            found.mean[:, known], found.variance[:, known] = memory.mean + change.mean, change.variance
+            forecast = Belief(memory.mean + change.mean, change.variance)
+            forecast, _ = forecast.intersected(found[known], Belief(observed, noise)[known])
+            found.mean[:, known], found.variance[:, known] = forecast.mean, forecast.variance
         return found
 
     def predict(self, nodes: Integers) -> Floats:
@@ -89,7 +117,9 @@ class Pooling:
         )
 
 
-class _Effects:
+class Effects:
+    """What the chosen groups have in common, and how far each strays from that."""
+
     def __init__(self, groups: Groups, chosen: Integers, parameters: int, related: bool) -> None:
         cube, nodes = groups.cube, groups.nodes[chosen]
         self._cube, self._size = cube, cube.roll(groups.cell_size)

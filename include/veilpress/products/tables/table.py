@@ -26,6 +26,7 @@ from veilpress.products.tables.pooling import Belief
 from veilpress.products.tables.population import Population
 from veilpress.products.tables.quantiles import measure_curves, measure_shifts
 from veilpress.products.tables.setting import Setting
+from veilpress.products.tables.shrunk_counts import ShrunkCounts
 from veilpress.products.tables.suppression import RISK, Suppression
 from veilpress.products.tables.survey import Survey, survey
 from veilpress.products.tables.weights import Use, Weights, choose_weights, with_case_weights
@@ -144,7 +145,7 @@ class _Rounds:
         for need, part in for_shifts.items():
             self._budgets[need].ordinary = part
         self._counted: Belief | None = None
-        self._settled: tuple[Belief, Floats, Losses] | None = None
+        self._settled: tuple[ShrunkCounts, Losses] | None = None
 
     def _uses(self, claims: dict[str, float]) -> list[Use]:
         shares = {need: claim / sum(claims.values()) for need, claim in claims.items()}
@@ -182,20 +183,21 @@ class _Rounds:
                 self._means(found, own["means"], setting, of_measure)
             if of in budgets and found is self._found[-1]:
                 assert self._counted is not None
-                first.counts[of] = counts.total(setting, weights, self._counted, *self._settle(self._counted))
+                first.counts[of] = counts.total(setting, weights, *self._settle(self._counted))
             if "quantiles" in own:
                 self._quantiles(found, own["quantiles"], setting, of_measure)
         assert self._settled is not None
         if weights.profile:
             in_groups = weights.clip / weights.weight[[weights.weight.argmax(), weights.weight.argmin()]]
-            first.limits[of] = np.append(in_groups, (weights.clip + self._settled[2].high_clip) / weights.weight.min())
+            first.limits[of] = np.append(in_groups, (weights.clip + self._settled[1].high_clip) / weights.weight.min())
 
     def _histogram(self, found: Estimates, budget: SubBudget, setting: Setting, weights: Weights) -> None:
         cuts, shifts = below(found.plan.measure, found.plan.edges[1:-1]), self._for_shifts(budget)
         bins, counted = counts.count_bins(budget, weights, cuts, self._counted)
         self._counted, self._settled = counted, None
-        kept, _, losses = self._settle(counted)
-        by_bin = counts.histogram(shifts, setting, weights, cuts, bins, kept.mean, losses)
+        kept, losses = self._settle(counted)
+        topics = [f"{self._of} from {low:.12g} to {high:.12g}" for low, high in found.plan.bins.values()]
+        by_bin = counts.histogram(shifts, setting, weights, cuts, topics, bins, kept.best.mean, losses)
         found.counts |= zip(found.plan.bins, by_bin, strict=True)
 
     def _means(self, found: Estimates, budget: SubBudget, setting: Setting, weights: Weights) -> None:
@@ -204,9 +206,9 @@ class _Rounds:
         if self._counted is not None:
             moments = moments.given(moments.count.combined(self._counted))
         self._counted, self._settled = moments.count, None
-        kept, _, losses = self._settle(moments.count)
-        found.means = Means.estimate(shifts, setting, weights, moments, kept, losses)
-        found.contributions = setting.groups.counts_by_cell(kept.mean * (1 + losses.growth)) + 1e-9
+        kept, losses = self._settle(moments.count)
+        found.means = Means.estimate(shifts, setting, weights, moments, kept.best, losses)
+        found.contributions = setting.groups.counts_by_cell(kept.best.mean * (1 + losses.growth)) + 1e-9
         limits = np.array([moments.window.low.min(), moments.window.high.max()])
         self._found[0].limits[found.plan.column("values")] = limits
 
@@ -215,7 +217,10 @@ class _Rounds:
         for_shifts, levels = self._for_shifts(budget), sorted(set(plan.table.quantiles.values()))
         fitted = measure_curves(budget, setting, weights, grid, np.array(levels), self._counted)
         losses = self._losses(fitted.curves.count.mean)
-        self._settled = self._settled or (fitted.curves.count, 0 * losses.growth, losses)
+        self._settled = self._settled or (
+            ShrunkCounts(fitted.curves.count, 0 * losses.growth, fitted.curves.count),
+            losses,
+        )
         shifts = [(0 * losses.growth, Errors.of_noise(0 * losses.growth))] * 2
         if for_shifts:
             shifts = measure_shifts(for_shifts, weights, grid, fitted.curves, losses)
@@ -232,16 +237,17 @@ class _Rounds:
         enough = _SHIFT_NOISE * float(weights.size @ weights.weight) / self._loss_rounds.high_clip
         return budget.part(budget.share_for(enough, _SHIFT_SHARES[0], float(np.clip(weights.lost / 2, *_SHIFT_SHARES))))
 
-    def _settle(self, counted: Belief) -> tuple[Belief, Floats, Losses]:
-        """The best estimate of what each group kept, the share of it that is borrowed, and what was lost."""
+    def _settle(self, counted: Belief) -> tuple[ShrunkCounts, Losses]:
+        """What each group kept, and what it lost."""
         if self._settled is None:
-            kept, borrowed = counts.shrink(self._setting, counted)
-            self._settled = kept, borrowed, self._losses(np.maximum(kept.mean, np.sqrt(kept.variance) / 2))
+            kept = ShrunkCounts.of(self._setting, counted)
+            losses = self._losses(np.maximum(kept.best.mean, np.sqrt(kept.best.variance) / 2))
+            self._settled = kept.with_history(self._setting, self._of, losses), losses
         return self._settled
 
     def _losses(self, kept: Floats) -> Losses:
         if self._settled:
-            return self._settled[2]
+            return self._settled[1]
         return self._loss_rounds.given(kept) if self._loss_rounds else Losses.none(len(kept))
 
 

@@ -110,7 +110,7 @@ class TablesSpec(SuppressedSpec):
     indicators: dict[Name, IndicatorSpec] = Field(default_factory=dict, exclude=True)
     """By name: ratios, rates and years' totals, worked out from the noisy tables. They never cost anything."""
     history: bool = True
-    """Sharpen quantiles and means with the noisy results of the release before, at no cost."""
+    """Sharpen figures, and steer `strict`, with the noisy results of the release before, at no cost."""
     shrinkage: bool = True
     """Shrink a cell's value towards those of cells like it, within the interval of its own measurement."""
 
