@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness.specs import write_spec
-from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
+from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot, weighted_jobs, weights_for
 from veilpress.engines import local as local_engine
 from veilpress.engines.choosing import open_engine
 from veilpress.engines.local import LocalEngine, open_local
 from veilpress.engines.memory import MemoryEngine
-from veilpress.engines.sharding import SHARD_ROWS
+from veilpress.engines.sharding import SHARD_ROWS, with_weights
 from veilpress.errors import UnavailableError
 from veilpress.measure.rows import UNIT, Layout
 from veilpress.spec.loading import load_spec
@@ -40,6 +40,13 @@ def test_totals_equal_those_of_one_shard_in_memory(opened, ids, sample, memory):
         assert sum(len(rows) > 0 for rows in engine.shards()) > 10
         for question in (sizes, bounded_pay, bounded_pay):
             assert engine.total(question).tolist() == whole.total(question).tolist()
+
+
+def test_each_unit_has_its_own_weight_in_whichever_shard_it_is(opened):
+    table = snapshot()
+    whole = MemoryEngine(with_weights(table, weights_for(table)), LAYOUT, 0.6, COINS)
+    with opened(table, 0.6, weights=weights_for(table)) as engine:
+        assert engine.total(weighted_jobs).tolist() == whole.total(weighted_jobs).tolist()
 
 
 def test_a_unit_larger_than_many_shards_stays_whole(opened):
@@ -121,9 +128,12 @@ def test_a_full_disk_is_a_fault_that_may_pass(opened, monkeypatch):
 def test_the_size_of_the_snapshot_chooses_the_engine(tmp_path, rows, chosen):
     table = snapshot(rows)
     pq.write_table(table, tmp_path / "snapshot.parquet")
-    with open_engine(load_spec(write_spec(tmp_path)), tmp_path / "snapshot.parquet", LAYOUT, 0.9, COINS) as engine:
+    spec, weights = load_spec(write_spec(tmp_path)), weights_for(table)
+    whole = MemoryEngine(with_weights(table, weights), LAYOUT, 0.9, COINS)
+    with open_engine(spec, tmp_path / "snapshot.parquet", LAYOUT, 0.9, COINS, weights=weights) as engine:
         assert isinstance(engine, chosen)
-        assert engine.total(bounded_pay).tolist() == MemoryEngine(table, LAYOUT, 0.9, COINS).total(bounded_pay).tolist()
+        for question in (bounded_pay, weighted_jobs):
+            assert engine.total(question).tolist() == whole.total(question).tolist()
 
 
 def test_a_layout_has_the_identifiers_and_texts_that_the_product_reads(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import traceback
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from fractions import Fraction
 
 import numpy as np
 import psutil
@@ -20,10 +21,11 @@ from harness.spark import cluster_environment
 from harness.specs import wages, write_extracts, write_spec
 from tests.support.programs import program
 from tests.support.snapshots import COINS, LAYOUT, bounded_pay, sizes, snapshot
+from tests.support.spending import PATIENTS, Hospital, weights_by_who
 from veilpress import cluster
 from veilpress.engines.local import open_local
 from veilpress.engines.memory import MemoryEngine
-from veilpress.engines.spark import open_spark
+from veilpress.engines.spark import SparkEngine, open_spark
 from veilpress.errors import ExtractError, UnavailableError, UsageError, VeilpressError
 from veilpress.home import Home
 from veilpress.ingest import files, on_spark, parts
@@ -227,6 +229,25 @@ def test_a_release_is_the_same_on_spark_though_the_driver_reads_no_row(exact_rel
     request.getfixturevalue("blind_driver")
     assert exact_release(SAMPLED, ON_SPARK) == local
     assert len(local) > 3
+
+
+def test_units_pay_on_spark_from_the_allowance_that_they_began_on_one_machine(tmp_path, monkeypatch, request):
+    def noting_weights(engine, _):
+        hospital.seen[run.release("counts")] = (Fraction(1, 8), total(engine, weights_by_who).tolist())
+        return np.zeros(PATIENTS, np.int64)
+
+    total = SparkEngine.total
+    with Hospital(tmp_path, {}).watched() as hospital:
+        hospital.release("visits", 2019, [0, 4])
+        hospital.release("stays", 2019, [0, 3])
+        hospital.specs["stays"] = hospital.write_spec("stays", ("period: year", "period: year\nengine: spark"))
+        run, extract = hospital.run("stays", 2020, [3, 1, 0, 4, 0, 3]), tmp_path / "stays-2020.parquet"
+        pq.write_table(pq.read_table(extract), extract, row_group_size=3)
+        monkeypatch.setattr(on_spark, "PART_ROWS", 3)
+        monkeypatch.setattr(SparkEngine, "total", noting_weights)
+        request.getfixturevalue("blind_driver")
+        assert len(set(hospital.weights(hospital.measure(hospital.charge_unchecked(run))))) == 4
+        hospital.assert_each_paid_once()
 
 
 def test_an_extract_that_the_driver_must_read_is_still_measured_on_spark(exact_release, tmp_path, monkeypatch):

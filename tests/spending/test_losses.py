@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.spending import ACCOUNT, SHARES, BackUp
 from veilpress.errors import LedgerError
-from veilpress.measure.taper import SPENT_STEPS
+from veilpress.measure.taper import SPENT_STEPS, STEPS
+from veilpress.mechanisms.individual import LEAST_WEIGHT
 from veilpress.pipeline import steps
 from veilpress.spending.files import SpendingFiles
 from veilpress.spending.losses import whole_record
@@ -53,7 +54,7 @@ def test_a_write_off_charges_every_unit_in_full_for_what_came_after_the_record_t
     hospital.home.private.put(*hospital.files(), b"damaged")
     back_up.restore("private/spending", in_place_of_the_rest=False)
     steps.clean(hospital.run("stays", 2021), None)  # It must leave the older record, which a write-off needs.
-    assert "was charged 25% of the allowance, for stays/counts/2021/r1." in hospital.command(*WRITE_OFF)[1]
+    assert "was charged 25% of the allowance, for stays/counts/2021/r1," in hospital.command(*WRITE_OFF)[1]
     assert recorded(hospital) == (SHARES["stays"], [2 * SHARES["stays"]] * 2)
     assert len(hospital.files()) == 1
     weights = hospital.release("stays", 2022, [0, 1, 2, 5])
@@ -95,13 +96,19 @@ def test_a_lost_secret_gives_no_unit_a_fresh_allowance(hospital):
     assert "spending" in hospital.home.known_secrets()
 
 
-def test_an_allowance_that_is_wholly_written_off_is_refused_before_a_charge(hospital):
-    hospital.specs["stays"] = hospital.write_spec("stays", ("allowance: 0.25", "allowance: 1"))
-    hospital.release("stays", 2020, [0])
+def test_a_write_off_ends_the_series_sooner_and_leaves_no_unit_below_the_least_weight(hospital):
+    for year in (2020, 2021):
+        hospital.release("stays", year, [0])
+    waiting = [hospital.charge_unchecked(hospital.run("stays", year, [0])) for year in range(2010, 2015)]
     shutil.rmtree(hospital.folder / "home/private/spending")
-    hospital.command(*WRITE_OFF)
-    with pytest.raises(LedgerError, match=r"whole allowance.*Nothing was charged"):
+    assert "which leaves 0 of the 3.5" in hospital.command(*WRITE_OFF)[1]
+    assert hospital.home.ledger.statement().accounts[0].allowance_life_left == 0
+    with pytest.raises(LedgerError, match=r"is used up.*Nothing was charged"):
         hospital.release("visits", 2020, [1])
+    for run in waiting[:4]:
+        assert hospital.weights(hospital.measure(run))[0] >= LEAST_WEIGHT * STEPS
+    with pytest.raises(LedgerError, match="A write-off has used up the allowance"):
+        hospital.measure(waiting[4])
 
 
 def test_the_record_moves_with_its_store_and_outlives_the_ledger(hospital):

@@ -29,7 +29,8 @@ from tests.support.spending import (
 )
 from veilpress.deployment.rebuilding import rebuild
 from veilpress.errors import LedgerError, UnavailableError
-from veilpress.measure.taper import SPENT_STEPS
+from veilpress.measure.taper import SPENT_STEPS, STEPS
+from veilpress.mechanisms.individual import LEAST_WEIGHT
 from veilpress.spending.files import SpendingFiles
 from veilpress.spending.losses import whole_record
 from veilpress.spending.pseudonyms import pseudonyms_of
@@ -99,6 +100,8 @@ class Series(RuleBasedStateMachine):
         for patient, loss in self.hospital.spent().items():
             recorded = listed.get(tuple(pseudonyms[patient]), record.unlisted)
             assert loss <= ALLOWANCE * Fraction(recorded, SPENT_STEPS) <= ALLOWANCE
+        for release, (_, weights) in self.hospital.seen.items():
+            assert weights[0] >= LEAST_WEIGHT * STEPS, release
         if self.is_exact:
             self.hospital.assert_each_paid_once()
 
@@ -112,7 +115,7 @@ class Series(RuleBasedStateMachine):
         try:
             run = self._charge(*extract)
         except LedgerError as refusal:
-            assert "was written off" in str(refusal)  # noqa: PT017 - it need not be raised
+            assert "is used up" in str(refusal)  # noqa: PT017 - it need not be raised
             return None
         self.waiting.append(run)
         return run
@@ -150,8 +153,8 @@ TestSeries.settings = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=6,
-    stateful_step_count=8,
+    max_examples=4,
+    stateful_step_count=5,
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )

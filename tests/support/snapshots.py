@@ -32,3 +32,13 @@ def bounded_pay(rows):
 
 def sizes(rows):
     return np.array([rows.units, len(rows)])
+
+
+def weights_for(table):
+    """A weight for each row, which is the same for all the rows of a unit."""
+    return (table[UNIT].fill_null(0).to_numpy() % 1000).astype(np.uint16)
+
+
+def weighted_jobs(rows):
+    """A row that was given another row's weight would lower its unit's."""
+    return np.bincount(rows.columns["job"] + 1, rows.weights[rows.unit], 21).astype(np.int64)

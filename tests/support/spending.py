@@ -109,10 +109,14 @@ class Hospital:
         return run
 
     def charge(self, run):
-        steps.prepare(run)
         snapshot = steps.ingest(run)
         steps.validate(run, snapshot)
         steps.charge(run, snapshot)
+        return run
+
+    def charge_unchecked(self, run):
+        """It takes a third of the time, for tests of what comes after the charge."""
+        run.home.ledger.charge_all(steps.charge_requests(run, steps.ingest(run)))
         return run
 
     def measure(self, run):

@@ -33,6 +33,8 @@ class Outlook:
     """None where there is no ledger."""
     all_charges: tuple[Charge, ...]
     """Of every account."""
+    forfeited: Fraction = Fraction(0)
+    """Of the allowance's life, by write-offs."""
 
     @classmethod
     def of(cls, home: Home, spec: Spec, period: Period) -> Self:
@@ -43,7 +45,9 @@ class Outlook:
             return cls(spec, period, costs, None, ())
         products = {(line.dataset, line.product) for account in statement.accounts for line in account.charges}
         charges = tuple(charge for product in sorted(products) for charge in home.ledger.charges(*product))
-        outlook = cls(spec, period, costs, statement, charges)
+        outlook = cls(
+            spec, period, costs, statement, charges, home.ledger.turns(spec.budget.account, writing=False).forfeited
+        )
         for name in (name for name, cost in spec.costs.items() if cost.is_relative):
             outlook = outlook.with_cost(name, cost_of(spec.costs[name], spec.budget, outlook.caps, outlook.allowance))
         return outlook
@@ -123,7 +127,7 @@ class Outlook:
         rate += sum(each.cost.individual * months / each.release.period.months for each in others)
         if not rate or not self.allowance:
             return math.inf
-        return life_left(self.allowance, self._charges) * self.allowance // rate * months / 12
+        return life_left(self.allowance, self._charges, self.forfeited) * self.allowance // rate * months / 12
 
     @property
     def _reserved(self) -> Fraction:

@@ -50,7 +50,7 @@ def check_draw(repository: LedgerRepository, request: ChargeRequest, reserved: F
             f'{request.release} would take more from a unit than the whole allowance of "{account}". Nothing was '
             "charged. Lower its cost."
         )
-    if needed > (left := life_left(reserved, repository.on_allowance(account))):
+    if needed > (left := life_left(reserved, repository.on_allowance(account), repository.forfeited(account))):
         raise LedgerError(
             f'The allowance of "{account}" is used up: {request.release} has a cost.allowance of {figure(needed, 12)}, '
             f"and its releases have {figure(left, 12)} left of the {figure(ALLOWANCE_LASTS)} that it lasts for. "

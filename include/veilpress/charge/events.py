@@ -177,6 +177,11 @@ def reserved_by(reservation: Event) -> Fraction:
     return Fraction(reservation.entry.fields["rho"])
 
 
+def forfeited_by(turn: Event | None) -> Fraction:
+    """How much of the allowance's life write-offs had cost by that turn, beyond what the charges show."""
+    return Fraction(turn.details["forfeited"] if turn else 0)
+
+
 def cost_to_json(cost: Cost) -> dict[str, Any]:
     """Fractions are written as text, so that nothing is rounded."""
     ordinary = {"rho": str(cost.rho), "delta": str(cost.delta), "curve": [str(value) for value in cost.curve]}

@@ -69,12 +69,14 @@ def runs_out(cap: Cap, spent: Mapping[Span, Cost], latest: Iterable[Scheduled]) 
     return coming[first][0] if first < len(coming) else None
 
 
-def life_left(reserved: Fraction, charges: Iterable[Scheduled]) -> Fraction:
-    """What `cost.allowance` may still add up to, after these charges on an allowance of that ρ."""
-    return max(ALLOWANCE_LASTS - sum(charge.cost.individual for charge in charges) / reserved, Fraction(0))
+def life_left(reserved: Fraction, charges: Iterable[Scheduled], forfeited: Fraction) -> Fraction:
+    """What `cost.allowance` may still add up to, after these charges on an allowance of that ρ, and any write-offs."""
+    return max(ALLOWANCE_LASTS - forfeited - sum(charge.cost.individual for charge in charges) / reserved, Fraction(0))
 
 
-def allowance_runs_out(reserved: Fraction, charges: Iterable[Scheduled], latest: Iterable[Scheduled]) -> Period | None:
+def allowance_runs_out(
+    reserved: Fraction, charges: Iterable[Scheduled], forfeited: Fraction, latest: Iterable[Scheduled]
+) -> Period | None:
     """The first period that the allowance would not last for, if there is one within the horizon."""
     coming = [
         (each.release.period.shifted(step), each.cost.individual / reserved)
@@ -82,7 +84,7 @@ def allowance_runs_out(reserved: Fraction, charges: Iterable[Scheduled], latest:
         if each.cost.individual
         for step in range(1, HORIZON_YEARS * 12 // each.release.period.months + 1)
     ]
-    left = life_left(reserved, charges)
+    left = life_left(reserved, charges, forfeited)
     for period, share in sorted(coming, key=lambda each: each[0].last_month):
         if (left := left - share) < 0:
             return period

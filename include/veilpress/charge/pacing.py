@@ -28,10 +28,11 @@ def short_schedules(repository: LedgerRepository | None, requests: Sequence[Char
     for budget in dict.fromkeys(request.budget for request in requests):
         asked = [request for request in requests if request.budget == budget]
         if repository is None:
-            found += _warning((), None, (), asked)
+            found += _warning((), None, Fraction(0), (), asked)
         elif any(_is_first(repository, request) for request in latest_of(asked)):
             charges = [Charge.of(event) for event in repository.events(type="charge", account=budget.account)]
-            found += _warning(repository.caps(budget.account), repository.allowance(budget.account), charges, asked)
+            reserved, forfeited = repository.allowance(budget.account), repository.forfeited(budget.account)
+            found += _warning(repository.caps(budget.account), reserved, forfeited, charges, asked)
     return tuple(found)
 
 
@@ -43,7 +44,11 @@ def _is_first(repository: LedgerRepository, request: ChargeRequest) -> bool:
 
 
 def _warning(
-    held: Sequence[Cap], reserved: Fraction | None, charges: Sequence[Charge], asked: Sequence[ChargeRequest]
+    held: Sequence[Cap],
+    reserved: Fraction | None,
+    forfeited: Fraction,
+    charges: Sequence[Charge],
+    asked: Sequence[ChargeRequest],
 ) -> Iterator[str]:
     budget, charged = asked[0].budget, {charge.release for charge in charges}
     new = [request.priced(held, reserved) for request in asked if request.release not in charged]
@@ -55,7 +60,7 @@ def _warning(
     own = [cap for cap in caps if any(cap.counts(each.release.product, each.analyst) for each in latest_of(new))]
     ends = [(cap.name, end) for cap in own if (end := runs_out(cap, _spent(cap, together, reserved), going_on))]
     draws = any(request.cost.individual for request in new)
-    if reserved and draws and (end := allowance_runs_out(reserved, together, going_on)):
+    if reserved and draws and (end := allowance_runs_out(reserved, together, forfeited, going_on)):
         ends.append((_ALLOWANCE, end))
     if not ends:
         return

@@ -17,7 +17,16 @@ import sqlalchemy as sa
 
 from veilpress.charge.caps import Cap, Span
 from veilpress.charge.cost import Cost
-from veilpress.charge.events import Charge, Event, EventType, caps_of, cost_from_json, cost_to_json, reserved_by
+from veilpress.charge.events import (
+    Charge,
+    Event,
+    EventType,
+    caps_of,
+    cost_from_json,
+    cost_to_json,
+    forfeited_by,
+    reserved_by,
+)
 from veilpress.errors import VerificationError
 from veilpress.formats.mirror import Entry, Head, canonical
 from veilpress.spec.periods import Period
@@ -93,9 +102,15 @@ class LedgerRepository:
         return reserved_by(event) if event else None
 
     def on_allowance(self, account: str) -> list[Charge]:
+        return [Charge.of(event) for event in self.draws(account)]
+
+    def draws(self, account: str) -> list[Event]:
         """The charges that draw on the allowance. The pattern only saves parsing all the others."""
         likely = self.events("text LIKE :word", word="%individual%", type="charge", account=account)
-        return [charge for charge in map(Charge.of, likely) if charge.cost.individual]
+        return [event for event in likely if Charge.of(event).cost.individual]
+
+    def forfeited(self, account: str) -> Fraction:
+        return forfeited_by(self.last(type="turn", account=account))
 
     def head(self, account: str) -> Head:
         event = next(self._events("position > 0", {"account": account}, "ORDER BY position DESC LIMIT 1"), None)

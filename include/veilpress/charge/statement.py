@@ -12,7 +12,7 @@ from typing import Any, Literal
 from veilpress.charge.accounting import Loss, rho_at
 from veilpress.charge.caps import LIFETIME, Cap, Span, cost_in_words, figure, fullest, loss_of, uses
 from veilpress.charge.cost import Cost
-from veilpress.charge.events import Charge, Decision, Event, caps_of, manifest_of, reserved_by
+from veilpress.charge.events import Charge, Decision, Event, caps_of, forfeited_by, manifest_of, reserved_by
 from veilpress.charge.forecast import allowance_runs_out, lagging, life_left, runs_out, schedule
 from veilpress.charge.units import described
 from veilpress.formats.mirror import Head
@@ -209,9 +209,10 @@ def _account(name: str, events: Sequence[Event]) -> Account:
         histories[event.release][event.type] = event
     scheduled, behind = schedule(charges), lagging(charges)
     reserved = next((reserved_by(event) for event in events if event.type == "reservation"), Fraction(0))
+    forfeited = forfeited_by(next((event for event in reversed(events) if event.type == "turn"), None))
     lines = tuple(_cap_line(cap, charges, scheduled, reserved) for cap in caps)
     end, end_with_lagging = (
-        allowance_runs_out(reserved, charges, going_on) if reserved else None
+        allowance_runs_out(reserved, charges, forfeited, going_on) if reserved else None
         for going_on in (scheduled, scheduled + behind)
     )
     with_lagging = [_cap_line(cap, charges, scheduled + behind, reserved) for cap in caps if behind]
@@ -226,7 +227,7 @@ def _account(name: str, events: Sequence[Event]) -> Account:
         tuple(str(charge.release) for charge in behind),
         _first_end(with_lagging, end_with_lagging) if behind else None,
         float(reserved) or None,
-        float(life_left(reserved, charges)) if reserved else None,
+        float(life_left(reserved, charges, forfeited)) if reserved else None,
         str(end) if end else None,
     )
 

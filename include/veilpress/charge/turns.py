@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
 
-from veilpress.charge.events import Charge, Event
+from veilpress.charge.events import Charge, Event, forfeited_by
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.units import ProtectedUnit
 from veilpress.spec.release_id import ReleaseId
@@ -23,6 +23,8 @@ class Turn:
     """Random. It tells this turn's files from those of a worker that tried for the same number."""
     record: str
     """The digest of the spending record after this turn."""
+    forfeited: Fraction
+    """How much of the allowance's life has gone to write-offs so far, beyond what the charges show."""
     release: ReleaseId | None = None
     """There is none in a write-off, which has none of the fields below either."""
     share: Fraction = Fraction(0)
@@ -34,7 +36,8 @@ class Turn:
 
     @classmethod
     def of(cls, event: Event) -> Self:
-        return cls(**{**event.details, "share": Fraction(event.details["share"])}, release=event.release)
+        exact = {"share": Fraction(event.details["share"]), "forfeited": forfeited_by(event)}
+        return cls(**{**event.details, **exact}, release=event.release)
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,7 @@ class TurnHistory:
     @classmethod
     def read(cls, repository: LedgerRepository, account: str) -> Self:
         turns = [Turn.of(event) for event in repository.events(type="turn", account=account)]
-        events = repository.events(type="charge", account=account)
-        charged = [(event, charge) for event in events if (charge := Charge.of(event)).cost.individual]
+        charged = [(event, Charge.of(event)) for event in repository.draws(account)]
         allowance, gap = repository.allowance(account) or Fraction(0), repository.last(type="gap")
         units = (ProtectedUnit(**event.details["unit"]) for event, _ in charged if event.details.get("unit"))
         amendments = (event.details for event in repository.events(type="new_units", account=account))
@@ -77,6 +79,10 @@ class TurnHistory:
     def latest(self) -> Turn | None:
         return self.turns[-1] if self.turns else None
 
+    @property
+    def forfeited(self) -> Fraction:
+        return self.latest.forfeited if self.latest else Fraction(0)
+
     def turn_of(self, release: ReleaseId) -> Turn | None:
         return next((turn for turn in self.turns if turn.release == release), None)
 
@@ -87,5 +93,7 @@ def append_turn(repository: LedgerRepository, account: str, turn: Turn, after: T
     if (Turn.of(last) if last else None) != after:
         return False
     details = {name: value for name, value in vars(turn).items() if name != "release"}
-    repository.record("turn", account, turn.release, details | {"share": str(turn.share)})
+    repository.record(
+        "turn", account, turn.release, details | {"share": str(turn.share), "forfeited": str(turn.forfeited)}
+    )
     return True

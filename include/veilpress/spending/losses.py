@@ -12,12 +12,15 @@ from fractions import Fraction
 
 import numpy as np
 
+from veilpress.charge.caps import figure
 from veilpress.charge.turns import Turn, TurnHistory
 from veilpress.errors import LedgerError, VerificationError
 from veilpress.home import Home
 from veilpress.measure.taper import SPENT_STEPS
+from veilpress.mechanisms.individual import LEAST_WEIGHT
 from veilpress.publish.frozen import is_frozen
 from veilpress.scratch import scratch_folder
+from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spec.release_id import ReleaseId
 from veilpress.spending.files import SpendingFiles
 from veilpress.spending.formats import SpendingRecord, Stretch, write_record
@@ -69,7 +72,7 @@ def write_off(files: SpendingFiles) -> str | None:
         # Above every file's, so that the records of forgotten turns count as superseded.
         number = max([0, *(turn.number for turn in history.turns), *files.numbers().values()]) + 1
         attempt = secrets.token_hex(8)
-        with _nearest_record(files, history) as (_, record), scratch_folder() as scratch:
+        with _nearest_record(files, history) as (nearest, record), scratch_folder() as scratch:
             lacking = _lacking(files.home, history, record)
             cost = _full_cost(lacking)
             stretches = (
@@ -78,13 +81,11 @@ def write_off(files: SpendingFiles) -> str | None:
             )
             unlisted = min(record.unlisted + cost, SPENT_STEPS)
             write_record(scratch / "record", {*record.covers, *lacking}, unlisted, stretches)
-            turn = Turn(number, attempt, files.store(number, attempt, "record", scratch / "record"))
+            after = files.store(number, attempt, "record", scratch / "record")
+        turn = Turn(number, attempt, after, _forfeited(nearest, lacking))
         if files.home.ledger.commit_turn(files.account, turn, history.latest):
             files.sweep(is_finished=lambda release: False)
-            return (
-                f'Every unit of "{files.account}", seen or not, was charged {_percent(cost)} of the allowance, for '
-                f"{_named(lacking)}. A unit that is new to the record has {_percent(SPENT_STEPS - unlisted)} left."
-            )
+            return f'Every unit of "{files.account}", seen or not, was charged {_price(history, nearest, lacking)}.'
     return None
 
 
@@ -126,7 +127,7 @@ def _lost(
     return RecordLostError(
         f'What the units of "{files.account}" have spent is not known: {cause}. No release draws on the allowance '
         f'until it is. {restore} As a last resort, "veilpress ledger rebuild --lost spending" charges every unit '
-        f"{_percent(_full_cost(lacking))} of the allowance, for {_named(lacking)}. That cannot be undone."
+        f"{_price(history, nearest, lacking)}. That cannot be undone."
     )
 
 
@@ -135,10 +136,19 @@ def _full_cost(shares: Mapping[ReleaseId, Fraction]) -> int:
     return min(sum(math.ceil(share * SPENT_STEPS) for share in shares.values()), SPENT_STEPS)
 
 
-def _percent(steps: int) -> str:
-    return f"{100 * steps / SPENT_STEPS:.3g}%"
+def _forfeited(nearest: Turn | None, lacking: Mapping[ReleaseId, Fraction]) -> Fraction:
+    """The allowance opens as fast as a unit of `LEAST_WEIGHT` spends, and a write-off charges at full weight.
+
+    So the series jumps ahead until what has opened covers it. It ends sooner, and no weight falls below the least.
+    """
+    return (nearest.forfeited if nearest else 0) + sum(lacking.values()) * (1 / LEAST_WEIGHT**2 - 1)
 
 
-def _named(releases: Mapping[ReleaseId, Fraction]) -> str:
-    first, *others = [*map(str, releases)] or ["no release"]
-    return f"{first} and {len(others)} more" if others else first
+def _price(history: TurnHistory, nearest: Turn | None, lacking: Mapping[ReleaseId, Fraction]) -> str:
+    first, *others = [*map(str, lacking)] or ["no release"]
+    named = f"{first} and {len(others)} more" if others else first
+    life = max(ALLOWANCE_LASTS - sum(history.shares.values()) - _forfeited(nearest, lacking), Fraction(0))
+    return (
+        f"{100 * _full_cost(lacking) / SPENT_STEPS:.3g}% of the allowance, for {named}, which leaves {figure(life)} of "
+        f"the {figure(ALLOWANCE_LASTS)} that cost.allowance may add up to"
+    )

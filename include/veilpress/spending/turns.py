@@ -11,7 +11,6 @@ for each weight that it was given.
 import secrets
 from collections.abc import Callable
 from contextlib import ExitStack
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
@@ -20,14 +19,14 @@ from veilpress.charge.turns import Turn, TurnHistory
 from veilpress.charge.units import ProtectedUnit
 from veilpress.errors import ExtractError, LedgerError
 from veilpress.home import Home
-from veilpress.measure.taper import SPENT_STEPS, UnitWeights, taper
+from veilpress.measure.taper import UnitWeights, taper
 from veilpress.scratch import scratch_folder
 from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spec.release_id import ReleaseId
 from veilpress.spending.files import SECRET, SpendingFiles
 from veilpress.spending.formats import SpendingRecord, read_weights
 from veilpress.spending.losses import whole_record
-from veilpress.spending.roster import Overlap, open_roster
+from veilpress.spending.roster import Overlap, Tapering, open_roster
 
 ONE_KNOWN_IN = 200
 """Fewer returning units than one in so many are implausible. It is coarse by choice: where 3 in 100 of a population
@@ -44,13 +43,8 @@ class WeightsLostError(LedgerError):
 def check_record(home: Home, account: str, dataset: str, unit: ProtectedUnit) -> None:
     """Before a charge, refuse a release that could not take its turn, whatever its rows."""
     home.secret(SECRET)  # It is made now, so that the ledger learns of it with the charge.
-    with whole_record(SpendingFiles(home, account)) as (history, record):
+    with whole_record(SpendingFiles(home, account)) as (history, _):
         _check_spelling(history, dataset, unit, _NOT_CHARGED)
-        if record.unlisted >= SPENT_STEPS:
-            raise LedgerError(
-                f'The whole allowance of "{account}" was written off after a loss, so every unit\'s weight would be 0. '
-                f"{_NOT_CHARGED} Take cost.allowance out of the spec, and pay from what is left of the caps."
-            )
 
 
 def check_ids(home: Home, account: str, release: ReleaseId, snapshot: Path) -> None:
@@ -64,31 +58,9 @@ def check_ids(home: Home, account: str, release: ReleaseId, snapshot: Path) -> N
 
 def take_turn(home: Home, charge: Charge, unit: ProtectedUnit, snapshot: Callable[[], Path]) -> Turn:
     """The release's turn: a new one, or the one that it has had, which needs no rows and spends nothing."""
-    files, release = SpendingFiles(home, charge.account), charge.release
-    with ExitStack() as stack:
-        roster = None
-        while (turn := home.ledger.turns(charge.account).turn_of(release)) is None:
-            with whole_record(files) as (history, record), scratch_folder() as scratch:
-                if history.turn_of(release):
-                    continue
-                if release in record.covers:
-                    raise _needs_revision(release, "was lost and written off")
-                _check_spelling(history, release.dataset, unit, _NOT_DRAWN)
-                roster = roster or stack.enter_context(
-                    open_roster(snapshot(), home.places["private"], files.pseudonym_key, record.units)
-                )
-                share = history.shares[release]
-                tapering = partial(taper, share=share, taken=_taken(history, record))
-                overlap = roster.charge(record, release, tapering, scratch / "record", scratch / "weights")
-                if not _may_be_new(history, release):  # Releases that were charged together have not met before.
-                    _check_overlap(overlap, charge.account, release, _NOT_DRAWN)
-                number, attempt = history.latest.number + 1 if history.latest else 1, secrets.token_hex(8)
-                weights = files.store(number, attempt, "weights", scratch / "weights")
-                after = files.store(number, attempt, "record", scratch / "record")
-            tried = Turn(number, attempt, after, release, share, charge.snapshot, weights)
-            if home.ledger.commit_turn(charge.account, tried, history.latest) and (before := history.latest):
-                home.private.delete(files.key(before.number, before.attempt, "record"))
-    if turn.snapshot != charge.snapshot or turn.share != home.ledger.turns(charge.account).shares[release]:
+    history, release = home.ledger.turns(charge.account), charge.release
+    turn = history.turn_of(release) or _new_turn(SpendingFiles(home, charge.account), charge, unit, snapshot)
+    if (turn.snapshot, turn.share) != (charge.snapshot, history.shares[release]):
         raise _needs_revision(release, "was taken for a charge that the ledger has lost")
     return turn
 
@@ -106,14 +78,45 @@ def weights_of(home: Home, account: str, turn: Turn) -> UnitWeights:
         return read_weights(file)
 
 
-def _taken(history: TurnHistory, record: SpendingRecord) -> Fraction:
-    """How far the series has come, from public values alone. It sets the pace at which the allowance opens.
+def _new_turn(files: SpendingFiles, charge: Charge, unit: ProtectedUnit, snapshot: Callable[[], Path]) -> Turn:
+    home, release = files.home, charge.release
+    with ExitStack() as stack:
+        roster = None
+        while True:
+            with whole_record(files) as (history, record), scratch_folder() as scratch:
+                if taken_by_twin := history.turn_of(release):
+                    return taken_by_twin
+                if release in record.covers:
+                    raise _needs_revision(release, "was lost and written off")
+                _check_spelling(history, release.dataset, unit, _NOT_DRAWN)
+                tapering = _tapering(history, record, release)
+                roster = roster or stack.enter_context(
+                    open_roster(snapshot(), home.places["private"], files.pseudonym_key, record.units)
+                )
+                overlap = roster.charge(record, release, tapering, scratch / "record", scratch / "weights")
+                if not _may_be_new(history, release):  # Releases that were charged together have not met before.
+                    _check_overlap(overlap, charge.account, release, _NOT_DRAWN)
+                before = history.latest
+                number, attempt = before.number + 1 if before else 1, secrets.token_hex(8)
+                weights = files.store(number, attempt, "weights", scratch / "weights")
+                after = files.store(number, attempt, "record", scratch / "record")
+            share = history.shares[release]
+            turn = Turn(number, attempt, after, history.forfeited, release, share, charge.snapshot, weights)
+            if home.ledger.commit_turn(charge.account, turn, before):
+                if before:
+                    home.private.delete(files.key(before.number, before.attempt, "record"))
+                return turn
 
-    What was written off counts as that share of the whole series. Otherwise it could use up all that is open so far,
-    and leave every unit with a weight of 0.
-    """
-    covered = sum(share for release, share in history.shares.items() if release in record.covers)
-    return covered + ALLOWANCE_LASTS * Fraction(record.unlisted, SPENT_STEPS)
+
+def _tapering(history: TurnHistory, record: SpendingRecord, release: ReleaseId) -> Tapering:
+    """It follows from the charges and the order of their turns, and from no unit's rows."""
+    taken = history.forfeited + sum(share for each, share in history.shares.items() if each in record.covers)
+    if taken + history.shares[release] > ALLOWANCE_LASTS:
+        raise LedgerError(
+            f"A write-off has used up the allowance since {release} was charged. {_NOT_DRAWN} Take allowance out of "
+            f"the cost, and pay for --revision {release.revision + 1}."
+        )
+    return partial(taper, share=history.shares[release], taken=taken)
 
 
 def _may_be_new(history: TurnHistory, release: ReleaseId) -> bool:
