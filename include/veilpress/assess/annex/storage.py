@@ -39,14 +39,17 @@ def retention(spec: Spec) -> ReportSection:
         ["Measurements, releases and the ledger", "Noisy values, and a keyed hash of each extract", "For good"],
     ]
     if any(cost.allowance for cost in spec.costs.values()):
-        rows.append(
+        rows += [
             [
                 "The spending record",
-                "For each unit, a keyed pseudonym and how much of its allowance it has spent, and its weight in each "
-                "release. Whoever has the private store and an id can tell which releases that unit was in",
-                "For as long as the account makes releases on its allowance. Without it they stop",
-            ]
-        )
+                "For each unit that has been in a release on the allowance, a keyed pseudonym and how much it has "
+                "spent. Whoever has the private store and an id can tell that the unit was in the data, and roughly "
+                "how often. So it is personal data if the units are people",
+                "Until somebody deletes it, which stops releases on the allowance. One unit's entry cannot be erased "
+                "alone, since that unit would get a second allowance",
+            ],
+            ["The weights of a release", "A number for each row of the copy. No id", f"Only {measured}"],
+        ]
     if any(isinstance(product, MicrodataSpec) for product in spec.products.values()):
         rows += [
             ["Microdata releases", "The released rows, in the restricted store and in the private one", "For good"],
