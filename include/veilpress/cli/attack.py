@@ -8,7 +8,7 @@ def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--period", metavar="P", help="use this period's extract in place of simulated data")
     parser.add_argument("--input", metavar="FILE", help="use this file in place of simulated data")
     parser.add_argument("--product", metavar="NAME", help="the product of tables to attack, if not the first")
-    parser.add_argument("--quick", action="store_true", help="fewer guesses, and at most six releases to average")
+    parser.add_argument("--quick", action="store_true", help="fewer guesses, and at most six releases of a series")
 
 
 def run(options: Namespace) -> None:
@@ -34,15 +34,17 @@ def run(options: Namespace) -> None:
     values = population.simulated() if simulated else population.of_extract(spec, product, period, options.input, home)
 
     game = AttackGame(spec, product, values, np.random.default_rng())
-    found = suite.run_attacks(game, *((1, 6) if options.quick else (6, 40)))
+    found = suite.run_attacks(
+        game, *((1, 6, min(6, game.series_length)) if options.quick else (6, 40, game.series_length))
+    )
     page, results = report.report(game, found, simulated), report.results(game, found, simulated)
     url = reports.store(home.private, spec.name, "attack", page, results)
 
     if simulated:  # On a real extract even the rates stay in the private store.
         print(f"{'Guessed right':<24}{'Exact':>8}{'Fresh noise':>14}{'Veilpress':>12}{'Bound':>8}")
         for each in found.outcomes:
-            rates = f"{each.exact.success:>8.0%}{each.fresh.success:>14.0%}{each.veilpress.success:>12.0%}"
-            print(f"{each.name:<24}{rates}{each.bound:>8.0%}")
+            rates = "{:>8}{:>14}{:>12}".format(*each.rates)
+            print(f"{each.name:<24}{rates}{each.bound:>8.0%}  {each.doubt or ''}".rstrip())
     if broken := [each.name.lower() for each in found.outcomes if not each.held]:
         raise VerificationError(f"The ledger's bound did not hold against: {', '.join(broken)}. See {url}")
     print(f"The ledger's bound held against every attack. The report is at {url}")

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 
 from veilpress.errors import UsageError
 
+_MOST_YEARS = 100
+
 
 def _between(low: float, high: float, read: Callable[[str], float], wanted: str) -> Callable[[str], float]:
     def parse(text: str) -> float:
@@ -44,6 +46,11 @@ def arguments(parser: ArgumentParser) -> None:
     add("--k", type=size, nargs="+", default=(), metavar="K", help="values of min_units to try")
     add("--sample", type=share, nargs="+", default=(), metavar="SHARE", help="sampling rates to try")
     add("--repeats", type=count, metavar="N", help="simulated releases for each setting; by default 3 to 30")
+    years = _between(0, _MOST_YEARS, int, f"a whole number from 0 to {_MOST_YEARS}")
+    fraction = _between(0, 1, _share, "a share from 0 to 1, such as 0.2 or 20%")
+    add("--years", type=years, metavar="N", help="simulate a series this long; by default the periods of its cost")
+    add("--returning", type=fraction, metavar="SHARE", help="of a period's units, those that were in the one before")
+    add("--drift", type=fraction, metavar="SHARE", help="how far a cell's values move in a year (default 2%%)")
 
 
 def run(options: Namespace) -> None:
@@ -58,8 +65,11 @@ def run(options: Namespace) -> None:
     from veilpress.assess.outlook import Outlook
     from veilpress.assess.plan import stand_in
     from veilpress.assess.plan.findings import Findings
+    from veilpress.assess.plan.forecast import Horizon, forecast
     from veilpress.assess.plan.page import page
+    from veilpress.assess.plan.series_findings import SeriesFindings
     from veilpress.assess.plan.sweep import Goal, Ranges
+    from veilpress.assess.plan.turnover import DRIFT
     from veilpress.home import Home
     from veilpress.pipeline.run import Run
     from veilpress.spec.loading import load_spec
@@ -69,7 +79,7 @@ def run(options: Namespace) -> None:
     home, spec = Home.from_environment(), load_spec(options.spec)
     now = Period.containing(datetime.now(UTC).date(), spec.period)
     planned = Run.of(home, spec, options.period or str(now), product=options.product)
-    spec, period = planned.spec, planned.period
+    written, spec, period = spec, planned.spec, planned.period
     products = {name: each for name in planned.products if isinstance(each := spec.products[name], TablesSpec)}
     if not products:
         raise UsageError(
@@ -78,22 +88,36 @@ def run(options: Namespace) -> None:
         )
     for name in products:
         planned.producer(name).check()
+    paced = max(product.cost.periods or 0 for product in products.values())
+    releases = paced if options.years is None else options.years * 12 // period.months
+    if not releases and (options.returning is not None or options.drift is not None):
+        raise UsageError("--returning and --drift describe a series. Say how long it is with --years.")
 
     outlook = Outlook.of(home, spec, period)
     if options.real_extract:
-        rows = stand_in.real_extract(home, spec, period, options.stand_in)
+        rows = stand_in.real_extract(home, written, period, options.stand_in)
     elif options.stand_in:
         charged = {charge.fingerprint for charge in outlook.all_charges}
-        rows = stand_in.from_file(home, spec, period if options.period else None, options.stand_in, charged)
+        rows = stand_in.from_file(
+            home, written if options.period else spec, period if options.period else None, options.stand_in, charged
+        )
     else:
         rows = stand_in.simulated(spec, list(products.values()), options.units, options.rows)
 
     ranges, goal = Ranges(options.epsilon, options.k, options.sample), Goal(options.error, options.cells)
-    for name in products:
-        found = Findings.of(outlook, name, rows, ranges, goal, options.repeats)
-        url = reports.store(home.private, spec.name, "plan", page(found), found.as_json())
+    findings = {name: Findings.of(outlook, name, rows, ranges, goal, options.repeats) for name in products}
+    horizon = Horizon(period, releases, options.returning, DRIFT if options.drift is None else options.drift)
+    # A year of the series is to have as many releases as a setting has repeats.
+    runs = math.ceil(max(found.repeats for found in findings.values()) * period.months / 12)
+    settings = {name: found.sweep.own.setting for name, found in findings.items()}
+    forecasts = forecast(written, settings, rows, horizon, runs) if releases else {}
+    for name, found in findings.items():
+        series = SeriesFindings(found, forecasts[name]) if releases else None
+        results = found.as_json() | {"series": series and series.as_json()}
+        url = reports.store(home.private, spec.name, "plan", page(found, series), results)
+        later = series.advice() if series else ["That is a first release. To see the series, add --years 10."]
         private = ["The ledger has recorded this use. The figures are in the private report alone."]
         print(f'The product "{name}", tried on {rows.description}:')
-        for line in private if options.real_extract else found.advice():
+        for line in private if options.real_extract else [*found.advice(), *later]:
             print(f"  {line}")
         print(f"The report is at {url}")

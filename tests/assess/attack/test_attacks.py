@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from harness.specs import wages, write_spec
 from veilpress.assess import reports
-from veilpress.assess.attack import averaging, inference, membership
+from veilpress.assess.attack import averaging, inference, membership, series
 from veilpress.assess.attack.game import AttackGame
 from veilpress.assess.attack.publishers import Exact, Fresh, Shipped
 from veilpress.assess.attack.scoring import Guesses, best_success
@@ -37,6 +37,35 @@ def test_each_attack_beats_a_k_rule_and_beats_fresh_noise_by_rerunning(tmp_path,
 def test_it_is_the_noise_that_stops_each_attack_on_the_shipped_code(tmp_path, attack):
     game = game_for(tmp_path, ("rho: 0.095", "rho: 100000"))
     assert attack(game, Shipped(game)).success > 0.7
+
+
+def test_over_a_series_the_specs_own_tables_hold_until_their_noise_is_taken_away(tmp_path, monkeypatch):
+    codes = ("[01, 02, 03]", str(list(range(48))))
+    game = game_for(tmp_path, codes, ("[units, p50]", "[units]"), ("rho: 0.095", "share: 0.3, periods: 6"))
+    honest = series.differencing_over_series(game, game.series_length)
+    assert (honest.exact.success, honest.held, honest.doubt) == (1, True, None)
+    assert honest.rho == pytest.approx(0.3 * 0.8356, rel=1e-3)
+
+    scale = noise.gaussian_scale
+    monkeypatch.setattr(noise, "gaussian_scale", lambda *paid: scale(*paid) / 1000)
+    assert not series.differencing_over_series(game, game.series_length).held
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [("[units, p50]", "[p50]")],
+        [
+            ("  employer: {role: unit}\n", ""),
+            ("source:", "unit: row\nsource:"),
+            ("[job]", "[]"),
+            ("units, p50", "mean"),
+        ],
+    ],
+)
+def test_one_unit_shows_in_an_exact_quantile_or_mean(tmp_path, changes):
+    outcome = series.differencing_over_series(game_for(tmp_path, *changes), 2)
+    assert (outcome.exact.success, "too few guesses" in outcome.doubt) == (1, True)
 
 
 def test_the_likelihood_ratio_test_does_as_well_as_theory_allows_and_no_better(tmp_path):
@@ -81,13 +110,14 @@ def test_on_an_extract_it_shows_no_figure_charges_nothing_and_notes_the_use(tmp_
     stored = reports.latest(home.private, "wages", "attack")
     assert outcome.code == 0, outcome.err
     assert not any(char.isdigit() for char in (outcome.out + outcome.err).replace(stored.url, ""))
-    assert [(each["exact"], each["held"]) for each in stored.results["attacks"]] == [(1, True)] * 5
-    assert [each["bound"] for each in stored.results["attacks"]] == [best_success(r) for r in (1.2, 0.6, 1.2, 1.2, 0.3)]
+    assert [(each["exact"], each["held"]) for each in stored.results["attacks"]] == [(1, True)] * 6
+    rhos = (1.2, 0.6, 1.2, 1.2, 0.3, 0.6)
+    assert [each["bound"] for each in stored.results["attacks"]] == [best_success(rho) for rho in rhos]
     assert home.public.keys() == public
     assert home.ledger.charges("wages", "pay") == []
     assert "attack" in str(home.ledger.statement())
     (page,) = (home.private.get(key).decode() for key in home.private.keys("reports/wages/attack/") if "html" in key)
-    assert (page.count("<img"), "<script>" in page, "31337" in page) == (6, False, False)
+    assert (page.count("<img"), "<script>" in page, "31337" in page) == (7, False, False)
 
 
 def test_code_with_too_little_noise_breaks_the_bound(tmp_path, home, veilpress, monkeypatch):

@@ -14,7 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from veilpress.arrays import Floats, Integers
-from veilpress.charge.pricing import cost_of
+from veilpress.charge.forecast import HORIZON_YEARS
+from veilpress.charge.pricing import cost_of, lifetime_rho
 from veilpress.measure.rows import UNIT
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
@@ -70,6 +71,16 @@ class AttackGame:
     @property
     def rho(self) -> float:
         return float(cost_of(self.settings.cost, self.source.budget).rho)
+
+    @property
+    def series_length(self) -> int:
+        """The releases that the cost is spread over, or else those that the lifetime cap pays for. Two at least."""
+        paid = lifetime_rho(self.source.budget, ()) // cost_of(self.settings.cost, self.source.budget).rho
+        return max(2, self.settings.cost.periods or min(paid, HORIZON_YEARS * 12 // self.first_period.months))
+
+    def loss_after(self, releases: int) -> float:
+        """The ρ of a unit that is in them all."""
+        return releases * self.rho
 
     @property
     def first_period(self) -> Period:

@@ -29,9 +29,9 @@ def results(game: AttackGame, suite: SuiteResult, simulated: bool) -> dict[str, 
         "data": "simulated" if simulated else "extract",
         "product": game.product,
         "attacks": [
-            {"name": each.name, "measure": each.measure, "bound": each.bound, "held": each.held}
-            | {name: getattr(each, name).success for name in ("exact", "fresh", "veilpress")}
-            | {"guesses": len(each.veilpress.secret)}
+            {"name": each.name, "measure": each.measure, "bound": each.bound, "held": each.held, "doubt": each.doubt}
+            | {"exact": each.exact.success, "fresh": each.fresh and each.fresh.success}
+            | {"veilpress": each.veilpress.success, "guesses": len(each.veilpress.secret)}
             for each in suite.outcomes
         ],
     }
@@ -55,14 +55,15 @@ def report(game: AttackGame, suite: SuiteResult, simulated: bool) -> Report:
 
 
 def _against(outcome: Outcome) -> dict[str, Guesses]:
-    return dict(zip(_NAMES, (outcome.exact, outcome.fresh, outcome.veilpress), strict=True))
+    played = zip(_NAMES, (outcome.exact, outcome.fresh, outcome.veilpress), strict=True)
+    return {name: guesses for name, guesses in played if guesses}
 
 
 def _summary(suite: SuiteResult) -> ReportSection:
     rows: list[Sequence[Cell]] = [
         (
             each.name,
-            *(f"{guesses.success:.0%}" for guesses in _against(each).values()),
+            *each.rates,
             f"{each.bound:.0%}",
             Verdict("held", "good") if each.held else Verdict("broken", "bad"),
         )
@@ -91,7 +92,7 @@ def _section(outcome: Outcome, details: list[Block]) -> ReportSection:
             *outcome.faults,
             *details,
             f"Against Veilpress there were {len(outcome.veilpress.secret):,} guesses, which put the attack's success "
-            f"between {low:.0%} and {high:.0%}.",
+            f"between {low:.0%} and {high:.0%}. {outcome.doubt or ''}",
         ],
     )
 
@@ -113,9 +114,11 @@ def _averaging(suite: SuiteResult) -> list[Block]:
 
 def _method(suite: SuiteResult) -> ReportSection:
     lines = [
-        f"The attacks are played on a table of {CELLS} cells with the product's cost, minimum group size and caps. "
-        "All else favours the attacker: the whole cost goes to the statistic under attack, nothing is sampled "
-        "or shrunk, and cells are filled up until they can be shown.",
+        f"All attacks but that on the whole series are played on a table of {CELLS} cells with the product's "
+        "cost, minimum group size and caps. All else favours the attacker: the whole cost goes to the statistic "
+        "under attack, nothing is sampled or shrunk, and cells are filled up until they can be shown.",
+        "The attack on the whole series is played on the spec's own tables, with made-up rows, and its bound is for "
+        "all the releases together.",
         f"Fresh noise is Gaussian, at the same ρ, with no ledger. The attacker averages {suite.reruns:,} reruns.",
         "The bound is the most that any attacker can reach on average, given the ρ that the ledger reports. Changing a "
         "unit's value is a removal and an addition, so there it takes four times that ρ.",
@@ -133,11 +136,12 @@ def _percent(axes: "Axes") -> None:
 def _draw_summary(suite: SuiteResult, axes: "Axes") -> None:
     places = np.arange(len(suite.outcomes))
     for offset, name in enumerate(_NAMES, -1):
-        played = [_against(each)[name] for each in suite.outcomes]
+        at = np.array([place for place in places if name in _against(suite.outcomes[place])])
+        played = [_against(suite.outcomes[place])[name] for place in at]
         success = np.array([each.success for each in played])
         errors = np.abs(np.array([each.interval for each in played]).T - success)
-        axes.bar(places + offset / 4, success - 0.5, 0.22, bottom=0.5, color=_COLOURS[name], label=name)
-        axes.errorbar(places + offset / 4, success, errors, fmt="none", ecolor="#1c2330", elinewidth=0.8)
+        axes.bar(at + offset / 4, success - 0.5, 0.22, bottom=0.5, color=_COLOURS[name], label=name)
+        axes.errorbar(at + offset / 4, success, errors, fmt="none", ecolor="#1c2330", elinewidth=0.8)
     axes.hlines([each.bound for each in suite.outcomes], places + 0.11, places + 0.43, **_BOUND)
     axes.set_xticks(places, [each.name for each in suite.outcomes])
     axes.grid(False, axis="x")
@@ -145,13 +149,14 @@ def _draw_summary(suite: SuiteResult, axes: "Axes") -> None:
 
 
 def _draw_estimates(outcome: Outcome, axes: "Axes") -> None:
-    for line, guesses in enumerate(_against(outcome).values()):
+    played = _against(outcome)
+    for line, guesses in enumerate(played.values()):
         for high, colour, label in ((False, plots.GREEN, "Truly low"), (True, plots.PURPLE, "Truly high")):
             shown = guesses.estimate[guesses.secret == high]
             heights = line + (high - 0.5) / 3 + np.linspace(-0.12, 0.12, len(shown))
             axes.scatter(shown, heights, 9, colour, alpha=0.5, linewidths=0, label=None if line else label)
-    axes.set_yticks(range(3), _NAMES)
-    axes.set(ylim=(2.5, -0.5), xlabel="Estimate, where 0 is low and 1 is high")
+    axes.set_yticks(range(len(played)), list(played))
+    axes.set(ylim=(len(played) - 0.5, -0.5), xlabel="Estimate, where 0 is low and 1 is high")
 
 
 def _draw_averaging(suite: SuiteResult, axes: "Axes") -> None:

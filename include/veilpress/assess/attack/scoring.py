@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from veilpress.arrays import Floats
 from veilpress.assess.confidence import least_rate, most_rate
 
+_LEAST_EXACT_SUCCESS = 0.95
+
 
 @dataclass(frozen=True, eq=False)
 class Guesses:
@@ -43,7 +45,8 @@ class Outcome:
     measure: str
     """What the attacker guesses."""
     exact: Guesses
-    fresh: Guesses
+    fresh: Guesses | None
+    """None where the attack is not played against fresh noise."""
     veilpress: Guesses
     rho: float
     """Between the two extracts that a secret chooses from, by the ledger's account."""
@@ -52,6 +55,23 @@ class Outcome:
     @property
     def bound(self) -> float:
         return best_success(self.rho)
+
+    @property
+    def rates(self) -> list[str]:
+        """Of success against each publisher, for readers."""
+        return [f"{each.success:.0%}" if each else "–" for each in (self.exact, self.fresh, self.veilpress)]
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the attack could not have broken the bound, whatever the noise."""
+        guesses = len(self.veilpress.secret)
+        if self.exact.success < _LEAST_EXACT_SUCCESS:
+            return "It fails even on exact figures, so it shows nothing."
+        if np.isnan(self.veilpress.estimate).all():
+            return "None of its cells was published, so it shows nothing."
+        if least_rate(guesses, guesses) <= self.bound:
+            return "It had too few guesses to break so high a bound."
+        return None
 
     @property
     def held(self) -> bool:

@@ -1,4 +1,4 @@
-"""All five attacks, against all three publishers."""
+"""All the attacks, against each publisher."""
 
 import math
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from veilpress.assess.attack.averaging import AveragingAttempt, attempt_averagin
 from veilpress.assess.attack.game import AttackGame
 from veilpress.assess.attack.publishers import Exact, Fresh, Publisher, Shipped
 from veilpress.assess.attack.scoring import Guesses, Outcome
+from veilpress.assess.attack.series import differencing_over_series
 from veilpress.progress import step
 
 _CHANGE = 4
@@ -43,6 +44,7 @@ class SuiteResult:
     overlap: Outcome
     reconstruction: Outcome
     membership: Outcome
+    series: Outcome
     attempt: AveragingAttempt
     reruns: int
     """That the attacker gets where noise is drawn afresh."""
@@ -51,10 +53,10 @@ class SuiteResult:
 
     @property
     def outcomes(self) -> tuple[Outcome, ...]:
-        return self.temporal, self.averaging, self.overlap, self.reconstruction, self.membership
+        return self.temporal, self.averaging, self.overlap, self.reconstruction, self.membership, self.series
 
 
-def run_attacks(game: AttackGame, repeats: int, most_releases: int) -> SuiteResult:
+def run_attacks(game: AttackGame, repeats: int, most_releases: int, series_releases: int) -> SuiteResult:
     reruns = 100 * math.ceil(3 / game.rho)
     exact, fresh = Exact(game.settings.min_units), Fresh(game, reruns)
 
@@ -88,4 +90,5 @@ def run_attacks(game: AttackGame, repeats: int, most_releases: int) -> SuiteResu
         against = played(membership.from_counts, exact), played(membership.from_counts, fresh), best
         inferred = Outcome("Membership inference", story, _PRESENCE, *against, rho)
     temporal, overlap, reconstruction = on_values
-    return SuiteResult(temporal, averaging, overlap, reconstruction, inferred, attempt, reruns, curve)
+    series = differencing_over_series(game, series_releases)
+    return SuiteResult(temporal, averaging, overlap, reconstruction, inferred, series, attempt, reruns, curve)

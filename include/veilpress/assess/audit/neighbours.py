@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from veilpress.arrays import Floats
+from veilpress.assess.plan.simulation import value_at
 from veilpress.client import RandomisedResponse, Rappor
 from veilpress.measure.rows import UNIT, Layout
 from veilpress.spec.dataset import Spec
@@ -88,9 +89,7 @@ class Neighbours:
         }
 
     def _value(self, name: str, position: Floats) -> Floats:
-        measure = self._spec.measures[name]
-        low, high = measure.bounds
-        return np.asarray(low * (high / low) ** position if measure.scale == "log" else low + (high - low) * position)
+        return value_at(self._spec.measures[name], position)
 
     def _texts(self, name: str) -> list[str]:
         """What a text column may hold. In a survey that is reports, the heaviest first, and a malformed one."""

@@ -85,7 +85,7 @@ class Findings:
     def as_json(self) -> dict[str, Any]:
         def line(trial: Trial) -> dict[str, Any]:
             setting = asdict(trial.setting) | {"rho": float(trial.setting.rho), "epsilon": self.epsilon(trial)}
-            tables = {name: _as_json(score) for name, score in trial.tables.items()}
+            tables = {name: score_as_json(score) for name, score in trial.tables.items()}
             return setting | {"tables": tables, "indicators": _with_errors(trial.indicators)}
 
         swept = self.sweep
@@ -115,16 +115,16 @@ class Findings:
 
     def _other_scenarios(self, place: int) -> list[str]:
         others = [(scenario.name, trials[place]) for scenario, trials in self.scenarios.items() if scenario != MIDDLING]
-        return [f"At that cost on {name} rows, {_in_words(trial)}." for name, trial in others]
+        return [f"At that cost on {name} rows, {trial_in_words(trial)}." for name, trial in others]
 
     def _outcome(self, trial: Trial) -> str:
         years, cap = min(zip(self.years(trial), (cap.name for cap in self.caps), strict=True))
         lasts = f"lasts {in_words(years)}" if years else "takes no release"
         cost = f"ρ {float(trial.setting.rho):.3g} (ε {self.epsilon(trial):.3g})"
-        return f"{cost}: {_in_words(trial)}, and the {cap} {lasts}."
+        return f"{cost}: {trial_in_words(trial)}, and the {cap} {lasts}."
 
 
-def _in_words(trial: Trial) -> str:
+def trial_in_words(trial: Trial) -> str:
     score = trial.tables[trial.worst]
     figure = f'{score.worst} in the table "{trial.worst}"'
     if trial.error is None:
@@ -136,7 +136,7 @@ def _with_errors(figures: dict[str, Accuracy | None]) -> dict[str, Any]:
     return {name: each and asdict(each) | {"error": each.error} for name, each in figures.items()}
 
 
-def _as_json(score: Score) -> dict[str, Any]:
+def score_as_json(score: Score) -> dict[str, Any]:
     statistics, worst = _with_errors(score.statistics), score.statistics[score.worst]
     errors = {"error": score.error, "error_p95": worst and worst.miss_p95 / worst.size}
     return errors | {"published": score.published, "eligible": score.eligible, "statistics": statistics}

@@ -11,10 +11,12 @@ from veilpress.assess.guarantee import Guarantee
 from veilpress.assess.outlook import in_words
 from veilpress.assess.plan.findings import Findings
 from veilpress.assess.plan.scoring import Score
+from veilpress.assess.plan.series_findings import SeriesFindings
 from veilpress.assess.plan.simulation import Simulation
 from veilpress.assess.plan.trials import Trial
+from veilpress.assess.plan.turnover import LEAVING
 from veilpress.assess.plots import GREEN, GREY, RED, plot
-from veilpress.assess.reports import Cell, Headlines, Plot, Points, Report, ReportSection, ReportTable, Verdict
+from veilpress.assess.reports import Block, Cell, Headlines, Plot, Points, Report, ReportSection, ReportTable, Verdict
 from veilpress.charge.cost import Cost
 
 if TYPE_CHECKING:
@@ -24,9 +26,10 @@ _REAL = (
     "Private: these figures come from the real extract, and are not protected. The ledger has recorded this use. "
     "A setting that is chosen from them is outside the promise. Do not publish them, or show them to an approver."
 )
+_SCORED = ("Table", "Worst statistic", "Its error", "Eligible cells published", "Goal")
 
 
-def page(found: Findings) -> Report:
+def page(found: Findings, series: SeriesFindings | None) -> Report:
     spec, swept = found.outlook.spec, found.sweep
     sizes = "A higher k leaves out the small cells, which are the least accurate. The cost is the spec's."
     rates = "Sampling adds error and earns no discount. The cost is the spec's."
@@ -35,6 +38,7 @@ def page(found: Findings) -> Report:
         f'The product "{found.product}", tried on {found.stand_in.description}.',
         [
             _recommendation(found),
+            *([_series(series)] if series else []),
             *([_scenarios(found, simulation)] if (simulation := found.stand_in.simulation) else []),
             _statistics(found),
             _costs(found),
@@ -71,6 +75,51 @@ def _recommendation(found: Findings) -> ReportSection:
     )
     caveats = [doubt] if found.stand_in.origin == "file" else []
     return ReportSection("Recommendation", [Headlines(figures), Points(found.advice()), method, *caveats])
+
+
+def _series(series: SeriesFindings) -> ReportSection:
+    found, years = series.first_release, series.forecast.years
+
+    def by_year(value: Callable[[Score], float], label: str, goal: float) -> Plot:
+        def draw(axes: "Axes") -> None:
+            first, numbers = years[0].periods[0], range(1, len(years) + 1)
+            for table in years[0].trial.tables:
+                values = [100 * value(year.trial.tables[table]) for year in years]
+                axes.plot(numbers, values, "o-", markersize=4, label=table)
+            axes.axhline(100 * goal, color=RED, linestyle=":", linewidth=1, label="Goal")
+            if series.refusal:
+                start = 0.5 + (series.refusal[0].first_month - first.first_month) / 12
+                axes.axvspan(start, len(years) + 0.5, color=GREY, alpha=0.15, linewidth=0, label="Not paid for")
+            axes.set(xlabel=f"Year, from {first}", ylabel=f"{label} (%)", ylim=(0, None))
+            axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+
+        return plot(draw, f"{label}, year by year.")
+
+    rows: list[list[Cell]] = [
+        [
+            year.name,
+            *_scored(found, year.trial, table),
+            _percent(dropped),
+            Verdict("paid", "good") if series.is_paid(year) else Verdict("runs out", "bad"),
+        ]
+        for year in years
+        for table, dropped in year.dropped.items()
+    ]
+    blocks: list[Block] = [
+        Points([series.budget, series.basis]),
+        by_year(_error_or_nan, "Error", found.goal.error),
+        by_year(lambda score: score.share, "Eligible cells published", found.goal.cells),
+        ReportTable(["Year", *_SCORED, "Cells that drop out", "Budget"], rows),
+        "Each release is at the spec's cost, and builds on the one before it. A cell drops out if one release has it "
+        "and the next does not.",
+    ]
+    if series.forecast.turnover:
+        blocks.append(
+            "In a modelled period each unit is a copy of one in the last extract. Units with more rows come back more "
+            f"often, and up to {LEAVING:.0%} of all leave for good in a year, or more if few return. The model has no "
+            "seasons, no growth, no sudden change and no new code list. Real series have them, and then do worse."
+        )
+    return ReportSection("The series", blocks)
 
 
 def _scenarios(found: Findings, simulation: Simulation) -> ReportSection:
@@ -126,7 +175,7 @@ def _costs(found: Findings) -> ReportSection:
         return plot(draw, caption)
 
     error = against_epsilon(
-        lambda score: math.nan if score.error is None else score.error,
+        _error_or_nan,
         "Error (%)",
         "Error against ε. It can rise with ε where smaller cells begin to be published.",
         found.goal.error,
@@ -164,12 +213,26 @@ def _meaning(found: Findings) -> ReportSection:
 def _grid(found: Findings, trials: Sequence[Trial], key: str, value: Callable[[Trial], Cell]) -> ReportTable:
     rows: list[list[Cell]] = []
     for trial in trials:
-        for table, score in trial.tables.items():
-            met = found.goal.met_by(Trial(trial.setting, {table: score}))
-            cells = f"{score.published:,.0f} of {score.eligible:,}"
-            verdict = Verdict("met", "good") if met else Verdict("missed", "warn")
-            rows.append([value(trial), table, score.worst, _percent(score.error), cells, verdict])
-    return ReportTable([key, "Table", "Worst statistic", "Its error", "Eligible cells published", "Goal"], rows)
+        for table in trial.tables:
+            rows.append([value(trial), *_scored(found, trial, table)])
+    return ReportTable([key, *_SCORED], rows)
+
+
+def _scored(found: Findings, trial: Trial, table: str) -> list[Cell]:
+    score = trial.tables[table]
+    met = found.goal.met_by(Trial(trial.setting, {table: score}))
+    cells = f"{score.published:,.0f} of {score.eligible:,.0f}"
+    return [
+        table,
+        score.worst,
+        _percent(score.error),
+        cells,
+        Verdict("met", "good") if met else Verdict("missed", "warn"),
+    ]
+
+
+def _error_or_nan(score: Score) -> float:
+    return math.nan if score.error is None else score.error
 
 
 def _k(trial: Trial) -> int:

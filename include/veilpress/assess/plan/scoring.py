@@ -7,7 +7,7 @@ error of 100% however small it is.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class Score:
     """None where no figure was published, or the true values of all are 0."""
     published: float
     """How many of the eligible cells have all their figures, on average."""
-    eligible: int
+    eligible: float
     """The cells that truly have `min_units` units, and one at least."""
 
     @property
@@ -74,6 +74,23 @@ def score(truth: Truth, results: Sequence[Result], min_units: int) -> Score:
         int(whole.sum()) / len(results),
         eligible_cells(truth, min_units),
     )
+
+
+def pooled(scores: Sequence[Score]) -> Score:
+    """The mean over several periods. A statistic counts in those in which it has a figure."""
+
+    def mean(name: str) -> Accuracy | None:
+        known = [astuple(each) for score in scores if (each := score.statistics[name])]
+        return Accuracy(*map(float, np.mean(known, axis=0))) if known else None
+
+    published, eligible = np.mean([(each.published, each.eligible) for each in scores], axis=0)
+    return Score({name: mean(name) for name in scores[0].statistics}, float(published), float(eligible))
+
+
+def published_cells(truth: Truth, result: Result) -> set[tuple[str, ...]]:
+    """The codes of the finest cells that have a row."""
+    rows = next(each for each in result.tables if each.name == truth.plan.name).data.select(truth.keys).to_pylist()
+    return {tuple(row.values()) for row in rows if None not in row.values()}
 
 
 def score_indicator(true: TrueIndicator, results: Sequence[Result]) -> Accuracy | None:

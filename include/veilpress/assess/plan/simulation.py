@@ -132,7 +132,7 @@ class Simulation:
             if isinstance(measure, Weight):
                 found.append(f"how uneven {name} is")
             else:
-                found.append(f"how rare {name} is" if _is_flag(measure) else f"where {name} lies in its bounds")
+                found.append(f"how rare {name} is" if is_flag(measure) else f"where {name} lies in its bounds")
         return found
 
     def assumptions(self, scenario: Scenario) -> dict[str, str]:
@@ -146,7 +146,7 @@ class Simulation:
             found[f"Rows in the commonest code of {name}"] = f"{np.bincount(snapshot[name]).max() / rows:.0%}"
         for name in self._read(self.spec.measures):
             values = snapshot[name].to_numpy()
-            if _is_flag(self.spec.measures[name]):
+            if is_flag(self.spec.measures[name]):
                 found[f"Rows with {name}"] = f"{values.mean():.1%}"
             else:
                 low, high = (f"{float(f'{end:.2g}'):,.12g}" for end in np.quantile(values, [0.25, 0.75]))
@@ -182,14 +182,18 @@ def _values(random: np.random.Generator, measure: Measure, scenario: Scenario, s
     (low, high), logits = measure.bounds, scenario.value_spread * scores
     if isinstance(measure, Weight):  # The largest are near the upper bound, which matters little to the error.
         return np.asarray(high * np.exp(scenario.weight_spread * (scores - _HEAVIEST))).clip(low, high)
-    if _is_flag(measure):
+    if is_flag(measure):
         odds = np.exp(logits)
         return np.asarray(random.random(len(scores)) < scenario.flag_rate * odds / odds.mean(), np.float64)
-    if measure.scale == "log":
-        return np.asarray(np.exp(math.log(low) + (math.log(high) - math.log(low)) * expit(logits)))
-    return np.asarray(low + (high - low) * expit(logit(scenario.typical_value) + logits))
+    return value_at(measure, expit(logits + (0 if measure.scale == "log" else logit(scenario.typical_value))))
 
 
-def _is_flag(measure: Measure) -> bool:
+def value_at(measure: Measure, position: Floats) -> Floats:
+    """So far along the measure's bounds, from 0 to 1, on its own scale."""
+    low, high = measure.bounds
+    return np.asarray(low * (high / low) ** position if measure.scale == "log" else low + (high - low) * position)
+
+
+def is_flag(measure: Measure) -> bool:
     """An extract may bring its own column of 0 and 1, so the bounds decide. For a share that errs on the hard side."""
     return measure.bounds == (0, 1) and not isinstance(measure, Weight)

@@ -1,18 +1,20 @@
 """The rows that a plan is tried on. Only `real_extract` may read the real ones, and it tells the ledger first."""
 
 import filecmp
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from veilpress.assess.plan.simulation import MIDDLING, Simulation, SimulationSize
-from veilpress.errors import UsageError
+from veilpress.errors import ExtractMissingError, UsageError
 from veilpress.home import Home
 from veilpress.ingest import needs, origins
-from veilpress.ingest.reading import read_extract
+from veilpress.ingest.reading import extract_exists, read_extract
 from veilpress.scratch import scratch_folder
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
@@ -29,6 +31,8 @@ class StandIn:
     description: str
     simulation: Simulation | None = None
     """Where the rows are simulated: what makes those of the other scenarios."""
+    later: Callable[[Period], pa.Table | None] = field(default=lambda _: None)
+    """The rows of a later period from the same place, if it has any."""
 
 
 def simulated(spec: Spec, products: Sequence[TablesSpec], units: int | None, rows: int | None) -> StandIn:
@@ -42,28 +46,52 @@ def simulated(spec: Spec, products: Sequence[TablesSpec], units: int | None, row
 def from_file(home: Home, spec: Spec, period: Period | None, file: str, charged: Collection[str]) -> StandIn:
     """`charged` are the fingerprints that the ledger knows."""
     way_out = "To plan on it, add --real-extract and --period. The ledger records that as outside the promise."
-    periods = [period, *(needs.linked(spec).other_periods(period) if period else ())]
-    if any(_is_source(home, spec, origins.location(spec.source, each, file)) for each in periods):
-        raise UsageError(f"{file} is the spec's own source, or a copy of it, and no stand-in. {way_out}")
-    if spec.source.period_column and period is None:
-        raise UsageError(f'The rows have their period in "{spec.source.period_column}". Choose one with --period.')
     # The stand-in becomes the source, so that a period which it lacks is never taken from the real one.
     keys = {"path": file, "query": None, "connection": spec.source.connection if spec.source.path else None}
-    snapshot, fingerprints = _read(home, spec.changed(source=spec.source.model_copy(update=keys)), period, None)
-    if fingerprints.intersection(charged):
-        raise UsageError(f"{file} holds rows that a release was charged for, and is no stand-in. {way_out}")
-    return StandIn(snapshot, "file", f"the stand-in {file}")
+    standing_in = spec.changed(source=spec.source.model_copy(update=keys))
+
+    def read(period: Period | None) -> pa.Table:
+        periods = [period, *(needs.linked(spec).other_periods(period) if period else ())]
+        if any(_is_source(home, spec, origins.location(spec.source, each, file)) for each in periods):
+            raise UsageError(f"{file} is the spec's own source, or a copy of it, and no stand-in. {way_out}")
+        if spec.source.period_column and period is None:
+            raise UsageError(f'The rows have their period in "{spec.source.period_column}". Choose one with --period.')
+        snapshot, fingerprints = _read(home, standing_in, period, None)
+        if fingerprints.intersection(charged):
+            raise UsageError(f"{file} holds rows that a release was charged for, and is no stand-in. {way_out}")
+        return snapshot
+
+    return StandIn(read(period), "file", f"the stand-in {file}", later=partial(_if_there, home, spec, file, read))
 
 
 def real_extract(home: Home, spec: Spec, period: Period, file: str | None) -> StandIn:
-    what = f"A plan was tried on the real extract of {period}."
-    home.ledger.record_note(spec.budget.account, spec.name, what, {"command": "plan", "period": str(period)})
-    return StandIn(_read(home, spec, period, file)[0], "extract", f"the real extract of {period}")
+    def read(period: Period) -> pa.Table:
+        what = f"A plan was tried on the real extract of {period}."
+        home.ledger.record_note(spec.budget.account, spec.name, what, {"command": "plan", "period": str(period)})
+        return _read(home, spec, period, file)[0]
+
+    later = partial(_if_there, home, spec, file, read)
+    return StandIn(read(period), "extract", f"the real extract of {period}", later=later)
+
+
+def _if_there(
+    home: Home, spec: Spec, file: str | None, read: Callable[[Period], pa.Table], period: Period
+) -> pa.Table | None:
+    """A place that does not depend on the period has the first one alone."""
+    by_period = spec.source.period_column or re.search(
+        "{period}|:period", file or spec.source.path or spec.source.query or ""
+    )
+    if not by_period or not extract_exists(spec.at(period), period, file, home):
+        return None
+    try:
+        return read(period)
+    except ExtractMissingError:  # A linked column needs the period after.
+        return None
 
 
 def _read(home: Home, spec: Spec, period: Period | None, file: str | None) -> tuple[pa.Table, set[str]]:
     with scratch_folder() as scratch:
-        extract = read_extract(spec, period, file, scratch, home)
+        extract = read_extract(spec.at(period) if period else spec, period, file, scratch, home)
         others = (each["fingerprint"] for each in extract.profile.get("linked_periods", {}).values())
         return pq.read_table(extract.rows), {extract.fingerprint, *others}
 

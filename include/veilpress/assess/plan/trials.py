@@ -1,6 +1,7 @@
 """Rehearsing a product at one setting, and comparing what it would publish with the true values."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -55,6 +56,23 @@ class Trial:
         return min(score.share for score in self.tables.values())
 
 
+def priced(spec: Spec, settings: Mapping[str, TrialSetting]) -> Spec:
+    """The spec with just these products, each at its setting."""
+    products = {}
+    for name, setting in settings.items():
+        product = spec.products[name]
+        assert isinstance(product, TablesSpec)
+        keys = {"cost": CostSpec(rho=setting.rho), "min_units": setting.min_units, "sample": setting.sample}
+        products[name] = _at_once(product).model_copy(update=keys)
+    return spec.changed(products=products)
+
+
+def _at_once(product: TablesSpec) -> TablesSpec:
+    """A trial scores one period, so a year's figure is tried as that period's. A whole year's error is no larger."""
+    indicators = {key: each.model_copy(update={"over": None}) for key, each in product.indicators.items()}
+    return product.model_copy(update={"indicators": indicators})
+
+
 class Trials:
     """Each setting is tried once, however often it is asked for."""
 
@@ -62,22 +80,19 @@ class Trials:
         product = spec.products[name]
         assert isinstance(product, TablesSpec)
         measured_kind(spec, name, period).check()
-        # A stand-in is one period, so a year's figure is tried as that period's. A whole year's error is no larger.
-        at_once = {key: each.model_copy(update={"over": None}) for key, each in product.indicators.items()}
-        self.product = product = product.model_copy(update={"indicators": at_once})
+        self.product = product = _at_once(product)
         self._spec, self._name, self._period, self._snapshot = spec, name, period, snapshot
         self._truths = {table: Truth(TablePlan(spec, product, table), snapshot) for table in product.tables}
         self._indicators = [
             TrueIndicator(IndicatorPlan(self._truths[each.table].plan, key, period), [self._truths[each.table]])
-            for key, each in at_once.items()
+            for key, each in product.indicators.items()
         ]
         self._tried: dict[TrialSetting, Trial] = {}
         self.repeats = repeats or self._enough_repeats()
 
     def at(self, setting: TrialSetting) -> Trial:
         if setting not in self._tried:
-            keys = {"cost": CostSpec(rho=setting.rho), "min_units": setting.min_units, "sample": setting.sample}
-            spec = self._spec.changed(products={self._name: self.product.model_copy(update=keys)})
+            spec = priced(self._spec, {self._name: setting})
             results = [
                 rehearse(spec, self._name, self._period, self._snapshot, noise=SimulatedNoise())
                 for _ in range(self.repeats)
