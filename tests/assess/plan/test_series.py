@@ -30,7 +30,7 @@ def test_a_plan_shows_each_year_and_where_the_ledger_would_refuse(tmp_path, home
     assert [year["paid"] for year in series["years"]] == [True, True, False]
     assert [year["periods"][0] for year in series["years"]] == ["2024Q1", "2025Q1", "2026Q1"]
     assert "50% of a period's units were in the period before" in outcome.out
-    lasting = Fraction(outcome.out.partition("may cost ρ ")[2].split()[0])
+    lasting = Fraction(outcome.out.partition("may be ρ ")[2].split()[0])
     assert 11 * lasting <= rho_for(7, 1e-6) - Fraction("0.095") < 11.1 * lasting
 
 

@@ -74,7 +74,7 @@ def attempt_averaging(game: AttackGame, most_releases: int) -> AveragingAttempt:
     lifetime = next(cap for cap in spec.budget.caps if not (cap.months or cap.product or cap.analyst))
     if attempt.charges[-1].loss.epsilon > lifetime.epsilon:
         attempt.faults.append("The ledger let the loss pass the lifetime cap.")
-    if attempt.charges[-1].loss.rho < game.rho * len(attempt.estimates) * (1 - 1e-9):
+    if attempt.charges[-1].loss.rho < game.loss_after(len(attempt.estimates)) * (1 - 1e-9):
         attempt.faults.append("The ledger charged for fewer releases than the attacker got.")
     return attempt
 

@@ -7,6 +7,7 @@ cost goes to the one statistic under attack, nothing is sampled or shrunk, and e
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,8 +15,10 @@ import numpy as np
 import pyarrow as pa
 
 from veilpress.arrays import Floats, Integers
+from veilpress.charge.caps import LIFETIME, Cap
+from veilpress.charge.cost import Cost
 from veilpress.charge.forecast import HORIZON_YEARS
-from veilpress.charge.pricing import cost_of, lifetime_rho
+from veilpress.charge.pricing import allowance_of, cost_of
 from veilpress.measure.rows import UNIT
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
@@ -69,18 +72,29 @@ class AttackGame:
         return settings
 
     @property
+    def cost(self) -> Cost:
+        return cost_of(self.settings.cost, self.source.budget)
+
+    @property
+    def allowance(self) -> Fraction:
+        """The account's, if the product draws on it."""
+        return (self.cost.individual and allowance_of(self.source.budget)) or Fraction(0)
+
+    @property
     def rho(self) -> float:
-        return float(cost_of(self.settings.cost, self.source.budget).rho)
+        """Of one release, for a unit of full weight."""
+        return self.loss_after(1)
 
     @property
     def series_length(self) -> int:
         """The releases that the cost is spread over, or else those that the lifetime cap pays for. Two at least."""
-        paid = lifetime_rho(self.source.budget, ()) // cost_of(self.settings.cost, self.source.budget).rho
+        cap = next(cap for cap in map(Cap.made, self.source.budget.caps) if cap.scope == LIFETIME)
+        paid = (cap.rho - self.allowance) // self.cost.rho
         return max(2, self.settings.cost.periods or min(paid, HORIZON_YEARS * 12 // self.first_period.months))
 
     def loss_after(self, releases: int) -> float:
         """The ρ of a unit that is in them all."""
-        return releases * self.rho
+        return float(releases * self.cost.rho + min(releases * self.cost.individual, self.allowance))
 
     @property
     def first_period(self) -> Period:

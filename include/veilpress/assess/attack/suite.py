@@ -75,7 +75,7 @@ def run_attacks(game: AttackGame, repeats: int, most_releases: int, series_relea
         times = sorted({round(reruns ** (power / 8)) for power in range(9)})
         curve = {n: played(membership.from_counts, Fresh(game, n), 2 * repeats).success for n in times}
 
-    rho, on_values = attempt.charges[0].rho, []
+    rho, on_values = attempt.charges[0].rho + float(attempt.charges[0].cost.individual), []
     for name, (attack, story) in _ON_VALUES.items():
         with step(name):
             against = played(attack, exact), played(attack, fresh), played(attack, Shipped(game))

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from veilpress.assess.audit import loss
@@ -82,7 +82,7 @@ def audit(spec: Spec, product: str, period: Period, effort: Effort) -> Audit:
     lifetime = next(cap for cap in spec.budget.caps if not (cap.months or cap.product or cap.analyst))
     delta = max(float(lifetime.delta), 2 * float(charge.delta))
     lower = max((loss.epsilon_at_least(pair, widest, delta) for pair in pairs), default=0.0)
-    claimed = epsilon_of(charge, delta)
+    claimed = epsilon_of(replace(charge, rho=charge.rho + charge.individual), delta)  # At a unit's full weight.
     if isinstance(settings, QuerySpec) and settings.epsilon:
         claimed = min(claimed, float(settings.epsilon))
     found = f"ε is at least {lower:.3g}, and the charge claims at most {claimed:.3g}, at δ = {delta:g}."

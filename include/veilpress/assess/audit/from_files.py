@@ -20,6 +20,7 @@ from veilpress.assess.audit.extracts import HostileUnit, MadeUpExtract
 from veilpress.assess.audit.file_formats import CSV, FileFormat
 from veilpress.assess.audit.findings import Check
 from veilpress.assess.audit.replaying import Pair
+from veilpress.assess.series import as_first_release
 from veilpress.assess.transcript import Transcript, repeat, transcribe
 from veilpress.engines.memory import MemoryEngine
 from veilpress.errors import ExtractError, VeilpressError
@@ -153,7 +154,8 @@ class _FileAudit:
         return repeat(self._recorded, self._kind.cost(), self._engine(rows))
 
     def _engine(self, rows: pa.Table) -> MemoryEngine:
-        return MemoryEngine(rows, Layout.of(self._spec, self._product), self._kind.product.sample, self._key)
+        settings, layout = self._kind.product, Layout.of(self._spec, self._product)
+        return MemoryEngine(as_first_release(settings, rows), layout, settings.sample, self._key)
 
 
 def _new_units_last(rows: pa.Table, others: pa.Table) -> pa.Table:

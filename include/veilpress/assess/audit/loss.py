@@ -13,6 +13,7 @@ from veilpress.assess.confidence import least_rate
 from veilpress.assess.transcript import Round, Transcript
 from veilpress.charge.cost import Cost
 from veilpress.mechanisms.amplification import sampled_cost
+from veilpress.mechanisms.individual import Individual
 from veilpress.mechanisms.model.requests import Descent
 from veilpress.mechanisms.query.requests import KeySelection
 
@@ -31,6 +32,8 @@ def _cost(asked: Round) -> Cost:
     rhos = [draw.rho for draw in asked.draws]
     if (chance := _discounted_chance(asked)) and rhos:
         return sampled_cost(max(rhos), chance, len(rhos))
+    if isinstance(asked.request, Individual):
+        return Cost(individual=sum(rhos, Fraction(0)))
     return Cost(sum(rhos, Fraction(0)), asked.request.cost.delta)
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from veilpress.arrays import Arrays, pack, unpack
 from veilpress.assess.audit.neighbours import Neighbours
+from veilpress.assess.series import as_first_release
 from veilpress.assess.transcript import DivergedError, Transcript, transcribe
 from veilpress.engines.memory import MemoryEngine
 from veilpress.measure.sampling import SamplingKey
@@ -53,7 +54,7 @@ class Replays:
 
 def replay(kind: Kind[Any], neighbours: Neighbours, units: int, sampling_key: SamplingKey) -> Replays:
     def engine(table: pa.Table, sample: float = kind.product.sample) -> MemoryEngine:
-        return MemoryEngine(table, neighbours.layout, sample, sampling_key)
+        return MemoryEngine(as_first_release(kind.product, table), neighbours.layout, sample, sampling_key)
 
     def again(on: MemoryEngine, where: str, faults: list[str]) -> Transcript | None:
         try:

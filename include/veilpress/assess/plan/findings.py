@@ -1,8 +1,8 @@
 """Sweeping one product, and what that shows."""
 
 import math
-from dataclasses import asdict, dataclass
-from decimal import Decimal
+from dataclasses import asdict, dataclass, replace
+from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from typing import Any, Self
 
@@ -11,11 +11,12 @@ from veilpress.assess.plan.scoring import Accuracy, Score
 from veilpress.assess.plan.simulation import EASY, HARD, MIDDLING, Scenario
 from veilpress.assess.plan.stand_in import StandIn
 from veilpress.assess.plan.sweep import Goal, Ranges, Sweep, sweep
-from veilpress.assess.plan.trials import FEWEST_REPEATS, Trial, Trials, TrialSetting
+from veilpress.assess.plan.trials import FEWEST_REPEATS, Trial, Trials, TrialSetting, as_decimal
 from veilpress.charge.accounting import epsilon_of
 from veilpress.charge.caps import Cap
 from veilpress.charge.cost import Cost
 from veilpress.progress import step_over
+from veilpress.spec.budget import AllowanceSpec
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,10 @@ class Findings:
         if stand_in.simulation:
             repeats = repeats or FEWEST_REPEATS  # More would only sharpen a guess.
         trials = Trials(outlook.spec, product, outlook.period, stand_in.snapshot, repeats)
-        rho = outlook.costs[product].rho
-        own = TrialSetting(Decimal(rho.numerator) / rho.denominator, trials.product.min_units, trials.product.sample)
+        cost, written = outlook.costs[product], trials.product
+        allowance = outlook.allowance if cost.individual else Fraction(0)
+        whole = cost.rho + allowance
+        own = TrialSetting(as_decimal(whole), written.min_units, written.sample, allowance / whole)
         swept = sweep(trials.at, own, ranges, goal, outlook.lifetime_cap.delta)
         scenarios = {}
         if simulation := stand_in.simulation:
@@ -56,16 +59,24 @@ class Findings:
     def caps(self) -> list[Cap]:
         return [cap for cap in self.outlook.caps if cap.counts(self.product, None)]
 
-    def cost(self, trial: Trial) -> Cost:
-        return Cost(Fraction(trial.setting.rho))
+    @property
+    def one_release(self) -> str:
+        """What a setting's ρ and ε are those of."""
+        return "one release with the whole allowance" if self.sweep.own.setting.allowance else "one release"
 
     def epsilon(self, trial: Trial) -> float:
-        """Of one release, at the lifetime cap's δ."""
-        return epsilon_of(self.cost(trial), self.outlook.lifetime_cap.delta)
+        """Of `one_release`, at the lifetime cap's δ."""
+        return epsilon_of(Cost(Fraction(trial.setting.rho)), self.outlook.lifetime_cap.delta)
 
     def years(self, trial: Trial) -> list[float]:
-        """Under each of `caps`."""
-        outlook = self.outlook.with_cost(self.product, self.cost(trial))
+        """Under each of `caps`. An allowance that is reserved already counts as it is."""
+        outlook, setting = self.outlook, trial.setting
+        outlook = outlook.with_cost(self.product, replace(outlook.costs[self.product], rho=setting.ordinary))
+        if setting.allowance:
+            budget = outlook.spec.budget.model_copy(
+                update={"allowance": AllowanceSpec(rho=as_decimal(setting.allowance))}
+            )
+            outlook = replace(outlook, spec=outlook.spec.changed(budget=budget))
         return [outlook.years(cap) for cap in self.caps]
 
     def advice(self) -> list[str]:
@@ -80,11 +91,13 @@ class Findings:
         lasting = zip(self.caps, self.years(best), strict=True)
         if any(years < math.inf if cap.months else not years for cap, years in lasting):
             return [*lines, "The caps cannot pay for that each period. Allow more error, or use coarser cells."]
-        return [*lines, f"To use it, write cost: {{rho: {best.setting.rho:f}}}"]
+        return [*lines, self._how_to_write(best.setting)]
 
     def as_json(self) -> dict[str, Any]:
         def line(trial: Trial) -> dict[str, Any]:
-            setting = asdict(trial.setting) | {"rho": float(trial.setting.rho), "epsilon": self.epsilon(trial)}
+            tried = trial.setting
+            setting = {"rho": float(tried.rho), "min_units": tried.min_units, "sample": tried.sample}
+            setting |= {"allowance": float(tried.allowance), "epsilon": self.epsilon(trial)}
             tables = {name: score_as_json(score) for name, score in trial.tables.items()}
             return setting | {"tables": tables, "indicators": _with_errors(trial.indicators)}
 
@@ -97,6 +110,25 @@ class Findings:
             "recommended": line(swept.recommended) if swept.recommended else None,
             **{key: list(map(line, getattr(swept, key))) for key in ("by_cost", "by_min_units", "by_sample")},
         }
+
+    def _how_to_write(self, setting: TrialSetting) -> str:
+        """In the form that the spec has."""
+        account, cost = self.outlook.account, self.outlook.spec.costs[self.product]
+        if setting.allowance and account and account.allowance:
+            return "The account's allowance is reserved already and never changes, so that is only for comparison."
+        keys = f"rho: {_rounded_up(setting.ordinary):f}"
+        if cost.share:
+            share = _rounded_up(Fraction(cost.share) * setting.ordinary / self.outlook.costs[self.product].rho)
+            allowance = setting.allowance / self.outlook.lifetime_cap.rho
+            if Fraction(share) + allowance > 1:
+                return (
+                    f"The lifetime cap cannot pay for {cost.periods} of those. Allow more error, or use coarser cells."
+                )
+            keys = f"share: {share:f}, periods: {cost.periods}"
+        if not setting.allowance:
+            return f"To use it, write cost: {{{keys}}}"
+        allowance_keys = f"allowance: {{rho: {_rounded_up(setting.allowance):f}}}"
+        return f"To use it, write cost: {{{keys}, allowance: {cost.allowance}}}, and in the budget {allowance_keys}"
 
     def _doubt(self) -> list[str]:
         if not (simulation := self.stand_in.simulation):
@@ -121,7 +153,12 @@ class Findings:
         years, cap = min(zip(self.years(trial), (cap.name for cap in self.caps), strict=True))
         lasts = f"lasts {in_words(years)}" if years else "takes no release"
         cost = f"ρ {float(trial.setting.rho):.3g} (ε {self.epsilon(trial):.3g})"
+        cost += f", for {self.one_release}" if trial.setting.allowance else ""
         return f"{cost}: {trial_in_words(trial)}, and the {cap} {lasts}."
+
+
+def _rounded_up(number: Fraction) -> Decimal:
+    return Context(3, ROUND_CEILING).divide(number.numerator, number.denominator)
 
 
 def trial_in_words(trial: Trial) -> str:

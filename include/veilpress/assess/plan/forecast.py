@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from fractions import Fraction
+from itertools import chain, groupby, product
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from veilpress.assess.plan.turnover import DRIFT, SeenUnits, Turnover, modelled_
 from veilpress.assess.series import RehearsedSeries
 from veilpress.assess.simulated_noise import SimulatedNoise
 from veilpress.assess.truth import Truth
+from veilpress.pipeline.rehearsal import SimulatedSpending
 from veilpress.products.tables.plan import TablePlan
 from veilpress.progress import step_over
 from veilpress.spec.dataset import Spec
@@ -66,13 +68,17 @@ def forecast(
     """For each product of `settings`. The series is run so many times, on the same rows and with other noise."""
     extracts = _Extracts(priced(spec, settings), stand_in, horizon)
     coming, a_year = iter(extracts), 12 // horizon.first.months
-    series = {name: [RehearsedSeries(name, SimulatedNoise()) for _ in range(runs)] for name in settings}
+    spendings = [SimulatedSpending() for _ in range(runs)]
+    series = {name: [RehearsedSeries(name, SimulatedNoise(), each) for each in spendings] for name in settings}
+    unmeasured = [cost.allowance for name, cost in spec.costs.items() if cost.allowance and name not in settings]
     records = {name: _Record() for name in settings}
 
     def release(period: Period) -> None:
         then, snapshot = next(coming)
         for name, record in records.items():
             record.add(then, name, period, snapshot, series[name])
+        for spending, share in product(spendings, unmeasured):  # The spec's other products use up the allowance too.
+            spending.weighted(snapshot, Fraction(share))
 
     step_over("Simulating the series", release, horizon.periods)
     by_year = [list(numbers) for _, numbers in groupby(range(horizon.releases), lambda number: number // a_year)]
@@ -116,12 +122,12 @@ class _Record:
     _shown: dict[tuple[str, int], set[tuple[str, ...]]] = field(default_factory=dict)
 
     def add(self, spec: Spec, name: str, period: Period, rows: pa.Table, series: Sequence[RehearsedSeries]) -> None:
-        product, results = spec.products[name], [each.release(spec, period, rows) for each in series]
-        assert isinstance(product, TablesSpec)
+        settings, results = spec.products[name], [each.release(spec, period, rows) for each in series]
+        assert isinstance(settings, TablesSpec)
         scores, drops = {}, {}
-        for table in product.tables:
-            truth = Truth(TablePlan(spec, product, table), rows)
-            scores[table], dropped, before = score(truth, results, product.min_units), 0, 0
+        for table in settings.tables:
+            truth = Truth(TablePlan(spec, settings, table), rows)
+            scores[table], dropped, before = score(truth, results, settings.min_units), 0, 0
             for run, result in enumerate(results):
                 then, now = self._shown.get((table, run), set()), published_cells(truth, result)
                 self._shown[table, run], dropped, before = now, dropped + len(then - now), before + len(then)

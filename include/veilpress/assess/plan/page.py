@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from matplotlib.ticker import LogLocator
@@ -57,7 +58,7 @@ def _recommendation(found: Findings) -> ReportSection:
     if best:
         figures = {
             "Recommended ρ": float(best.setting.rho),
-            f"ε of a release, at δ {float(found.outlook.lifetime_cap.delta):g}": found.epsilon(best),
+            f"ε of {found.one_release}, at δ {float(found.outlook.lifetime_cap.delta):g}": found.epsilon(best),
             "Worst error": _percent(best.error),
             "The caps last": in_words(min(found.years(best))),
         }
@@ -74,6 +75,11 @@ def _recommendation(found: Findings) -> ReportSection:
         "and cells are, and in how rare its flags are."
     )
     caveats = [doubt] if found.stand_in.origin == "file" else []
+    if found.sweep.own.setting.allowance:
+        caveats.append(
+            "Each cost scales the allowance and the ordinary charge together. In a first release no unit has spent "
+            "anything yet, so go by the series too."
+        )
     return ReportSection("Recommendation", [Headlines(figures), Points(found.advice()), method, *caveats])
 
 
@@ -106,7 +112,7 @@ def _series(series: SeriesFindings) -> ReportSection:
         for table, dropped in year.dropped.items()
     ]
     blocks: list[Block] = [
-        Points([series.budget, series.basis]),
+        Points([series.budget, series.basis, *series.on_allowance]),
         by_year(_error_or_nan, "Error", found.goal.error),
         by_year(lambda score: score.share, "Eligible cells published", found.goal.cells),
         ReportTable(["Year", *_SCORED, "Cells that drop out", "Budget"], rows),
@@ -169,7 +175,7 @@ def _costs(found: Findings) -> ReportSection:
             axes.axvline(found.epsilon(found.sweep.own), color=GREY, linewidth=1, label="The spec")
             if best := found.sweep.recommended:
                 axes.axvline(found.epsilon(best), color=GREEN, linestyle="--", linewidth=1, label="Recommended")
-            axes.set(xscale="log", xlabel="ε of one release", ylabel=label, ylim=(0, None))
+            axes.set(xscale="log", xlabel=f"ε of {found.one_release}", ylabel=label, ylim=(0, None))
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
 
         return plot(draw, caption)
@@ -202,12 +208,12 @@ def _caps(found: Findings) -> ReportSection:
 
 def _meaning(found: Findings) -> ReportSection:
     trial, cap = found.sweep.recommended or found.sweep.own, found.outlook.lifetime_cap
-    cost, times = found.cost(trial), 12 // found.outlook.period.months
-    guarantees = {f"One release at ρ {float(cost.rho):.3g}": Guarantee.of_cost(cost)}
+    setting, label, times = trial.setting, found.one_release.capitalize(), 12 // found.outlook.period.months
+    guarantees = {f"{label} at ρ {float(setting.rho):.3g}": Guarantee.of_cost(Cost(Fraction(setting.rho)))}
     if times > 1:
-        guarantees["A year of them"] = Guarantee.of_cost(Cost(times * cost.rho))
+        guarantees["A year of them"] = Guarantee.of_cost(Cost(setting.allowance + times * setting.ordinary))
     guarantees["The lifetime cap"] = Guarantee.of_cap(cap)
-    return explanation(guarantees, {"One release": found.epsilon(trial), "Lifetime cap": float(cap.epsilon)})
+    return explanation(guarantees, {label: found.epsilon(trial), "Lifetime cap": float(cap.epsilon)})
 
 
 def _grid(found: Findings, trials: Sequence[Trial], key: str, value: Callable[[Trial], Cell]) -> ReportTable:

@@ -11,6 +11,7 @@ from veilpress.assess.outlook import Outlook
 from veilpress.assess.plan.findings import Findings, score_as_json, trial_in_words
 from veilpress.assess.plan.forecast import Forecast, ForecastYear
 from veilpress.charge.caps import Cap
+from veilpress.measure.taper import LASTS
 from veilpress.spec.budget import LEAST_RHO
 from veilpress.spec.periods import Period
 
@@ -45,14 +46,29 @@ class SeriesFindings:
         period, cap = self.refusal
         runs_out = f"The budget runs out: the {cap.name} would refuse {period}."
         if rho := self._cost_that_lasts():
-            return f"{runs_out} To last until {last}, a release may cost ρ {rho:f} at most."
+            return f"{runs_out} To last until {last}, a release's ordinary charge may be ρ {rho:f} at most."
         return f"{runs_out} No cost of this product would last until {last}."
+
+    @property
+    def on_allowance(self) -> list[str]:
+        """A cap never refuses a release for its share of the allowance. The figures only get worse."""
+        found, periods = self.first_release, self.forecast.periods
+        if not found.sweep.own.setting.allowance:
+            return []
+        lines = [
+            "On an allowance the error depends on how often units return. No unit has spent anything when this series "
+            "starts, and no other dataset draws on it."
+        ]
+        lasting = LASTS // sum(Fraction(cost.allowance or 0) for cost in found.outlook.spec.costs.values())
+        if lasting < len(periods):
+            lines.append(f"The allowance is all open by {periods[lasting]}. From then on frequent units fade out.")
+        return lines
 
     def advice(self) -> list[str]:
         lines = [f"The series, at the spec's cost. {self.basis}"]
         for year in self.forecast.years:
             lines.append(f"  {year.name}: {trial_in_words(year.trial)}{'' if self.is_paid(year) else '; not paid for'}")
-        return [*lines, self.budget]
+        return [*lines, *self.on_allowance, self.budget]
 
     def as_json(self) -> dict[str, Any]:
         def line(year: ForecastYear) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
+from fractions import Fraction
 
 import pyarrow as pa
 
@@ -15,7 +16,7 @@ from veilpress.pipeline.kinds import measured_kind
 from veilpress.pipeline.rehearsal import rehearse
 from veilpress.products.tables.indicators.plan import IndicatorPlan
 from veilpress.products.tables.plan import TablePlan
-from veilpress.spec.budget import CostSpec
+from veilpress.spec.budget import LEAST_RHO, AllowanceSpec, CostSpec
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
@@ -32,6 +33,17 @@ class TrialSetting:
     rho: Decimal
     min_units: int
     sample: float
+    allowance_part: Fraction = Fraction(0)
+    """A release on the allowance has no guarantee apart from it, so its `rho` is the whole allowance and its ordinary
+    charge together. This is the allowance's part of that."""
+
+    @property
+    def allowance(self) -> Fraction:
+        return Fraction(self.rho) * self.allowance_part
+
+    @property
+    def ordinary(self) -> Fraction:
+        return Fraction(self.rho) - self.allowance
 
 
 @dataclass(frozen=True)
@@ -58,13 +70,20 @@ class Trial:
 
 def priced(spec: Spec, settings: Mapping[str, TrialSetting]) -> Spec:
     """The spec with just these products, each at its setting."""
-    products = {}
+    products, budget = {}, spec.budget
     for name, setting in settings.items():
         product = spec.products[name]
         assert isinstance(product, TablesSpec)
-        keys = {"cost": CostSpec(rho=setting.rho), "min_units": setting.min_units, "sample": setting.sample}
+        if setting.allowance:
+            budget = budget.model_copy(update={"allowance": AllowanceSpec(rho=as_decimal(setting.allowance))})
+        cost = CostSpec(rho=as_decimal(setting.ordinary), allowance=product.cost.allowance)
+        keys = {"cost": cost, "min_units": setting.min_units, "sample": setting.sample}
         products[name] = _at_once(product).model_copy(update=keys)
-    return spec.changed(products=products)
+    return spec.changed(products=products, budget=budget)
+
+
+def as_decimal(rho: Fraction) -> Decimal:
+    return max(Decimal(rho.numerator) / rho.denominator, LEAST_RHO)
 
 
 def _at_once(product: TablesSpec) -> TablesSpec:
