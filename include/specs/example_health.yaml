@@ -45,13 +45,12 @@ validation:
 budget:
   account: example_patients
   caps:
-    - {epsilon: 4.5, delta: 1.0e-6, months: 12}
-    - {epsilon: 10, delta: 1.0e-6}
+    - {epsilon: 7, delta: 1.0e-6}
 
 products:
   hospital:
     kind: tables
-    cost: {rho: 0.095}
+    cost: {share: 0.8, periods: 40}   # ten years, and a fifth of the cap is left for revisions
     min_units: 50
     tables:
       stays:   # patients, stays and the mean length of stay

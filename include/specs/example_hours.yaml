@@ -18,13 +18,13 @@ validation:
 budget:
   account: example_employers
   caps:
-    - {epsilon: 4.5, delta: 1.0e-6, months: 12}
-    - {epsilon: 10, delta: 1.0e-6}
+    - {epsilon: 1.9, delta: 1.0e-6, months: 12}
+    - {epsilon: 7, delta: 1.0e-6}
 
 products:
   hours:
     kind: tables
-    cost: {rho: 0.01}
+    cost: {share: 0.1, periods: 40}
     min_units: 100
     approvers: [admin]
     tables:

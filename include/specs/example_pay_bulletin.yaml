@@ -39,13 +39,13 @@ validation:
 budget:
   account: example_surveyed_employers
   caps:
-    - {epsilon: 4.5, delta: 1.0e-6, months: 12}   # five releases, since each also reads the quarter before
-    - {epsilon: 10, delta: 1.0e-6}
+    - {epsilon: 2.2, delta: 1.0e-6, months: 12}   # five releases, since each also reads the quarter before, and a revision
+    - {epsilon: 7, delta: 1.0e-6}
 
 products:
   bulletin:
     kind: tables
-    cost: {rho: 0.075}
+    cost: {share: 0.8, periods: 40}   # ten years
     min_units: 100
     tables:
       earnings:

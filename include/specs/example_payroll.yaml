@@ -18,13 +18,13 @@ validation:
 budget:
   account: example_employers
   caps:
-    - {epsilon: 4.5, delta: 1.0e-6, months: 12}   # four quarters of this dataset and of example_hours
-    - {epsilon: 10, delta: 1.0e-6}                # for all time: four years of both
+    - {epsilon: 1.9, delta: 1.0e-6, months: 12}   # four quarters of this dataset and of example_hours
+    - {epsilon: 7, delta: 1.0e-6}                 # for all time
 
 products:
   pay:
     kind: tables
-    cost: {rho: 0.085}
+    cost: {share: 0.8, periods: 40}   # ten years; example_hours takes another tenth of the cap
     sample: 0.9
     min_units: 100
     tables:

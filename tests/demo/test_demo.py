@@ -1,8 +1,10 @@
 import os
 import shlex
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -14,9 +16,11 @@ from tests.support.releases import contents
 from veilpress import fetch
 from veilpress.demo import examples
 from veilpress.demo.bulletin_extracts import STAYERS_RISE
-from veilpress.demo.project import copy_project
+from veilpress.demo.project import SPECS, copy_project
 from veilpress.home import Home
+from veilpress.pipeline.run import Run
 from veilpress.spec.loading import load_spec
+from veilpress.spec.periods import Period
 
 
 def test_the_demo_runs_the_dag_and_again_without_airflow_and_touches_no_real_home(veilpress, tmp_path, monkeypatch):
@@ -49,7 +53,7 @@ def test_the_demo_runs_the_dag_and_again_without_airflow_and_touches_no_real_hom
 
     for said in (first.out, second.out):
         assert "Operations manager" in said
-        assert 'Refused: 2024Q4 needs ρ 0.085, and the 12-month cap on "example_employers"' in said
+        assert 'Refused: 2024Q4 needs ρ 0.0167, and the 12-month cap on "example_employers"' in said
         assert "10 releases verify" in said
     assert not real.exists()
 
@@ -100,19 +104,19 @@ def check_the_bulletins_figures(folder, fetched):
         lambda own: np.quantile(own.annual_pay, 0.5, weights=own.weight, method="inverted_cdf")
     )
     assert total("pay", "gender_pay_gap", "value", "major_group") == pytest.approx(
-        1 - medians.female / medians.male, abs=0.07
+        1 - medians.female / medians.male, abs=0.13
     )
     assert total("pay", "earnings", "distinct_units", "major_group", "sex") == pytest.approx(
         jobs.employer_id.nunique(), rel=0.02
     )
     leavers = before.weight[~before.employee_id.isin(jobs.employee_id)].sum()
-    assert total("pay", "flows", "weighted", "area", flow="leaver") == pytest.approx(leavers, rel=0.15)
-    assert total("pay", "pay_growth", "p50", "area") == pytest.approx(STAYERS_RISE, abs=0.002)
+    assert total("pay", "flows", "weighted", "area", flow="leaver") == pytest.approx(leavers, rel=0.27)
+    assert total("pay", "pay_growth", "p50", "area") == pytest.approx(STAYERS_RISE, abs=0.0025)
 
     stays = [len(pd.read_parquet(path)) for path in sorted(folder.glob("include/data/admissions/2024*"))]
     people = pd.read_csv(folder / "include/specs/population.csv").population.sum()
-    assert total("hospital", "standardised_rate", "value", "area") == pytest.approx(1e5 * stays[-1] / people, rel=0.06)
-    assert total("hospital", "stays_in_year", "value", "area", "age_band", "sex") == pytest.approx(sum(stays), rel=0.05)
+    assert total("hospital", "standardised_rate", "value", "area") == pytest.approx(1e5 * stays[-1] / people, rel=0.08)
+    assert total("hospital", "stays_in_year", "value", "area", "age_band", "sex") == pytest.approx(sum(stays), rel=0.08)
     assert total("hospital", "readmissions", "mean", "area", diabetes="without") == pytest.approx(0.107, abs=0.025)
 
 
@@ -122,6 +126,24 @@ def test_a_folder_that_holds_other_files_is_left_alone(veilpress, tmp_path):
     assert outcome.code == 2
     assert "Name an empty or new folder" in outcome.err
     assert [file.name for file in tmp_path.iterdir()] == ["mine.txt"]
+
+
+def test_a_copied_project_keeps_the_specs_that_its_releases_were_charged_for(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "released" / "project", tmp_path, dirs_exist_ok=True)
+    before = {path: path.read_bytes() for path in (tmp_path / "include" / "specs").iterdir()}
+    specs = copy_project(tmp_path)
+    assert {path: path.read_bytes() for path in before} == before
+    assert {path.name for path in specs.iterdir()} >= {path.name for path in SPECS.iterdir()}
+
+
+def test_the_examples_last_ten_years_within_epsilon_7_and_together_where_they_share_an_account(home):
+    first = Period.parse("2014Q1")
+    specs = [load_spec(path) for path in sorted(SPECS.glob("*.yaml"))]
+    runs = [Run.of(home, spec, str(first.shifted(number))) for number in range(40) for spec in specs]
+    for account in {spec.budget.account for spec in specs}:
+        own = [run for run in runs if run.spec.budget.account == account]
+        home.ledger.preview([run.request(product) for run in own for product in run.products])  # Or it refuses.
+    assert {max(cap.epsilon for cap in spec.budget.caps) for spec in specs} == {7}
 
 
 def test_every_example_spec_finds_a_valid_extract_where_it_looks(veilpress, tmp_path):

@@ -14,7 +14,18 @@ SPECS = ROOT / "include" / "specs"
 
 
 def copy_project(root: Path) -> Path:
-    """Copy the project to `root`, and say where its specs are."""
-    for folder in ("dags", "plugins", "include/specs"):
+    """Copy the project to `root`, and say where its specs are.
+
+    A spec or a code list that is there already stays, since charges pin it: a newer one could not replay them.
+    """
+    for folder in ("dags", "plugins"):
         shutil.copytree(ROOT / folder, root / folder, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
-    return root / "include" / "specs"
+    specs = root / "include" / "specs"
+    shutil.copytree(SPECS, specs, copy_function=_copy_if_absent, dirs_exist_ok=True)
+    return specs
+
+
+def _copy_if_absent(source: str, target: str) -> None:
+    """By way of another name, so that a copy which is cut short is not kept."""
+    if not Path(target).exists():
+        Path(shutil.copy2(source, f"{target}.partial")).replace(target)

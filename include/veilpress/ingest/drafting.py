@@ -19,6 +19,7 @@ from veilpress.tabular.refusal import Refusal, SplitHeader, Undecodable
 from veilpress.tabular.request import Request
 
 _SAMPLE = 20_000
+_PERIODS_IN_TEN_YEARS = {"month": 120, "quarter": 40, "year": 10}
 
 _TEMPLATE = """\
 # A draft. Check each role, fill in the blanks, and delete the columns that no product needs: they are then never read.
@@ -41,12 +42,12 @@ validation:
 budget:
   account: units  # name it after the units, and share it among all datasets about them
   caps:
-    - {{epsilon: 4.5, delta: 1.0e-6}}  # for the lifetime of the account; "veilpress plan" helps to choose
+    - {{epsilon: 7, delta: 1.0e-6}}  # for the lifetime of the account; "veilpress plan" helps to choose
 
 products:
   tables:
     kind: tables
-    cost: {{rho: 0.03}}
+    cost: {{share: 0.8, periods: {periods}}}  # ten years of releases; a fifth is left for revisions and queries
     min_units: 10
     tables:
       overview:
@@ -136,6 +137,7 @@ def _written(path: Path, source: Source, guesses: list[RoleGuess]) -> SpecDraft:
     text = _TEMPLATE.format(
         name=name if len(name) > 2 else "dataset",
         period=period.period if period else "quarter  # or month, or year",
+        periods=_PERIODS_IN_TEN_YEARS[(period and period.period) or "quarter"],
         unit="" if unit else "# unit: row  # only if each row is a different person\n",
         source="\n".join(f"  {key}: {_quoted(value)}" for key, value in keys.items() if value)
         + "\n  header_rows: 2" * (source.header_rows == 2)

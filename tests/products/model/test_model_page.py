@@ -7,6 +7,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 from starlette.testclient import TestClient
 
 from tests.support.manual import examples
@@ -36,7 +37,7 @@ def test_the_example_trains_forecasts_and_serves_with_nothing_in_the_public_stor
     first, second = csv.DictReader(io.StringIO(printed["predict"]))
     assert 10_000 <= float(second["p10"]) <= float(second["p50"]) <= float(second["p90"]) <= 400_000
     charges = json.loads(veilpress("budget", "--json").out)["accounts"][0]["charges"]
-    assert [charge["rho"] for charge in charges] == [0.03, 0.03]
+    assert [charge["rho"] for charge in charges] == pytest.approx([0.01026] * 2, abs=1e-5)
     assert [key for key in home.public.keys() if not key.startswith("ledger/")] == []  # noqa: SIM118
 
     served = Served(home, "value", "forecast")

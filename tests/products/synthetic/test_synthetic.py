@@ -19,7 +19,10 @@ from veilpress.measure.sampling import SamplingKey
 from veilpress.mechanisms.marginals import Grid, Marginals, Misfits
 from veilpress.products.synthetic.selection import measure_marginals
 
-PRODUCTS = (SPEC[SPEC.index("products:") :], examples("synthetic")["yaml"][0])
+PRODUCTS = (
+    SPEC[SPEC.index("products:") :],
+    examples("synthetic")["yaml"][0].replace("share: 0.8, periods: 40", "rho: 0.095"),
+)
 
 
 class Watched(Noise):

@@ -121,9 +121,7 @@ class Findings:
             share = _rounded_up(Fraction(cost.share) * setting.ordinary / self.outlook.costs[self.product].rho)
             allowance = setting.allowance / self.outlook.lifetime_cap.rho
             if Fraction(share) + allowance > 1:
-                return (
-                    f"The lifetime cap cannot pay for {cost.periods} of those. Allow more error, or use coarser cells."
-                )
+                return f"The lifetime cap cannot pay for {cost.periods} of those. Allow more error."
             keys = f"share: {share:f}, periods: {cost.periods}"
         if not setting.allowance:
             return f"To use it, write cost: {{{keys}}}"
