@@ -6,8 +6,9 @@ half of the series. Beside it is what repeating the second extract unchanged wou
 
 import argparse
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +27,7 @@ from veilpress.assess.plan.stand_in import StandIn
 from veilpress.assess.plan.trials import TrialSetting
 from veilpress.demo import simulate
 from veilpress.demo.project import SPECS
+from veilpress.spec.budget import CostSpec
 from veilpress.spec.dataset import Spec
 from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period
@@ -65,6 +67,15 @@ def simulated(example: str, extracts: Iterator[pa.Table], quarters: int, rho: st
     return TrueSeries(spec, first, snapshots, TrialSetting(Decimal(rho), product.min_units, product.sample))
 
 
+def on_allowance(series: TrueSeries) -> TrueSeries:
+    """With an allowance of ρ 0.6, and ordinary charges that take another tenth of ε 7 over 40 quarters."""
+    ((name, product),), budget = series.spec.products.items(), series.spec.budget
+    budget = {"account": budget.account, "caps": [budget.caps[-1]], "allowance": {"rho": "0.6"}}
+    product = product.model_copy(update={"cost": CostSpec(rho=Decimal("0.002"), allowance=Decimal("0.08"))})
+    setting = replace(series.setting, rho=Decimal("0.602"), allowance_part=Fraction(600, 602))
+    return replace(series, spec=series.spec.changed(budget=budget, products={name: product}), setting=setting)
+
+
 def real(file: Path, periods: str, unit: str, by: list[str], value: dict, table: dict, rho: str) -> TrueSeries:
     """A dimension's codes are the values that the file has 100 times or more. Nothing here is published."""
     counts = {name: pc.value_counts(pq.read_table(file, columns=[name])[name].drop_null()).to_pylist() for name in by}
@@ -84,6 +95,8 @@ def real(file: Path, periods: str, unit: str, by: list[str], value: dict, table:
 def all_series(data: Path | None) -> Iterator[tuple[str, TrueSeries]]:
     """Each at about the cost at which ε 7 lasts ten years."""
     yield "Simulated payroll, 40 quarters", simulated("example_payroll", simulate.payroll(100_000), 40, "0.0167")
+    stays = simulated("example_health", simulate.hospital_stays(30_000), 40, "0.0167")
+    yield "Simulated stays on an allowance, 40 quarters", on_allowance(stays)
     if data:
         pay, per_unit = {"salary": measure(5_000, 400_000, "log")}, {"statistics": ["units", *QUARTILES]}
         file = data / "pay_illinois_schools_2009_2012.parquet"
@@ -100,7 +113,7 @@ def main() -> None:
     options, factors = parser.parse_args(), []
     print(markdown(["Series", "Figure", "True", "Forecast", "Repeated unchanged"], []))
     for name, series in all_series(options.data):
-        rows, runs = series.snapshots, max(1, 80 // len(series.snapshots))
+        rows, runs = series.snapshots, max(1, 40 // len(series.snapshots))
         ways = (
             rows.__getitem__,
             dict(enumerate(rows[:GIVEN])).get,
@@ -113,7 +126,7 @@ def main() -> None:
             }
             for what, found in (lines | {"Cells published": [one[table].share for one in scores]}).items():
                 factors.append(np.exp(np.abs(np.log(np.divide(found[1:], found[0])))))
-                print("|", " | ".join([name, what, *(f"{each:.2%}" for each in found)]), "|", flush=True)
+                print("|", " | ".join([name, f"{table}: {what}", *(f"{each:.2%}" for each in found)]), "|", flush=True)
     modelled, repeated = np.transpose(factors)
     figure("The largest factor between the forecast and the true series", modelled.max(), at_most=FACTOR)
     figure("  the median factor", np.median(modelled))

@@ -33,6 +33,13 @@ products:
         statistics: [units, p50]
 """
 
+ON_ALLOWANCE = (
+    ("    - {epsilon: 4.5, delta: 1.0e-6, months: 12}\n", ""),
+    ("  caps:", "  allowance: {rho: 0.6}\n  caps:"),
+    ("rho: 0.095", "rho: 0.002, allowance: 0.08"),
+)
+"""The changes that put its product on an allowance."""
+
 
 def write_spec(folder, *changes):
     """A small spec, with each (old, new) pair of texts replaced."""

@@ -13,7 +13,7 @@ def warning_of_low_budget(account: Account, dataset: str, low: int) -> str | Non
     further = max((refused.last_month - latest.last_month - 1) // latest.months, 0)
     if further > low:
         return None
-    way_out = 'Lower the cost, or raise the cap with "veilpress budget amend".'
+    way_out = "Lower the cost of the periods that are left. Raising a lifetime cap later weakens the promise."
     if account.allowance_runs_out == account.runs_out:
         way_out = "The allowance is never renewed: from then on, releases need ordinary charges alone."
     return (

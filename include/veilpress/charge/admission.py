@@ -226,6 +226,8 @@ def _over_cap(request: ChargeRequest, use: Use, in_ledger: bool, after: str) -> 
     name = f"{'' if symbol == 'ρ' else 'delta_reserve of the '}{'' if in_ledger else 'spec’s own '}{cap.name}"
     where = f" in {use.window}" if use.window else ""
     way_out = 'raise the cap with "veilpress budget amend"' if in_ledger else "change that cap in the spec"
+    if in_ledger and symbol == "ρ" and cap.scope == LIFETIME:
+        way_out = 'end the series. That cap is the guarantee: raising it with "veilpress budget amend" weakens it'
     return LedgerError(
         f'{release.period} needs {symbol} {figure(needed, digits)}, and the {name} on "{request.budget.account}" has '
         f"{figure(left, digits)} left{where}{after}. Nothing was charged. Lower the cost of {release.dataset}/"

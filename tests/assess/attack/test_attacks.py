@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.special import ndtr
 
-from harness.specs import wages, write_spec
+from harness.specs import ON_ALLOWANCE, wages, write_spec
 from veilpress.assess import reports
 from veilpress.assess.attack import averaging, inference, membership, series
 from veilpress.assess.attack.game import AttackGame
@@ -118,6 +118,15 @@ def test_on_an_extract_it_shows_no_figure_charges_nothing_and_notes_the_use(tmp_
     assert "attack" in str(home.ledger.statement())
     (page,) = (home.private.get(key).decode() for key in home.private.keys("reports/wages/attack/") if "html" in key)
     assert (page.count("<img"), "<script>" in page, "31337" in page) == (7, False, False)
+
+
+def test_on_an_allowance_each_bound_counts_what_a_unit_can_spend_of_it(tmp_path, home, veilpress):
+    path = write_spec(tmp_path, *ON_ALLOWANCE, ("allowance: 0.08", "allowance: 1"), ("[units, p50]", "[units]"))
+    outcome = veilpress("attack", path, "--quick")
+    assert outcome.code == 0, outcome.err
+    found = reports.latest(home.private, "wages", "attack").results["attacks"]
+    rhos = (4 * 0.602, 0.606, 4 * 0.602, 4 * 0.602, 0.602, 0.606)
+    assert [each["bound"] for each in found] == pytest.approx([best_success(rho) for rho in rhos])
 
 
 def test_code_with_too_little_noise_breaks_the_bound(tmp_path, home, veilpress, monkeypatch):

@@ -18,7 +18,14 @@ def test_the_quick_audit_finds_nothing_in_any_kind_of_product(home, veilpress):
     products = reports.latest(home.private, "built_in", "audit").results["products"]
     assert {each["kind"] for each in products} == {"tables", "model", "synthetic", "local", "query"}
     names = {check["name"] for each in products for check in each["checks"]}
-    assert names >= {"Poisson sampling", "Key selection", "Laplace scale", "Choice by noisy_max", "Client of rappor"}
+    assert names >= {
+        "Allowance",
+        "Poisson sampling",
+        "Key selection",
+        "Laplace scale",
+        "Choice by noisy_max",
+        "Client of rappor",
+    }
     assert all(each["epsilon_lower"] <= each["epsilon_claimed"] for each in products)
     assert not home.ledger.statement().as_json()["accounts"]
 

@@ -1,13 +1,20 @@
+from decimal import Decimal
 from fractions import Fraction
 
 import pytest
 
 from harness.scoring import read_snapshot
-from harness.specs import write_extracts, write_spec
+from harness.specs import ON_ALLOWANCE, write_extracts, write_spec
 from veilpress.assess import reports
+from veilpress.assess.plan.forecast import Horizon, forecast
+from veilpress.assess.plan.stand_in import StandIn
+from veilpress.assess.plan.trials import TrialSetting
 from veilpress.assess.series import RehearsedSeries
 from veilpress.assess.simulated_noise import SimulatedNoise
 from veilpress.charge.accounting import rho_for
+from veilpress.measure.rows import WEIGHT
+from veilpress.measure.taper import STEPS
+from veilpress.pipeline.rehearsal import SimulatedSpending
 from veilpress.pipeline.run import Run
 from veilpress.spec.loading import load_spec
 from veilpress.spec.periods import Period
@@ -30,7 +37,7 @@ def test_a_plan_shows_each_year_and_where_the_ledger_would_refuse(tmp_path, home
     assert [year["paid"] for year in series["years"]] == [True, True, False]
     assert [year["periods"][0] for year in series["years"]] == ["2024Q1", "2025Q1", "2026Q1"]
     assert "50% of a period's units were in the period before" in outcome.out
-    lasting = Fraction(outcome.out.partition("may be ρ ")[2].split()[0])
+    lasting = Fraction(outcome.out.partition("a cost of ρ ")[2].split()[0])
     assert 11 * lasting <= rho_for(7, 1e-6) - Fraction("0.095") < 11.1 * lasting
 
 
@@ -46,6 +53,42 @@ def test_a_paced_cost_is_simulated_for_its_periods_on_the_extracts_that_exist_an
     assert (series["extracts"], series["turnover"]["basis"], series["runs_out"]) == (2, "measured", None)
     assert [note.details["period"] for note in home.ledger.statement().notes] == ["2024Q1", "2024Q2"]
     assert not any(map(str.isdigit, outcome.out.rpartition("The report is at")[0].replace("2024Q1", "")))
+
+
+def test_on_an_allowance_a_plan_states_the_loss_with_all_of_it_and_says_how_long_it_lasts(tmp_path, home, veilpress):
+    path = write_spec(tmp_path, COUNTS, *ON_ALLOWANCE, ("allowance: 0.08", "allowance: 1"))
+    outcome = veilpress("plan", path, "--units", 600, "--period", "2024Q1", "--years", 1, *QUICK, "--error", "20%")
+    assert outcome.code == 0, outcome.err
+    assert "cost is ρ 0.602 (ε 5.8), for one release with the whole allowance" in outcome.out
+    assert "takes no release" not in outcome.out
+    assert outcome.out.count("the lifetime cap lasts 0.75 years") == 2  # At the recommended cost too.
+    assert "the allowance would refuse 2024Q4. With a cost.allowance of 0.875 it would last" in outcome.out
+
+
+def test_units_that_always_return_use_up_their_allowance_and_others_do_not(tmp_path, monkeypatch):
+    write_extracts(tmp_path, "2024Q1")
+    other = (
+        "products:\n",
+        "products:\n  other: {kind: tables, cost: {rho: 1.0e-3, allowance: 0.5}, "
+        "tables: {all: {by: [], statistics: [units]}}}\n",
+    )
+    spec, first = load_spec(write_spec(tmp_path, COUNTS, *ON_ALLOWANCE, other)), Period.parse("2024Q1")
+    stand_in, setting = (
+        StandIn(read_snapshot(spec, first), "file", ""),
+        TrialSetting(Decimal("0.602"), 10, 1, Fraction(300, 301)),
+    )
+    honest, weights = SimulatedSpending.weighted, []
+
+    def watched(*given):
+        rows = honest(*given)
+        weights.append(rows[WEIGHT].to_numpy().mean() / STEPS)
+        return rows
+
+    monkeypatch.setattr(SimulatedSpending, "weighted", watched)
+    for returning in (0, 1):
+        forecast(spec, {"pay": setting}, stand_in, Horizon(first, 3, returning))
+    assert len(weights) == 2 * 3 * 2  # The product that is not planned takes its turns too.
+    assert weights[4] == 1 > weights[10]
 
 
 def test_a_later_period_of_a_stand_in_may_not_be_the_real_extract_either(tmp_path, veilpress):

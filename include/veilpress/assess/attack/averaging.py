@@ -3,9 +3,6 @@
 The deployment is a throw-away home, with a ledger, stores and a key of its own.
 """
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,15 +14,12 @@ from veilpress.arrays import Floats
 from veilpress.assess.attack.game import AttackGame, Jobs
 from veilpress.assess.attack.publishers import read
 from veilpress.assess.attack.scoring import Guesses
+from veilpress.assess.scratch_home import scratch_home
 from veilpress.charge.ledger import Charge
 from veilpress.errors import LedgerError
-from veilpress.home import Home
 from veilpress.pipeline import steps
 from veilpress.pipeline.run import Run
-from veilpress.pipeline.setup import initialise
-from veilpress.progress import log
 from veilpress.publish.frozen import frozen_tables
-from veilpress.scratch import scratch_folder
 
 _REVISIONS = 2
 _PATIENCE = 12
@@ -50,7 +44,7 @@ def attempt_averaging(game: AttackGame, most_releases: int) -> AveragingAttempt:
     """Each period is released, retried, and revised. The targets are in all of its extracts or in none."""
     attempt, spec = AveragingAttempt(game.secret_bits()), game.spec("units")
     jobs, known = game.known_units + game.targets(1).only(attempt.secret), np.bincount(game.known_units.cell)
-    with _throw_away_home() as home:
+    with scratch_home() as home:
         extract, period, refused = home.folder / "extract.parquet", game.first_period, 0
         while len(attempt.estimates) < most_releases and refused < _PATIENCE // period.months + 1:
             # Values move between periods, or the ledger would know the extract again and refuse it for that.
@@ -98,16 +92,3 @@ def _release(run: Run) -> Floats:
 
 def _write(jobs: Jobs, path: Path) -> None:
     pq.write_table(pa.table(vars(jobs)), path)
-
-
-@contextmanager
-def _throw_away_home() -> Iterator[Home]:
-    level = log.level
-    log.setLevel(logging.ERROR)  # Its steps would read like those of a real release.
-    try:
-        with scratch_folder() as folder:
-            home = Home.from_environment({"VEILPRESS_HOME": str(folder)})
-            initialise(home)
-            yield home
-    finally:
-        log.setLevel(level)

@@ -20,6 +20,7 @@ from veilpress.charge.cost import Cost
 from veilpress.charge.forecast import HORIZON_YEARS
 from veilpress.charge.pricing import allowance_of, cost_of
 from veilpress.measure.rows import UNIT
+from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 from veilpress.spec.products.tables import TablesSpec
@@ -90,6 +91,8 @@ class AttackGame:
         """The releases that the cost is spread over, or else those that the lifetime cap pays for. Two at least."""
         cap = next(cap for cap in map(Cap.made, self.source.budget.caps) if cap.scope == LIFETIME)
         paid = (cap.rho - self.allowance) // self.cost.rho
+        if self.allowance:
+            paid = min(paid, ALLOWANCE_LASTS * self.allowance // self.cost.individual)
         return max(2, self.settings.cost.periods or min(paid, HORIZON_YEARS * 12 // self.first_period.months))
 
     def loss_after(self, releases: int) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from veilpress.assess.audit import loss
+from veilpress.assess.audit.allowance import allowance_check
 from veilpress.assess.audit.clients import check_client
 from veilpress.assess.audit.findings import Audit, Check
 from veilpress.assess.audit.neighbours import Neighbours
@@ -30,9 +31,12 @@ class Effort:
     """Of each sampler."""
     reports: int
     """Of a client, for each answer."""
+    series: int = 40
+    """The most releases through which units are followed on an allowance."""
 
 
-QUICK, FULL = Effort(1, 1500, 2, 1500), Effort(4, 6000, 24, 20_000)
+QUICK, FULL = Effort(1, 1500, 2, 1500, series=5), Effort(4, 6000, 24, 20_000)
+_SERIES_UNITS = 600
 
 
 def audit(spec: Spec, product: str, period: Period, effort: Effort) -> Audit:
@@ -69,6 +73,8 @@ def audit(spec: Spec, product: str, period: Period, effort: Effort) -> Audit:
         *loss.check_sampling(pairs),
         *loss.check_selection(pairs),
     ]
+    if charge.individual:
+        checks.append(allowance_check(spec, product, period, effort.series, units_for(spec, product, _SERIES_UNITS)))
     widest = {}
     for method in dict.fromkeys(draw.method for draw in draws):
         alike = [draw for draw in draws if draw.method == method]

@@ -27,6 +27,7 @@ columns:
 budget:
   account: nobody
   caps: [{epsilon: 10, delta: 1.0e-6}]
+  allowance: {rho: 0.5}
 products:
   tables:
     kind: tables
@@ -47,6 +48,11 @@ products:
         statistics: [distinct_units, weighted, mean, p50]
     indicators:
       gap: {table: workers, statistic: pay_mean, gap: {skill: [x, y]}}
+  allowance:
+    kind: tables
+    cost: {rho: 0.02, allowance: 0.08}
+    tables:
+      stays: {by: [job], measure: bonus, per: row, statistics: [rows, mean]}
   additive:
     kind: model
     cost: {rho: 0.3}

@@ -40,7 +40,7 @@ class _Query:
         if self.of_rows:
             columns = {column: each for column, each in spec.columns.items() if each.role != "unit"}
             columns = {column: each for column, each in columns.items() if not spec.linkage.of_column(column)}
-            spec = spec.changed(unit="row", columns=columns)
+            spec = spec.changed(unit="row", columns=columns, products={"tables": spec.products["tables"]})
         rho, epsilon = (None, Decimal(1)) if self.pure else (Decimal("0.3"), None)
         return Subject(name, with_query(spec, self.sql, rho=rho, epsilon=epsilon), "query")
 

@@ -71,12 +71,14 @@ class Findings:
     def years(self, trial: Trial) -> list[float]:
         """Under each of `caps`. An allowance that is reserved already counts as it is."""
         outlook, setting = self.outlook, trial.setting
-        outlook = outlook.with_cost(self.product, replace(outlook.costs[self.product], rho=setting.ordinary))
         if setting.allowance:
-            budget = outlook.spec.budget.model_copy(
-                update={"allowance": AllowanceSpec(rho=as_decimal(setting.allowance))}
-            )
+            allowance = AllowanceSpec(rho=as_decimal(setting.allowance))
+            budget = outlook.spec.budget.model_copy(update={"allowance": allowance})
             outlook = replace(outlook, spec=outlook.spec.changed(budget=budget))
+            for name, cost in self.outlook.costs.items():  # Each product keeps its share of it.
+                individual = cost.individual * outlook.allowance / self.outlook.allowance
+                outlook = outlook.with_cost(name, replace(cost, individual=individual))
+        outlook = outlook.with_cost(self.product, replace(outlook.costs[self.product], rho=setting.ordinary))
         return [outlook.years(cap) for cap in self.caps]
 
     def advice(self) -> list[str]:
@@ -126,7 +128,10 @@ class Findings:
         if not setting.allowance:
             return f"To use it, write cost: {{{keys}}}"
         allowance_keys = f"allowance: {{rho: {_rounded_up(setting.allowance):f}}}"
-        return f"To use it, write cost: {{{keys}, allowance: {cost.allowance}}}, and in the budget {allowance_keys}"
+        return (
+            f"To use it, write cost: {{{keys}, allowance: {cost.allowance}}}, and in the budget {allowance_keys}. Then "
+            "plan again: later releases are rougher than the first, as units that return lose weight."
+        )
 
     def _doubt(self) -> list[str]:
         if not (simulation := self.stand_in.simulation):
