@@ -80,6 +80,7 @@ class Series(RuleBasedStateMachine):
 
     @rule(parts=st.sampled_from(RESTORED), extract=EXTRACTS)
     def restore(self, parts, extract):
+        self.release(extract, ("none", 0))  # So the back-up is never up to date.
         self.copy.restore(*parts)
         if len(parts) == 2:  # A draw that was never published, and of which nothing is left, has told nobody anything.
             kept = self.published | self.seen_then.keys()

@@ -9,7 +9,6 @@ import hmac
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from io import BufferedReader
 from pathlib import Path
@@ -28,10 +27,9 @@ Content = Literal["record", "weights"]
 _NAME = re.compile(r"(\d+)-[0-9a-f]+\.(record|weights)\.parquet")
 
 
-@dataclass(frozen=True)
 class SpendingFiles:
-    home: Home
-    account: str
+    def __init__(self, home: Home, account: str) -> None:
+        self.home, self.account = home, account
 
     @property
     def pseudonym_key(self) -> bytes:
