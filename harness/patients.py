@@ -85,8 +85,8 @@ def paced(
     budget = {"account": "patients", "caps": [{"epsilon": 7, "delta": 1e-6}]}
     if share is None:
         return spec.changed(budget=budget)
-    product["cost"] = {"share": 0.08, "periods": periods, "allowance": round(share, 4)}
-    return spec.changed(budget=budget | {"allowance": {"share": 0.72}}, products={"product": product})
+    product["cost"] = {"share": 0.05, "periods": periods, "allowance": round(share, 4)}
+    return spec.changed(budget=budget | {"allowance": {"share": 0.75}}, products={"product": product})
 
 
 def series(spec: Spec, snapshots: Sequence[pa.Table], seed: int) -> Iterator[Result]:

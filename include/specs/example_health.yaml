@@ -46,11 +46,12 @@ budget:
   account: example_patients
   caps:
     - {epsilon: 7, delta: 1.0e-6}
+  allowance: {share: 0.75}   # each patient spends this only in the quarters in which they have a stay
 
 products:
   hospital:
     kind: tables
-    cost: {share: 0.8, periods: 40}   # ten years, and a fifth of the cap is left for revisions
+    cost: {share: 0.05, periods: 40, allowance: 0.08}   # ten years and three revisions; a fifth of the cap is left
     min_units: 50
     tables:
       stays:   # patients, stays and the mean length of stay

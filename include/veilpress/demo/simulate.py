@@ -16,6 +16,9 @@ from veilpress.spec.periods import Period
 
 FIRST_QUARTER = Period.parse("2024Q1")
 
+_PATIENTS_PER_STAY = 12
+"""So about 8 in 100 are admitted in a quarter."""
+
 
 @dataclass(frozen=True)
 class _Condition:
@@ -69,7 +72,7 @@ def payroll(
 def hospital_stays(stays: int = 120_000, seed: int = 1, first: Period = FIRST_QUARTER) -> Iterator[pa.Table]:
     """One quarter after another, without end. A row is a stay that ended in the quarter; frail patients come back."""
     random = np.random.default_rng(seed)
-    patients = 5 * stays
+    patients = _PATIENTS_PER_STAY * stays
     age = 18 + 80 * random.beta(3.2, 2.2, patients)
     born = np.datetime64(first.first_day) - (age * 365.25).astype("timedelta64[D]")
     sex = random.integers(2, size=patients)
@@ -85,7 +88,7 @@ def hospital_stays(stays: int = 120_000, seed: int = 1, first: Period = FIRST_QU
         condition, burden = condition_of[patient], 0.55 + age[patient] / 145
         nights = np.ceil(random.gamma(2, days[condition] * burden / 2)).astype(int)
         discharged = np.datetime64(period.first_day) + random.integers(90, size=stays)
-        came_back = random.random(stays) < readmitted[condition] * burden
+        came_back = random.random(stays) < readmitted[condition] * burden * np.sqrt(frailty[patient] * patients / 2)
         yield pa.table(
             {
                 "patient_id": patient,

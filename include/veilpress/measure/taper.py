@@ -23,25 +23,23 @@ STEPS = 2**10
 SPENT_STEPS = 2**31
 """The integer that stands for the whole allowance."""
 
-# Tuned on simulated hospital stays. They set the pace, and no value of them could let a unit pass the allowance.
-_OPEN_AT_FIRST = Fraction(1, 4)
-"""The rest opens a little faster than a unit of `LEAST_WEIGHT` spends, so that weight can always be paid for."""
-_FULL_WEIGHT = Fraction(3, 20)
-"""A unit has full weight while it has this much of the open part left. Below that, it pays in proportion."""
+_OPENS_BY = LEAST_WEIGHT**2 * Fraction(101, 100)
+"""What a release opens for each 1 of its share: what the least weight costs, with room for rounding. So two fifths are
+open at the start. It sets the pace, and no value of it could let a unit pass the allowance."""
 
 UnitWeights = NDArray[np.uint16]
 Spent = NDArray[np.uint32]
 
 
 def taper(spent: Spent, share: Fraction, taken: Fraction) -> tuple[UnitWeights, Spent]:
-    """Each unit's weight in a release, and its spending after it.
+    """Each unit's weight in a release, the highest that it can pay for from the open part, and its spending after it.
 
     `share` is what the release takes of the allowance at full weight. `taken` is the sum of that over all releases
     whose turns came before, whoever was in them.
     """
-    opened = min(_OPEN_AT_FIRST + (1 - _OPEN_AT_FIRST) * (taken + share) / ALLOWANCE_LASTS, 1)
+    opened = 1 - _OPENS_BY * max(ALLOWANCE_LASTS - taken - share, Fraction(0))
     costs, left = _costs(share), math.floor(opened * SPENT_STEPS) - spent.astype(np.int64)
-    weights = (np.searchsorted(_needs(share), left, "right") - 1).clip(0)
+    weights = (np.searchsorted(costs, left, "right") - 1).clip(0)
     return weights.astype(np.uint16), (spent + costs[weights]).astype(np.uint32)
 
 
@@ -51,8 +49,3 @@ def _costs(share: Fraction) -> NDArray[np.int64]:
     if not 0 < share <= 1:
         raise ValueError("a release takes a share of the allowance")
     return np.array([math.ceil(share * Fraction(step, STEPS) ** 2 * SPENT_STEPS) for step in range(STEPS + 1)])
-
-
-def _needs(share: Fraction) -> NDArray[np.int64]:
-    """What a unit must have left for each weight. It is never less than what the weight costs."""
-    return np.where(np.arange(STEPS + 1) <= int(LEAST_WEIGHT * STEPS), _costs(share), _costs(max(share, _FULL_WEIGHT)))

@@ -11,9 +11,9 @@ from veilpress.mechanisms.protocol import Answer, Measurer, Noisy, Request
 from veilpress.mechanisms.tallies import Clipped, Lengths, Overall
 from veilpress.mechanisms.weighted import Weighted
 
-LEAST_WEIGHT = Fraction(29, 64)
+LEAST_WEIGHT = Fraction(13, 32)
 """No unit's weight is lower while the allowance lasts, so each still shows in every round, and what the lower weights
-take away can be measured cell by cell."""
+take away can be measured cell by cell. Tuned on simulated hospital stays and Medicare's."""
 
 Taperable = Clipped | Lengths | Overall | Weighted
 

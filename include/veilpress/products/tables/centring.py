@@ -19,6 +19,8 @@ _USUAL_WINDOW, _MARGIN = 5.0, 1.2
 """They are taken to reach at most so many standard deviations, times this margin."""
 _RAREST = 30.0
 """In choosing a clip, no flag is taken to be rarer than 1 in the square of this."""
+_USUAL_REACH = 2.5
+"""In standard deviations: values that reach no further have only the usual room. Tuned on Medicare's readmissions."""
 _CENTRES_SHARE = 0.1
 """What finding each group's centre takes. It is left out if a typical one would be off by a standard deviation."""
 
@@ -29,6 +31,20 @@ def noise_of_mean(grid: Grid) -> tuple[float, float]:
     reach = max(high - grid.mean, grid.mean - low)
     reach = min(reach, _USUAL_WINDOW * grid.sd) if _first_window(grid) else reach
     return reach / max(grid.sd, reach / _RAREST), 1 + reach / max(abs(grid.mean), reach / _RAREST**2)
+
+
+def room_of(grid: Grid) -> float:
+    """`room_to_differ`, as it seems before the mean is measured."""
+    return 1.0 if _first_window(grid) else room_to_differ(noise_of_mean(grid)[0])
+
+
+def room_to_differ(reach: float) -> float:
+    """How much more than is usual the lost contributions may differ, if values reach so many standard deviations.
+
+    A rare flag has a small standard deviation, and yet may be common in just what is lost: a readmission is a second
+    stay, which is what the clip cuts.
+    """
+    return max(min(reach, _RAREST) / _USUAL_REACH, 1.0)
 
 
 def _first_window(grid: Grid) -> tuple[float, float] | None:

@@ -36,4 +36,5 @@ def by_level(budget: SubBudget, setting: Setting) -> Iterator[tuple[Setting, Sub
         grouping = replace(setting.grouping, merged=merged)
         prefix = f"distinct {' '.join(str(steps[name]) for name in sorted(steps))} "
         history = replace(setting.history, prefix=prefix, first_node=int(cube.ancestors[level, 0]))
-        yield replace(setting, groups=groups, grouping=grouping, history=history, needs_clip=len(cells) > 1), part
+        needs_clip = len(cells) > 1 or part.ordinary is not None  # On the allowance a unit's weight takes a part too.
+        yield replace(setting, groups=groups, grouping=grouping, history=history, needs_clip=needs_clip), part

@@ -13,7 +13,7 @@ from veilpress.arrays import Floats
 from veilpress.mechanisms.weighted import Binning, Coding, Lost, Scoring
 from veilpress.products.tables.budget import SubBudget
 from veilpress.products.tables.errors import Errors
-from veilpress.products.tables.pooling import Pooling
+from veilpress.products.tables.pooling import Belief, Pooling
 from veilpress.products.tables.profile import LENGTHS, TYPICAL, Profile
 from veilpress.products.tables.setting import Setting
 from veilpress.products.tables.strategy import whole_code
@@ -31,6 +31,13 @@ _POOLED_SHARES, _PROFILE_SHARE = (0.01, 0.08), 0.25
 """What the pooled round takes, as the loss grows, and what its profile takes of that."""
 _FOR_OTHERS, _POOLED_NOISE = 0.2, 0.0003
 """How much other statistics need that round, beside counts, and the noise that is low enough, as a share of all."""
+_LOSS_DRIFT, _LOSS_JUMP = 0.25, 2.0
+"""How far a cell's loss moves in a period, as a share of what all cells lose on average or of its own excess, and the
+standard deviations beyond which a move is taken for a jump."""
+_FREQUENT_BEYOND, _FREQUENT_UNLIKE = 1.5, 1.2
+"""On the allowance, a group that loses more than others may hold a ward of frequent units, which show least in every
+round. If all of its loss is such an excess, they may have lost this many times as much again, and lie this many
+standard deviations from the other lost contributions. Both fall as the square of the excess's share."""
 _GUESSED = 0.5
 """The standard deviation of a loss that is not seen, as a share of the guess."""
 _MISPLACED = 0.2
@@ -65,7 +72,7 @@ class Losses:
     """The weight that the pooled round sees of the loss."""
     unseen: float
     """The share of the loss that is beyond the high clip."""
-    stray: float = 0.0
+    stray: Floats | float = 0.0
     """How far else, in standard deviations, what neighbouring groups lost may be from what all groups did."""
 
     @classmethod
@@ -77,24 +84,27 @@ class Losses:
         return self.growth / (1 + self.growth)
 
     def unlike(
-        self, budget: SubBudget, weights: Weights, coding: Coding, response: Floats
+        self, budget: SubBudget, weights: Weights, coding: Coding, response: Floats, room: float = 1.0
     ) -> list[tuple[Floats, Errors]]:
         """Spend the budget on what to add to each group's mean of each of the code's columns, and on its errors.
 
         Both are in standard deviations of a contribution. A column must average 0 in what was kept, and moves by its
-        `response` when the contributions move by one standard deviation.
+        `response` when the contributions move by one standard deviation. They may be `room` times as unlike as usual.
         """
         answer = budget.ask(Lost(weights.weighting, coding), self.high_clip)
         found, share = [], self.share
+        # Where hardly anything is lost, the noise hides how much. That matters as the room to differ grows.
+        most = np.hypot(share, (1 - 1 / room) * self.errors.shared_noise / (1 + self.growth) ** 2)
         for total, scale in zip(answer.values[0], response * self.seen, strict=True):
             observed, noise = total / scale, (answer.sd / scale) ** 2
-            prior = max(_UNLIKE**2, observed**2 - 4 * noise)
+            prior = max(_UNLIKE**2 * room, observed**2 - 4 * noise)
             gain = prior / (prior + noise)
             distance = gain * observed
             own = self.scatter + share**2 * (_UNLIKE_BY_GROUP**2 + (_UNEVEN_SHIFT * distance) ** 2)
-            shared = (1 - gain) ** 2 * prior + _UNLIKE_SHARED**2 + (_UNEVEN_SHARED * distance) ** 2
+            shared = (1 - gain) ** 2 * max(prior, (_UNLIKE * room) ** 2)
+            shared += _UNLIKE_SHARED**2 + (_UNEVEN_SHARED * distance) ** 2
             shared += self.unseen**2 * (_UNLIKE**2 + distance**2) + self.stray**2
-            errors = Errors(0 * share, share * gain * np.sqrt(noise), own, share * np.sqrt(shared))
+            errors = Errors(0 * share, share * gain * np.sqrt(noise), own, most * np.sqrt(shared))
             found.append((share * distance, errors + self.errors.times(distance / (1 + self.growth) ** 2)))
         return found
 
@@ -112,6 +122,8 @@ class LossRounds:
     high_clip: float
     beyond: float
     """The weight that the profile expects beyond the high clip."""
+    tapered: bool
+    """Whether the units' weights on the allowance take a part of the loss."""
 
     @classmethod
     def measure(cls, budget: SubBudget, setting: Setting, weights: Weights, for_counts: float) -> "LossRounds":
@@ -135,7 +147,8 @@ class LossRounds:
         elif setting.case_weights:
             outliers = weights.outliers
         tally = Lost(weighting, Binning(np.zeros((len(ones), 0)), whole_code(np.eye(1))))
-        if budget.ordinary:  # Only these rounds see the units that have little of their allowance left.
+        tapered = budget.ordinary is not None
+        if budget.ordinary:  # These rounds see every unit whole, whatever it has spent.
             budget, share = budget.ordinary, 1.0
         profile = Profile.measure(budget, tally, _PROFILE_SHARE * share, weights.clip, outliers)
         if share < 1:
@@ -144,7 +157,8 @@ class LossRounds:
             profile = _beyond(weights.profile, weights.clip)
         clip = profile.best((budget.sd() * LENGTHS) ** 2 + profile.excess() ** 2)
         answer = budget.ask(tally, clip)
-        return cls(setting, weights, near, near_noise, answer.values[0, 0], answer.sd, clip, profile.excess_at(clip))
+        beyond = profile.excess_at(clip)
+        return cls(setting, weights, near, near_noise, answer.values[0, 0], answer.sd, clip, beyond, tapered)
 
     def given(self, kept: Floats) -> Losses:
         """`kept` is a positive estimate for each group."""
@@ -155,7 +169,9 @@ class LossRounds:
         total, noise, bias = self._total(far)
         scale = (total + np.sqrt(noise + bias)) / mass  # The mean growth, or as much as the noise may hide of it.
         exposure = weights.exposure / np.average(weights.exposure, weights=weight * kept)
-        near, errors = self._near(kept, (1 - far) * exposure * total / mass, (1 - far) * exposure * scale)
+        usual = (1 - far) * exposure * total / mass
+        near, errors = self._near(kept, usual, (1 - far) * exposure * scale)
+        excess = self.tapered * (near - usual).clip(0) / np.maximum(near, 1e-9)
 
         # Where many units lose a little, more of them lose a lot.
         further = near * (near + scale / 4)
@@ -170,6 +186,7 @@ class LossRounds:
         own = np.minimum(lumps, 4 * (further + far * exposure * scale) ** 2 + (self.setting.per_case / kept) ** 2)
         own += (_GUESSED * further / 2) ** 2
         misplaced = _MISPLACED * np.sqrt(errors.bias)
+        misplaced = np.hypot(misplaced, _FREQUENT_BEYOND * excess**2 * near)
         errors += Errors(0 * own, share * np.sqrt(noise), own, np.hypot(share * np.sqrt(bias), misplaced))
 
         lost, whole = total / (total + mass), kept * (1 + growth)
@@ -190,7 +207,8 @@ class LossRounds:
             errors += Errors(0 * own, 0 * own, (_HIDDEN_ROW * heavy.hidden / kept) ** 2, 0 * own)
             scatter += (_HIDDEN_ROW * heavy.hidden / (whole + heavy.hidden)) ** 2
         unseen = min(self.beyond / (scale * mass), 1)
-        seen, stray = max(total - self.beyond, self.total_sd), _HEAVY_ROWS_SHARED * self.setting.by_case_weight
+        seen = max(total - self.beyond, self.total_sd)
+        stray = np.hypot(_HEAVY_ROWS_SHARED * self.setting.by_case_weight, _FREQUENT_UNLIKE * excess**2)
         return Losses(growth, errors, scatter, self.high_clip, seen, unseen, stray)
 
     def _total(self, far: float) -> tuple[float, float, float]:
@@ -210,11 +228,30 @@ class LossRounds:
         if not np.isfinite(self.near_noise).all():
             return mean, Errors(0 * kept, 0 * kept, scale**2 * (chance + _GUESSED**2), 0 * kept)
         observed, noise = (self.near / kept - mean) / scale, self.near_noise / (kept * scale) ** 2
+        observed, noise = self._with_history(observed, noise)
         prior = Pooling(self.setting, "", 1, related=True).prior(observed[None], noise[None], chance[None])
         gain = prior.variance[0] / (prior.variance[0] + noise)
         near = mean + scale * (prior.mean[0] + gain * (observed - prior.mean[0]))
         errors = Errors(gain**2 * noise, 0 * kept, (1 - gain) ** 2 * prior.variance[0], 0 * kept)
         return near.clip(0, _NEAR), errors.times(scale)
+
+    def _with_history(self, observed: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        """The same units lose weight in release after release, so how much more a cell loses than others is averaged.
+
+        What is passed on is not shrunk. So a cell that differs stands out more clearly each time.
+        """
+        history, cells = self.setting.history, self.setting.groups.cells
+        topic, found = f"loss of {self.weights.weighting.counts.of}", Belief(observed.copy(), noise.copy())
+        if memory := history.recall(topic, cells):
+            known = np.flatnonzero(~np.isnan(memory.mean[0]))
+            then = memory.mean[0, known]
+            drift = history.periods * _LOSS_DRIFT**2 * (1 + then.clip(0) ** 2)
+            unsure = memory.variance[0, known] + drift
+            unsure = np.maximum(unsure, ((observed[known] - then) / _LOSS_JUMP) ** 2 - noise[known])
+            both = Belief(then, unsure).combined(Belief(observed[known], noise[known]))
+            found.mean[known], found.variance[known] = both.mean, both.variance
+        history.keep(topic, cells, found.mean[None, : len(cells)], found.variance[None, : len(cells)])
+        return found.mean, found.variance
 
 
 def _beyond(profile: Profile, clip: float) -> Profile:

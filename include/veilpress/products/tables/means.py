@@ -8,6 +8,7 @@ from veilpress.arrays import Floats
 from veilpress.intervals import Z90
 from veilpress.mechanisms.weighted import Scoring
 from veilpress.products.tables.budget import SubBudget
+from veilpress.products.tables.centring import room_to_differ
 from veilpress.products.tables.consistency import Limits
 from veilpress.products.tables.counts import (
     ROLL_UP_TOLERANCE,
@@ -77,7 +78,9 @@ class Means:
             middle = window.centred(found.mean, half)
             coding = Scoring("value", middle - half, middle + half, whole_code(np.array([[-1.0], [1.0]])))
             response = np.average(sd / half, weights=weights.weight * kept.mean * losses.growth + 1e-100)
-            [(shift, of_shift)] = losses.unlike(budget, weights, coding, np.array([response]))
+            [(shift, of_shift)] = losses.unlike(
+                budget, weights, coding, np.array([response]), room_to_differ(1 / response)
+            )
             shift, errors = shift * sd, errors + of_shift.times(sd)
         return cls(setting, weights, moments, kept, losses, found, shift, errors)
 

@@ -8,7 +8,7 @@ from veilpress.arrays import Floats
 from veilpress.mechanisms.tallies import Grouping
 from veilpress.products.tables import counts, distinct
 from veilpress.products.tables.budget import SubBudget
-from veilpress.products.tables.centring import measure_moments, noise_of_mean
+from veilpress.products.tables.centring import measure_moments, noise_of_mean, room_of
 from veilpress.products.tables.counts import Additive
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.errors import Errors
@@ -158,10 +158,10 @@ class _Rounds:
                 found.append(Use(shares["quantiles"], _QUANTILE_NOISE, _VALUE_DRIFT, _VALUE_SCATTER))
             if "means" in shares:
                 asked = [name for name in ("mean", "sum") if name in plan.table.statistics]
-                of_mean, of_sum = noise_of_mean(self._grids[plan.measure_name])
+                of_mean, of_sum = noise_of_mean(grid := self._grids[plan.measure_name])
                 share, spread = shares["means"] / len(asked), of_sum / of_mean
                 uses = {
-                    "mean": Use(share, of_mean, _VALUE_DRIFT, _VALUE_SCATTER),
+                    "mean": Use(share, of_mean, _VALUE_DRIFT * room_of(grid), _VALUE_SCATTER),
                     "sum": Use(share, of_sum, _COUNT_DRIFT, 1 + spread**2),
                 }
                 found += [uses[name] for name in asked]
@@ -201,8 +201,10 @@ class _Rounds:
         found.counts |= zip(found.plan.bins, by_bin, strict=True)
 
     def _means(self, found: Estimates, budget: SubBudget, setting: Setting, weights: Weights) -> None:
-        shifts, sums = self._for_shifts(budget), "sum" in found.plan.table.statistics and self._counted is None
-        moments = measure_moments(budget, setting, weights, self._grids[found.plan.measure_name], sums)
+        grid = self._grids[found.plan.measure_name]
+        shifts = self._for_shifts(budget, room_of(grid))
+        sums = "sum" in found.plan.table.statistics and self._counted is None
+        moments = measure_moments(budget, setting, weights, grid, sums)
         if self._counted is not None:
             moments = moments.given(moments.count.combined(self._counted))
         self._counted, self._settled = moments.count, None
@@ -228,14 +230,16 @@ class _Rounds:
         figures = inversion.figures(np.array(levels))
         found.quantiles = {name: figures[levels.index(level)] for name, level in plan.table.quantiles.items()}
 
-    def _for_shifts(self, budget: SubBudget) -> SubBudget | None:
+    def _for_shifts(self, budget: SubBudget, room: float = 1.0) -> SubBudget | None:
         if self._loss_rounds is None:
             return None
         if budget.ordinary:
             return budget.ordinary.part(1)
         weights = self._weights
         enough = _SHIFT_NOISE * float(weights.size @ weights.weight) / self._loss_rounds.high_clip
-        return budget.part(budget.share_for(enough, _SHIFT_SHARES[0], float(np.clip(weights.lost / 2, *_SHIFT_SHARES))))
+        return budget.part(
+            budget.share_for(enough, _SHIFT_SHARES[0], float(np.clip(room * weights.lost / 2, *_SHIFT_SHARES)))
+        )
 
     def _settle(self, counted: Belief) -> tuple[ShrunkCounts, Losses]:
         """What each group kept, and what it lost."""
