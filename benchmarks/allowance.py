@@ -33,6 +33,7 @@ POPULATIONS = {
     "3 in 100 admitted": Patients(STAYS, 0.03),
     "8 in 100 admitted": Patients(STAYS, 0.08),
     "8 in 100, and a chronic ward": Patients(STAYS, 0.08, chronic=0.05),
+    "8 in 100, and a small ward of many stays": Patients(STAYS, 0.08, chronic=0.05, visits=5),
     "20 in 100 admitted": Patients(STAYS, 0.2),
 }
 

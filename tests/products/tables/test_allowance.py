@@ -51,7 +51,7 @@ def test_a_rare_flag_that_only_second_stays_have_is_not_signed_as_rarer_than_it_
     stays = stays.drop_columns("readmission").append_column("readmission", pa.array(1.0 * (np.roll(unit, 1) == unit)))
     tables = {"rate": TABLES["readmissions"] | {"by": ["sex"]}}
     scores = last_of(paced(COLUMNS, tables, 12, share), [stays], 20)
-    assert np.mean([each.coverage for each in scores.values()]) > 0.75
+    assert np.mean([each.coverage for each in scores.values()]) > 0.8
 
 
 def test_a_series_passes_on_how_much_each_cell_loses():
