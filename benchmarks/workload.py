@@ -1,4 +1,4 @@
-"""Write a folder for the payroll benchmarks: four simulated quarters in 4,800 cells, their code lists and a spec."""
+"""Write a folder for the payroll benchmarks: simulated quarters in 4,800 cells, their code lists and a spec."""
 
 import argparse
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from veilpress.demo import simulate
+from veilpress.spec.periods import Period
 
 SPEC = """\
 version: 1
@@ -31,19 +32,25 @@ products:
 """
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, default=5_000_000)
-    options = parser.parse_args()
-    folder, random = options.folder, np.random.default_rng(1)
+def write_payroll(folder: Path, rows: int, quarters: int, first: Period) -> None:
+    random = np.random.default_rng(1)
     folder.mkdir(parents=True, exist_ok=True)
     typical = random.lognormal(10.8, 0.25, (30, 1)) * random.lognormal(0, 0.15, (30, 20))
     occupations = [f"{group:02d}{job:02d},{group:02d},{pay:.0f}\n" for (group, job), pay in np.ndenumerate(typical)]
     (folder / "occupations.csv").write_text("".join(["occupation,major_group,typical_pay\n", *occupations]))
     (folder / "regions.csv").write_text("".join(["region,area\n", *(f"r{each},a{each // 2}\n" for each in range(8))]))
     (folder / "payroll.yaml").write_text(SPEC)
-    simulate.write_extracts(folder, simulate.payroll(options.rows, lists=folder), 4)
+    simulate.write_extracts(folder, simulate.payroll(rows, lists=folder, first=first), quarters, first)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--quarters", type=int, default=4)
+    parser.add_argument("--start-year", type=int, default=2024)
+    options = parser.parse_args()
+    write_payroll(options.folder, options.rows, options.quarters, Period.parse(f"{options.start_year}Q1"))
 
 
 if __name__ == "__main__":

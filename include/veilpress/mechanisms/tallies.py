@@ -122,7 +122,10 @@ class GroupTally(Tally):
 
 @dataclass(frozen=True, eq=False)
 class Presence(GroupTally):
-    """Exactly 1 from a unit to each group that it is in. So a total is never above the group's number of units."""
+    """From a unit to each group that it is in, exactly the group's weight, which in a query is 1.
+
+    So a total is never above that weight times the group's number of units.
+    """
 
 
 @dataclass(frozen=True, eq=False)

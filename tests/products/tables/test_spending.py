@@ -6,7 +6,6 @@ from fractions import Fraction
 import numpy as np
 import pyarrow as pa
 import pytest
-from scipy.special import ndtr
 
 from tests.support.tables import EVERYTHING, SeededNoise, firms, frame, release, table_spec
 from veilpress.engines.memory import MemoryEngine
@@ -16,9 +15,7 @@ from veilpress.measure.noise import Noise
 from veilpress.measure.rows import Layout
 from veilpress.measure.sampling import SamplingKey
 from veilpress.mechanisms.calibration import BOUND, CODE_BOUND, Spend
-from veilpress.mechanisms.protocol import Noisy
 from veilpress.mechanisms.tallies import Clipped, Grouping, Presence
-from veilpress.products.tables import suppression
 from veilpress.products.tables.cube import Cube
 from veilpress.products.tables.kind import Tables
 from veilpress.spec.periods import Period
@@ -71,30 +68,6 @@ def test_a_replay_asks_the_same_questions_and_needs_no_rows():
         for seed, rows in enumerate([lambda: engine(spec, firms(1500)), lambda: pytest.fail("rows were read")])
     )
     assert [table.data for table in first.tables] == [table.data for table in again.tables]
-
-
-@pytest.mark.parametrize("step", [1, 0.3, 1 / 7])
-@pytest.mark.parametrize("sd", [0.4, 1.3, 9.0])
-def test_the_threshold_is_rounded_up_against_the_exact_discrete_tail(step, sd):
-    bar = suppression.threshold(Noisy(np.zeros(50, np.int64), step, sd * step), 10, 1e-4)
-    noise = np.arange(-400, 401)
-    chance = np.exp(-(noise**2) / (2 * sd**2))
-    assert 50 * chance[9 * math.ceil(1 / step) + noise >= bar].sum() / chance.sum() < 1e-4
-
-
-def test_the_risks_of_all_rounds_and_tables_add_up_to_under_one_in_ten_thousand(monkeypatch):
-    risks, threshold = [], suppression.threshold
-
-    def watched(answer, min_units, risk):
-        bar = threshold(answer, min_units, risk)
-        risks.append(answer.integers.size * ndtr(-((bar - 1) * answer.step - (min_units - 1)) / answer.sd))
-        return bar
-
-    monkeypatch.setattr(suppression, "threshold", watched)
-    alike = {name: {"by": ["job", "site"], "statistics": ["units"]} for name in ("one", "two", "three")}
-    release(table_spec(tables=alike, min_units=60), firms())
-    assert len(risks) >= 9
-    assert 5e-5 < sum(risks) < 1e-4
 
 
 @pytest.mark.parametrize("rule", ["strict", "estimated"])

@@ -102,8 +102,11 @@ def _tallied(tally: Tally, rows: Rows) -> GroupContributions:
 
 def _presence(tally: Presence, rows: Rows) -> GroupContributions:
     groups = tally.groups
-    pairs = _count(tally, rows) if isinstance(groups, QueryGroups) else pairs_of(groups, rows)
-    return GroupContributions(pairs.unit, pairs.group, np.ones((len(pairs.unit), 1)))
+    if isinstance(groups, QueryGroups):
+        counted = _count(tally, rows)
+        return GroupContributions(counted.unit, counted.group, np.ones((len(counted.unit), 1)))
+    pairs = pairs_of(groups, rows)
+    return GroupContributions(pairs.unit, pairs.group, groups.weight[pairs.group, None])
 
 
 def _count(tally: GroupTally, rows: Rows) -> GroupContributions:

@@ -35,6 +35,11 @@ class Survey:
         undercount = max(_UNDERCOUNT, _UNDERCOUNT_BY_CELLS * self.size.sum() / self.units)
         return np.asarray(undercount * np.maximum(size + sd, _LARGE_UNDERCOUNT * (size - _LARGE * sd)))
 
+    def unshrunk(self, cube: Cube) -> tuple[Floats, Floats]:
+        """For each node, the sum of its cells' noisy counts, and its variance."""
+        _, answer = self.rounds[-1]
+        return cube.roll(answer.values[:, 0]), cube.roll(np.full(cube.cells, answer.sd**2))
+
 
 def survey(budget: SubBudget, cube: Cube, grouping: Grouping, units: float, needed: bool) -> Survey:
     """If nothing will be chosen by the sizes, they are not `needed`, and get the least share."""

@@ -12,6 +12,7 @@ from veilpress.products.tables.centring import measure_moments, noise_of_mean, r
 from veilpress.products.tables.counts import Additive
 from veilpress.products.tables.cube import Mask
 from veilpress.products.tables.errors import Errors
+from veilpress.products.tables.evidence import RISK
 from veilpress.products.tables.figures import Figures
 from veilpress.products.tables.grid import Grid, Grids
 from veilpress.products.tables.groups import Groups
@@ -27,7 +28,7 @@ from veilpress.products.tables.population import Population
 from veilpress.products.tables.quantiles import measure_curves, measure_shifts
 from veilpress.products.tables.setting import Setting
 from veilpress.products.tables.shrunk_counts import ShrunkCounts
-from veilpress.products.tables.suppression import RISK, Suppression
+from veilpress.products.tables.suppression import Suppression
 from veilpress.products.tables.survey import Survey, survey
 from veilpress.products.tables.weights import Use, Weights, choose_weights, with_case_weights
 from veilpress.spec.products.tables import COUNTS
@@ -78,7 +79,7 @@ def measure_table(
     needed = bool(product.min_units or needs.keys() - {"units", "rows", "histogram"} or needs_clip)
     sizes = survey(budget, plan.cube, grouping, population.units, needed)
     before = budget.rho
-    published = _published(plan, budget, grouping, sizes)
+    published = _published(plan, budget, grouping, sizes, history)
     rows = population.units * population.mean_rows
     shown = _largest(plan, published, sizes, most_rows)
     groups = Groups.choose(plan.cube, sizes, shown, budget.sd(1 / len(needs)), plan.adds_up, rows)
@@ -255,14 +256,14 @@ class _Rounds:
         return self._loss_rounds.given(kept) if self._loss_rounds else Losses.none(len(kept))
 
 
-def _published(plan: TablePlan, budget: SubBudget, grouping: Grouping, sizes: Survey) -> Mask:
+def _published(plan: TablePlan, budget: SubBudget, grouping: Grouping, sizes: Survey, history: History) -> Mask:
     product = plan.product
     wanted = plan.levels[plan.cube.level_of]
     if not product.min_units:
         return wanted
     suppression = Suppression(plan.cube, grouping, sizes, product.min_units, wanted)
     if product.min_units_rule == "strict":
-        return wanted & suppression.strict(budget, RISK / len(product.tables))
+        return wanted & suppression.strict(budget, RISK / len(product.tables), history)
     return wanted & suppression.estimated(budget, product.sample)
 
 
