@@ -33,13 +33,14 @@ class History:
     first_node: int = 0
     """The node of cell 0, where a level of roll-ups is measured as a table of its own."""
 
-    def recall(self, topic: str, cells: Integers) -> Memory | None:
-        topic, cells = self.prefix + topic, self.first_node + cells
-        if f"{topic}.names" not in self.earlier:
+    def recall(self, topic: str, cells: Integers, index: str | None = None) -> Memory | None:
+        """Topics that are about the same cells may share an `index`, under which those are listed once."""
+        topic, index, cells = self.prefix + topic, self.prefix + (index or topic), self.first_node + cells
+        if not self.earlier.keys() >= {f"{topic}.state", f"{index}.names"}:
             return None
-        state, then, names = self.earlier[f"{topic}.state"], self.earlier[f"{topic}.names"], self.plan.cube.names(cells)
+        state, then, names = self.earlier[f"{topic}.state"], self.earlier[f"{index}.names"], self.plan.cube.names(cells)
         mean, variance = aligned(state, then, names)
-        mean[:, is_broken(self.earlier.get(f"{topic}.coverage"), then, names, coverage(self.plan, cells))] = np.nan
+        mean[:, is_broken(self.earlier.get(f"{index}.coverage"), then, names, coverage(self.plan, cells))] = np.nan
         if np.isnan(mean).all():
             return None
         self.used.add(topic)
@@ -50,10 +51,11 @@ class History:
         self.carried[self.prefix + name] = kept = np.asarray(self.earlier.get(self.prefix + name, values), np.float64)
         return kept
 
-    def keep(self, topic: str, cells: Integers, mean: Floats, variance: Floats) -> None:
-        topic, cells = self.prefix + topic, self.first_node + cells
-        self.carried[f"{topic}.names"] = self.plan.cube.names(cells)
-        self.carried[f"{topic}.coverage"] = coverage(self.plan, cells)
+    def keep(self, topic: str, cells: Integers, mean: Floats, variance: Floats, index: str | None = None) -> None:
+        topic, index, cells = self.prefix + topic, self.prefix + (index or topic), self.first_node + cells
+        if f"{index}.names" not in self.carried:
+            self.carried[f"{index}.names"] = self.plan.cube.names(cells)
+            self.carried[f"{index}.coverage"] = coverage(self.plan, cells)
         self.carried[f"{topic}.state"] = np.stack([mean, variance])
 
 

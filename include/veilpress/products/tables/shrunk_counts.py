@@ -12,7 +12,8 @@ from veilpress.products.tables.survey import steadied
 
 _RENEWED = 0.1
 """The least variance that a period adds to a count, for each 1 counted. More is learnt. Tuned on payroll and stays."""
-_SWEEPS = 6
+_SWEEPS = 4
+_INDEX = "counts"
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class ShrunkCounts:
         cells, whole, found = setting.groups.cells, 1 + losses.growth, self
         noisy = Belief(self.noisy.mean, self.noisy.variance + losses.errors.noise * (self.best.mean / whole) ** 2)
         mean, variance = (self.best if self.prior else noisy).mean.copy(), noisy.variance * (1 - self.borrowed)
-        if memory := setting.history.recall(topic, cells):
+        if memory := setting.history.recall(topic, cells, _INDEX):
             known = np.flatnonzero(~np.isnan(memory.mean[0]))
             then = Belief(memory.mean[0, known] / whole[known], memory.variance[0, known] / whole[known] ** 2)
             now = noisy[known]
@@ -65,9 +66,8 @@ class ShrunkCounts:
             borrowed[known], recalled[known] = share, share * trust * (forecast.mean - now.mean)
             best = _positive(Belief(mean, unsure), self.noisy.variance)
             found = replace(self, best=best, borrowed=borrowed, recalled=recalled)
-        setting.history.keep(
-            topic, cells, (mean * whole)[None, : len(cells)], (variance * whole**2)[None, : len(cells)]
-        )
+        mean, variance = (each[None, : len(cells)] for each in (mean * whole, variance * whole**2))
+        setting.history.keep(topic, cells, mean, variance, _INDEX)
         return found
 
 
