@@ -151,9 +151,11 @@ def test_no_rows_give_zeros_of_the_public_shape(asked):
 
 
 @pytest.mark.parametrize("hostile", ["a million rows", "one row in every cell"])
-def test_a_unit_is_present_at_most_once_in_a_cell_or_a_roll_up(hostile):
+def test_a_unit_is_present_at_most_once_and_at_its_weight_in_a_cell_or_a_roll_up(hostile):
     asked = Clipped(tally=REQUESTS["presence, per unit"].tally, clip=64.0, spend=ONE)
-    assert set(exact_totals(asked, rows_of(HOSTILE[hostile]())).tolist()) <= {0, BOUND // 64}
+    totals, once = exact_totals(asked, rows_of(HOSTILE[hostile]())), np.floor(asked.tally.groups.weight * BOUND / 64)
+    assert ((totals == 0) | (totals == once)).all()
+    assert totals.any()
 
 
 def test_a_contribution_is_the_median_of_a_units_complete_rows_in_a_cell():
