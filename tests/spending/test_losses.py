@@ -1,3 +1,4 @@
+import math
 import shutil
 from fractions import Fraction
 
@@ -9,6 +10,7 @@ from veilpress.errors import LedgerError
 from veilpress.measure.taper import SPENT_STEPS, STEPS
 from veilpress.mechanisms.individual import LEAST_WEIGHT
 from veilpress.pipeline import steps
+from veilpress.spec.budget import ALLOWANCE_LASTS
 from veilpress.spending.files import SpendingFiles
 from veilpress.spending.losses import whole_record
 
@@ -57,8 +59,9 @@ def test_a_write_off_charges_every_unit_in_full_for_what_came_after_the_record_t
     assert "was charged 25% of the allowance, for stays/counts/2021/r1," in hospital.command(*WRITE_OFF)[1]
     assert recorded(hospital) == (SHARES["stays"], [2 * SHARES["stays"]] * 2)
     assert len(hospital.files()) == 1
-    weights = hospital.release("stays", 2022, [0, 1, 2, 5])
-    assert 0 < weights[0] == weights[1] < weights[2] == weights[5]
+    weights = hospital.release("stays", 2022, [2, 5])
+    paid = [SHARES["stays"] * (1 + Fraction(weights[patient], STEPS) ** 2) for patient in (2, 5)]
+    assert recorded(hospital)[1] == sorted([2 * SHARES["stays"]] * 2 + paid)
 
 
 def test_turns_that_went_with_the_journal_are_written_off_and_never_taken_again(hospital):
@@ -99,16 +102,18 @@ def test_a_lost_secret_gives_no_unit_a_fresh_allowance(hospital):
 def test_a_write_off_ends_the_series_sooner_and_leaves_no_unit_below_the_least_weight(hospital):
     for year in (2020, 2021):
         hospital.release("stays", year, [0])
-    waiting = [hospital.charge_unchecked(hospital.run("stays", year, [0])) for year in range(2010, 2015)]
+    fitting = ALLOWANCE_LASTS // SHARES["stays"] - math.ceil(2 / LEAST_WEIGHT**2)
+    *waiting, last = (hospital.charge_unchecked(hospital.run("stays", 2000 + each, [0])) for each in range(fitting + 1))
+    assert waiting
     shutil.rmtree(hospital.folder / "home/private/spending")
     assert "which leaves 0 of the 3.5" in hospital.command(*WRITE_OFF)[1]
     assert hospital.home.ledger.statement().accounts[0].allowance_life_left == 0
     with pytest.raises(LedgerError, match=r"is used up.*Nothing was charged"):
         hospital.release("visits", 2020, [1])
-    for run in waiting[:4]:
+    for run in waiting:
         assert hospital.weights(hospital.measure(run))[0] >= LEAST_WEIGHT * STEPS
     with pytest.raises(LedgerError, match="A write-off has used up the allowance"):
-        hospital.measure(waiting[4])
+        hospital.measure(last)
 
 
 def test_the_record_moves_with_its_store_and_outlives_the_ledger(hospital):

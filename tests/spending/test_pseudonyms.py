@@ -1,8 +1,9 @@
+import random
+
 import pyarrow as pa
+import pytest
 from cryptography.hazmat.primitives.ciphers.algorithms import AES
 from cryptography.hazmat.primitives.cmac import CMAC
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
 from veilpress.spending.pseudonyms import pseudonyms_of
 
@@ -15,11 +16,13 @@ def from_the_library(text, key):
     return mac.finalize()
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
-@given(st.lists(st.text(max_size=50), max_size=8), st.binary(min_size=32, max_size=32))
-@example(["x" * length for length in range(50)], KEY)
-@example(["a", "a\0", "a\x80", ""], KEY)
-def test_a_pseudonym_is_the_librarys_cmac_of_the_id(ids, key):
+@pytest.mark.parametrize("seed", range(8))
+def test_a_pseudonym_is_the_librarys_cmac_of_the_id(seed):
+    """Several keys, since a subkey is made in one of two ways."""
+    rng = random.Random(seed)
+    key, ids = rng.randbytes(32), ["".join(rng.choices("a7\0\x80é患", k=length)) for length in range(30)]
+    ids += ["x" * length for length in range(50)]
+    rng.shuffle(ids)
     found = pseudonyms_of(pa.array(["not in the slice", *ids])[1:], key)
     assert [each.astype(">u8").tobytes() for each in found] == [from_the_library(each, key) for each in ids]
 

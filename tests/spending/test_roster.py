@@ -1,6 +1,4 @@
 import io
-from fractions import Fraction
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +8,17 @@ import pytest
 from harness.ledgers import release
 from veilpress.errors import UsageError
 from veilpress.measure.rows import UNIT
-from veilpress.measure.taper import taper
 from veilpress.spending import formats, roster
 from veilpress.spending.formats import SpendingRecord, read_weights
 from veilpress.spending.pseudonyms import pseudonyms_of
 from veilpress.stores.place import Place
 
-KEY, TAPER = bytes(32), partial(taper, share=Fraction(1, 5), taken=Fraction(0))
+KEY = bytes(32)
+
+
+def tapering(spent):
+    """A weight that tells exactly what its unit had spent."""
+    return (spent + 1).astype(np.uint16), spent + 7
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def charge(tmp_path):
     def charged(record, ids):
         pq.write_table(pa.table({UNIT: ids}), tmp_path / "snapshot")
         with roster.open_roster(tmp_path / "snapshot", Place(""), KEY, record.units) as units:
-            overlap = units.charge(record, release("2024Q1"), TAPER, tmp_path / "record", tmp_path / "weights")
+            overlap = units.charge(record, release("2024Q1"), tapering, tmp_path / "record", tmp_path / "weights")
             assert overlap == units.overlap(record)
         after, weights = (io.BytesIO((tmp_path / name).read_bytes()) for name in ("record", "weights"))
         return SpendingRecord.read(after), read_weights(weights), overlap
@@ -49,7 +51,7 @@ def test_each_rows_weight_follows_from_its_own_units_history_alone(charge, monke
     for rows, type_ in ((400, pa.int64()), (3, pa.string()), (0, pa.int64()), (500, pa.string()), (200, pa.int64())):
         ids, known = rng.integers(0, len(spent), rows), set(np.flatnonzero(spent))
         record, weights, overlap = charge(record, pa.array(ids).cast(type_))
-        expected, spent[ids] = TAPER(spent[ids])
+        expected, spent[ids] = tapering(spent[ids])
         assert weights.tolist() == expected.tolist()
         assert overlap == roster.Overlap(len(set(ids)), len(known), len(known & set(ids)))
         assert sorted(np.concatenate([each.spent for each in record.stretches()])) == sorted(spent[spent > 0])
@@ -57,9 +59,9 @@ def test_each_rows_weight_follows_from_its_own_units_history_alone(charge, monke
 
 
 def test_a_unit_that_the_record_does_not_list_has_spent_what_was_written_off(charge):
-    written_off = np.array([2**29 - 5], np.uint32)
+    written_off = np.array([500], np.uint32)
     record, weights, _ = charge(SpendingRecord(unlisted=int(written_off[0])), pa.array([1]))
-    assert (weights, next(record.stretches()).spent) == TAPER(written_off)
+    assert (weights, next(record.stretches()).spent) == tapering(written_off)
     assert record.unlisted == written_off
 
 

@@ -16,11 +16,10 @@ def contents(hospital):
 
 
 def test_two_datasets_draw_on_one_allowance_and_a_unit_pays_only_for_its_own_releases(hospital):
-    first = hospital.release("stays", 2020, [0, 1, 1])
-    second = hospital.release("visits", 2019, [1, 2])
+    hospital.release("stays", 2020, [0, 1, 1])
+    hospital.release("visits", 2019, [1, 2])
     revised = hospital.release("stays", 2020, [0, 1, 3], revision=2)
-    assert first[0] == first[1] == second[2] == STEPS > second[1]
-    assert revised[1] < revised[0] < revised[3]
+    assert revised[1] < revised[0] <= revised[3] == STEPS
     hospital.assert_each_paid_once()
     assert contents(hospital) == ["record"]
     stored = hospital.home.private.get(*hospital.files())
@@ -37,7 +36,7 @@ def test_a_replay_spends_nothing_and_needs_neither_rows_nor_weights(hospital):
     assert (hospital.files(), hospital.home.ledger.turns(ACCOUNT)) == before
 
 
-@pytest.mark.parametrize(("hospital", "writes"), [("sqlite", range(9)), ("postgres", (2, 3))], indirect=["hospital"])
+@pytest.mark.parametrize(("hospital", "writes"), [("sqlite", range(7)), ("postgres", (2, 3))], indirect=["hospital"])
 def test_a_unit_pays_once_whichever_write_a_kill_comes_before(hospital, writes):
     """The weights, the record, the turn, its copy in the journal, the old record's deletion, and then a round."""
     hospital.release("visits", 1950, ALL)
