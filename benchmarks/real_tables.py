@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from harness.calibration.cases import QUARTILES, Case, dimension, measure, numbers_of, spec_of, weight
 from harness.scoring import read_snapshot
+from veilpress.spec.periods import Period
 
 SET_ASIDE = ("Illinois", "Government", "Medicare")
 """Tables whose names start so were not used for tuning."""
@@ -52,11 +53,13 @@ def real_tables(folder: Path) -> dict[str, Callable[[], Case]]:
     wages = {"soc_code": jobs, "state": states, "annual_wage": measure(15_000, 600_000, "log")}
     h1b = partial(case, file="pay_h1b_fy2024q1", unit="employer_id", columns=wages, min_units=30)
     data_jobs = partial(h1b, file="pay_h1b_fy2025_data_jobs", columns=wages | {"soc_code": COMMON})
-    data_jobs = partial(data_jobs, periods=["2025Q1", "2025Q2"])
+    data_jobs = partial(data_jobs, periods=["2025Q1", "2025Q2", "2025Q3", "2025Q4"])
 
     staff = {"position": COMMON, "degree": COMMON, "salary": measure(5_000, 400_000, "log")}
     pennsylvania = partial(case, file="pay_pennsylvania_schools_2012", unit="district", columns=staff)
-    illinois = partial(case, file="pay_illinois_schools_2009_2012", columns=staff, periods=["2009", "2010"])
+    illinois = partial(
+        case, file="pay_illinois_schools_2009_2012", columns=staff, periods=["2009", "2010", "2011", "2012"]
+    )
 
     chapter = {"role": "dimension", "source": "diag_1", "derive": {"ranges": str(folder / "codes_icd9_chapters.csv")}}
     stays = partial(case, file="health_diabetes130", unit="patient_id", heaped=True)
@@ -97,7 +100,7 @@ def real_tables(folder: Path) -> dict[str, Callable[[], Case]]:
         ),
         "Medicare payments": partial(
             case, file="health_desynpuf_inpatient_SYNTHETIC", unit="patient_id", statistics=_PAY, columns=claims,
-            periods=["2008Q2", "2008Q3"], heaped=True,
+            periods=[str(each) for each in Period.parse_range("2008Q2..2010Q4", "quarter")], heaped=True,
         ),
         "Hourly wages": partial(case, file="wage_cps2015", unit=None, statistics=_PAY[1:], columns=hourly, heaped=True),
         "Hourly wages, weighted": partial(
