@@ -86,6 +86,18 @@ def test_a_back_up_with_a_releases_rounds_and_without_its_turn_stops_releases(ho
         hospital.measure(run)
 
 
+def test_a_release_that_went_out_after_the_back_up_is_paid_for_before_its_revision(hospital):
+    """It was killed before its publication was in the mirror, so only its files tell that it was drawn."""
+    run, back_up = hospital.charge(hospital.run("stays", 2020, [0])), BackUp(hospital)
+    hospital.measure(run)
+    hospital.home.public.put("stays/counts/2020/r1/by_who.csv", b"noisy")
+    back_up.restore("ledger.db", "private")
+    assert_stopped(hospital, "has lost turns")
+    hospital.command(*WRITE_OFF)
+    weight = Fraction(hospital.release("stays", 2020, [0], revision=2)[0], STEPS)
+    assert recorded(hospital) == (SHARES["stays"], [SHARES["stays"] * (1 + weight**2)])
+
+
 def test_a_lost_secret_gives_no_unit_a_fresh_allowance(hospital):
     hospital.release("stays", 2020, [0])
     hospital.home.private.delete("secrets/spending")

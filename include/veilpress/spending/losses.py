@@ -108,8 +108,9 @@ def _lacking(home: Home, history: TurnHistory, record: SpendingRecord) -> dict[R
     def may_have_spent(release: ReleaseId) -> bool:
         if history.turn_of(release) or release in history.before_gap:
             return True
-        # A back-up that was taken during a release may hold its rounds, and not the turn that came before them.
-        return bool(home.private.keys(f"measurements/{release}/")) or is_frozen(home.private, release)
+        # A back-up that was taken during a release may lack its turn, while either store has what was drawn after it.
+        drawn = home.private.keys(f"measurements/{release}/") or home.public.keys(f"{release}/")
+        return bool(drawn) or is_frozen(home.private, release)
 
     uncovered = (release for release in history.shares if release not in record.covers)
     return {release: history.shares[release] for release in uncovered if may_have_spent(release)}

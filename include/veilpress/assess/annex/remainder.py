@@ -52,8 +52,9 @@ def where_the_promise_ends(outlook: Outlook) -> ReportSection:
         here.append("Each row is a unit, so somebody with several rows has less protection.")
     if outlook.allowance:
         here.append(
-            "The allowance follows a unit by its id, so a unit that gets a new id gets a new allowance. The guarantee "
-            "is for all of a unit's periods together, and no smaller one holds for a window or a product that draws."
+            "The allowance follows a unit by its id. A unit that gets a new id gets a new allowance, two units under "
+            "one id are protected as one, and row numbers as ids end the promise. The guarantee is for all of a unit's "
+            "periods together, and no smaller one holds for a row, a window or a product that draws."
         )
     if account and any(line.outside_promise for line in account.charges):
         here.append("The ledger records releases from this account that are outside the promise.")
