@@ -1,6 +1,7 @@
 """Each statistic's error with history over that without, and its calibration late in a series.
 
 The series are 40 simulated quarters of payroll and of hospital stays, and the real tables that have several periods.
+No row is suppressed, so that both series have the same rows and the same noise.
 """
 
 import argparse
@@ -45,7 +46,7 @@ def simulated(name: str, extracts: Iterator[pa.Table], unit: str, by: list[str],
         for table in tables
     ]
     columns = {column: dimension(codes[column].to_pylist()) for column in by} | {amount: measure(100, most, "log")}
-    return Case(name, columns, snapshots, [], min_units=10)
+    return Case(name, columns, snapshots, [])
 
 
 def cases(data: Path | None) -> dict[str, Callable[[], Case]]:
@@ -100,7 +101,8 @@ def main() -> None:
         for case in (make() for name, make in cases(options.data).items() if re.search(options.only, name))
         for statistics in STATISTICS
         for history in (True, False)
-        for each in scores(varied(case.spec(statistics, options.rho), history=history), case.snapshots, options.draws)
+        for spec in [varied(case.spec(statistics, options.rho), history=history, min_units=0)]
+        for each in scores(spec, case.snapshots, options.draws)
     )
     if options.csv:
         found.to_csv(options.csv, index=False)

@@ -33,6 +33,7 @@ class Expected:
     nodes: Integers
     """Those that may have enough units. No other is asked about or carried."""
     units: Belief
+    """As the rounds would count them with no clip."""
     surveyed: Belief
     """What the survey counts in each node, smoothed over the releases. Its change is the node's."""
     known: Mask

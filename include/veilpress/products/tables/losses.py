@@ -228,7 +228,9 @@ class LossRounds:
         if not np.isfinite(self.near_noise).all():
             return mean, Errors(0 * kept, 0 * kept, scale**2 * (chance + _GUESSED**2), 0 * kept)
         observed, noise = (self.near / kept - mean) / scale, self.near_noise / (kept * scale) ** 2
-        observed, noise = self._with_history(observed, noise)
+        # With heavy-tailed units and a low cost, averaging gave totals of rows a quarter more error.
+        if self.tapered or not self.setting.giant or self.weights.weighting.counts.of == "units":
+            observed, noise = self._with_history(observed, noise)
         prior = Pooling(self.setting, "", 1, related=True).prior(observed[None], noise[None], chance[None])
         gain = prior.variance[0] / (prior.variance[0] + noise)
         near = mean + scale * (prior.mean[0] + gain * (observed - prior.mean[0]))

@@ -25,6 +25,7 @@ class ShrunkCounts:
     borrowed: Floats
     """The share that comes from other groups and from earlier releases."""
     noisy: Belief
+    """The direct estimates."""
     prior: Belief | None = None
     """What the margins say, if they were asked."""
     recalled: Floats | float = 0.0
