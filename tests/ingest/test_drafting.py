@@ -58,3 +58,19 @@ def test_a_draft_keeps_the_encoding_that_it_was_given(extract_folder, veilpress)
     outcome = veilpress("init", "--from", path, "--encoding", "windows-1252")
     assert yaml.safe_load(outcome.out)["source"]["encoding"] == "cp1252"
     assert "No column seems to name the unit" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "read", "period"),
+    [
+        ("2024-03.csv", "{period}.csv", "month"),
+        ("2024.csv", "{period}.csv", "year"),
+        ("2024q1.csv", "2024q1.csv", "quarter"),
+    ],
+)
+def test_a_file_that_is_named_for_its_period_gives_a_path_for_every_period(
+    extract_folder, veilpress, name, read, period
+):
+    path = extract_folder.write("town,pay\nBonn,5\n", name)
+    spec = yaml.safe_load(veilpress("init", "--from", path).out)
+    assert (spec["source"]["path"], spec["period"]) == (str(path.with_name(read)), period)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from veilpress.errors import ExtractError, ExtractMissingError, UsageError
 from veilpress.ingest import roles
 from veilpress.ingest.roles import RoleGuess
+from veilpress.spec.periods import Frequency, Period
 from veilpress.spec.source import Source
 from veilpress.tabular import opening
 from veilpress.tabular.headings import is_value
@@ -132,12 +133,16 @@ def _written(path: Path, source: Source, guesses: list[RoleGuess]) -> SpecDraft:
     measure = [each.name for each in guesses if each.role == "measure"][:1]
     table = [f"by: [{', '.join(map(_quoted, by))}]", *(f"measure: {_quoted(name)}" for name in measure)]
     table.append(f"statistics: [units{', p50' * len(measure)}]")
-    keys = {"path": source.path, "encoding": source.encoding, "period_column": period and period.name}
+    frequency = period.period if period else _frequency_of_name(path)
+    where = source.path
+    if frequency and not period:
+        where = str(path.absolute().with_name("{period}" + "".join(path.suffixes)))
+    keys = {"path": where, "encoding": source.encoding, "period_column": period and period.name}
     name = re.sub(r"^[^a-z]+", "", re.sub(r"[^a-z0-9]+", "_", path.name.lower().partition(".")[0]))[:63].strip("_")
     text = _TEMPLATE.format(
         name=name if len(name) > 2 else "dataset",
-        period=period.period if period else "quarter  # or month, or year",
-        periods=_PERIODS_IN_TEN_YEARS[(period and period.period) or "quarter"],
+        period=frequency or "quarter  # or month, or year",
+        periods=_PERIODS_IN_TEN_YEARS[frequency or "quarter"],
         unit="" if unit else "# unit: row  # only if each row is a different person\n",
         source="\n".join(f"  {key}: {_quoted(value)}" for key, value in keys.items() if value)
         + "\n  header_rows: 2" * (source.header_rows == 2)
@@ -148,6 +153,16 @@ def _written(path: Path, source: Source, guesses: list[RoleGuess]) -> SpecDraft:
         table="\n".join(f"        {line}" for line in table),
     )
     return SpecDraft(text, warnings)
+
+
+def _frequency_of_name(path: Path) -> Frequency | None:
+    """Of a file that is named just as `{period}` would name it."""
+    name = path.name.removesuffix("".join(path.suffixes))
+    try:
+        period = Period.parse(name)
+    except UsageError:
+        return None
+    return period.frequency if str(period) == name else None
 
 
 def _advice(guess: RoleGuess) -> str:
