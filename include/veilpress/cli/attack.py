@@ -17,6 +17,7 @@ def run(options: Namespace) -> None:
     from veilpress.assess import reports
     from veilpress.assess.attack import population, report, suite
     from veilpress.assess.attack.game import AttackGame
+    from veilpress.assess.attack.scoring import BY_CHANCE
     from veilpress.demo.project import SPECS
     from veilpress.errors import UsageError, VerificationError
     from veilpress.home import Home
@@ -45,6 +46,8 @@ def run(options: Namespace) -> None:
         for each in found.outcomes:
             rates = "{:>8}{:>14}{:>12}".format(*each.rates)
             print(f"{each.name:<24}{rates}{each.bound:>8.0%}  {each.doubt or ''}".rstrip())
+        if any(each.is_lucky for each in found.outcomes):
+            print(BY_CHANCE)
     if broken := [each.name.lower() for each in found.outcomes if not each.held]:
         raise VerificationError(f"The ledger's bound did not hold against: {', '.join(broken)}. See {url}")
     print(f"The ledger's bound held against every attack. The report is at {url}")

@@ -11,7 +11,7 @@ from veilpress.assess import reports
 from veilpress.assess.attack import averaging, inference, membership, series
 from veilpress.assess.attack.game import AttackGame
 from veilpress.assess.attack.publishers import Exact, Fresh, Shipped
-from veilpress.assess.attack.scoring import Guesses, best_success
+from veilpress.assess.attack.scoring import Guesses, Outcome, best_success
 from veilpress.measure import noise
 from veilpress.measure.rounds import UnkeptRounds
 from veilpress.pipeline import producers, steps
@@ -144,3 +144,9 @@ def test_code_with_too_little_noise_breaks_the_bound(tmp_path, home, veilpress, 
 def test_bad_usage_is_refused_with_its_cause(veilpress, words, cause):
     outcome = veilpress("attack", *words)
     assert (outcome.code, cause in outcome.err) == (2, True)
+
+
+@pytest.mark.parametrize(("right", "guesses", "lucky"), [(32, 48, True), (24, 48, False), (3200, 4800, False)])
+def test_a_rate_above_the_bound_is_put_down_to_luck_only_if_the_bound_held(right, guesses, lucky):
+    made = Guesses(np.arange(guesses) < right, np.ones(guesses))
+    assert Outcome("", "", "", made, None, made, rho=0.1).is_lucky == lucky

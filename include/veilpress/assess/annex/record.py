@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from veilpress.assess.attack.scoring import BY_CHANCE
 from veilpress.assess.outlook import Outlook, in_words
 from veilpress.assess.reports import Block, Cell, Headlines, ReportSection, ReportTable, Stored, Verdict, latest
 from veilpress.charge import allowance
@@ -84,6 +85,8 @@ def _attack(stored: Stored) -> Iterator[Block]:
         for each in stored.results["attacks"]
     ]
     yield ReportTable(["Attack", "Measure", "Exact figures", "Fresh noise", "Veilpress", "Bound", "Result"], rows)
+    if any(each["held"] and each["veilpress"] > each["bound"] for each in stored.results["attacks"]):
+        yield BY_CHANCE
 
 
 def _audit(outlook: Outlook, stored: Stored) -> Iterator[Block]:

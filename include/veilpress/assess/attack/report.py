@@ -9,7 +9,7 @@ import numpy as np
 
 from veilpress.assess import plots
 from veilpress.assess.attack.game import CELLS, AttackGame
-from veilpress.assess.attack.scoring import Guesses, Outcome, best_success
+from veilpress.assess.attack.scoring import BY_CHANCE, Guesses, Outcome, best_success
 from veilpress.assess.attack.suite import SuiteResult
 from veilpress.assess.guarantee import Guarantee
 from veilpress.assess.reports import Block, Cell, Headlines, Points, Report, ReportSection, ReportTable, Verdict
@@ -75,6 +75,7 @@ def _summary(suite: SuiteResult) -> ReportSection:
             "Each attack guesses secrets that are fair coins, so 50% is a blind guess and 100% is full disclosure.",
             plots.plot(partial(_draw_summary, suite), "Secrets guessed right, with 95% intervals."),
             ReportTable(("Attack", *_NAMES, "Bound", "Result"), rows),
+            *([BY_CHANCE] if any(each.is_lucky for each in suite.outcomes) else []),
         ],
     )
 

@@ -12,6 +12,8 @@ from veilpress.assess.confidence import least_rate, most_rate
 
 _LEAST_EXACT_SUCCESS = 0.95
 
+BY_CHANCE = "The bound is on the average. A rate that is above it and held has too few guesses to tell that from luck."
+
 
 @dataclass(frozen=True, eq=False)
 class Guesses:
@@ -72,6 +74,11 @@ class Outcome:
         if least_rate(guesses, guesses) <= self.bound:
             return "It had too few guesses to break so high a bound."
         return None
+
+    @property
+    def is_lucky(self) -> bool:
+        """Whether readers see a rate above a bound that held."""
+        return self.held and self.veilpress.success > self.bound
 
     @property
     def held(self) -> bool:
