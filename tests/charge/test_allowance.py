@@ -38,13 +38,13 @@ def test_the_allowance_and_all_the_ordinary_charges_fill_the_cap(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "said"),
     [
-        ([DRAWS], "give the budget one"),
+        ([DRAWS], r"products.pay.cost: .*give the budget one"),
         ([OFFERS[1]], "no window bounds"),
         ([*OFFERS, DRAWS, ("  caps:\n", "  caps:\n    - {epsilon: 3, delta: 1.0e-6, product: pay}\n")], "no product's"),
-        ([*OFFERS, DRAWS, ("0.28", "0.29")], "budget.allowance has 0.72"),
+        ([*OFFERS, DRAWS, ("0.28", "0.29")], "products.pay.cost: .*budget.allowance has 0.72.*a fifteenth"),
         ([*OFFERS, DRAWS, ("share: 0.72", "share: 0.7, rho: 0.6")], "either share or rho"),
         ([*OFFERS, DRAWS, ("0.0625", "1.5")], "less than or equal to 1"),
-        ([*OFFERS, DRAWS, ("0.0625", "0.5")], "adds up to 20 over the products"),
+        ([*OFFERS, DRAWS, ("0.0625", "0.5")], "pay.cost: .*adds up to 20 over the products.*With 0.08 in each"),
         (
             [*OFFERS, DRAWS, ("columns:\n  employer: {role: unit}", "unit: row\ncolumns:"), ("per: unit", "per: row")],
             "by its id",
@@ -147,7 +147,7 @@ def test_it_lasts_for_a_fixed_sum_of_releases_of_any_dataset_or_revision(ledger)
     assert "The allowance has room for" in warning_of_low_budget(statement.accounts[0], "payroll", count)
 
     ledger.charge_all([half(first, revision=2), *(half(first.shifted(n), dataset="hours") for n in range(count - 2))])
-    with pytest.raises(LedgerError, match="is used up"):
+    with pytest.raises(LedgerError, match=r"is used up.*raise the rest of the cost"):
         ledger.charge(half("2020Q2"))
     assert ledger.charge(half(first)) == charged
     assert ledger.charge(request("2020Q2", budget=budget(cap(7)))).rho == 0.095

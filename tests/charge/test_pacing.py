@@ -90,3 +90,15 @@ def test_the_warning_counts_the_other_datasets_even_of_a_series_that_starts_with
     ledger.charge(paced("2010Q1"))
     (warning,) = ledger.preview([paced("2008Q1", dataset="hours")]).short_schedules
     assert "after 29 quarters" in warning
+
+
+@on_sqlite
+def test_shares_that_fill_the_cap_leave_nothing_and_the_refusal_offers_only_what_can_help(ledger):
+    *fitting, refused = (paced(str(FIRST.shifted(each)), share="1", periods=7) for each in range(8))
+    with pytest.raises(LedgerError, match=r"has 0 left after the other charges.*Release fewer periods"):
+        ledger.preview([*fitting, refused])
+    for each in fitting:
+        ledger.charge(each)
+    assert ledger.statement().accounts[0].lifetime_cap.left == 0
+    with pytest.raises(LedgerError, match=r"has 0 left\. Nothing was charged. No lower cost would fit, so end"):
+        ledger.charge(refused)

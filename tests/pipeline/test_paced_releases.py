@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 
-from harness.specs import write_extracts, write_spec
+from harness.specs import ON_ALLOWANCE, write_extracts, write_spec
 from tests.support import models
 from veilpress.errors import UnavailableError, UsageError
 from veilpress.pipeline import steps
@@ -66,3 +66,19 @@ def test_shares_that_pass_the_whole_cap_are_refused(tmp_path):
     more = "  more: {kind: tables, cost: {share: 0.3, periods: 4}, tables: {t: {by: [job], statistics: [units]}}}\n"
     with pytest.raises(UsageError, match=r"add up to more than 1 \(products.more has 0.3, products.pay has 0.8\)"):
         load_spec(write_spec(tmp_path, ("{rho: 0.095}", str(PACED)), ("products:\n", f"products:\n{more}")))
+
+
+def test_one_release_says_what_it_reserves_before_it_charges_and_a_replay_that_it_is_free(home, veilpress, tmp_path):
+    write_extracts(tmp_path, "2024Q1")
+    release = ("release", write_spec(tmp_path, *ON_ALLOWANCE), "--period", "2024Q1")
+    first, again = veilpress(*release).err, veilpress(*release).err
+    assert first.index("This reserves, for good") < first.index("Charging")
+    assert "is charged already, and costs nothing more" in again
+    assert "No product draws" not in first
+
+
+def test_an_allowance_that_no_table_draws_on_is_warned_of(home, veilpress, tmp_path):
+    write_extracts(tmp_path, "2024Q1")
+    path = write_spec(tmp_path, *ON_ALLOWANCE[:2])
+    for words in (("check", path), ("release", path, "--period", "2024Q1", "--dry-run")):
+        assert veilpress(*words).err.count("No product draws on budget.allowance") == 1

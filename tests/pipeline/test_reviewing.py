@@ -105,7 +105,7 @@ def test_a_large_change_is_refused_with_its_figures_in_the_report_alone(spec, ho
         refused = veilpress(command, spec, "--period", "2024Q2")
         message, _, report = refused.err.partition("The report is at ")
         assert (refused.code, "number of units" in message, "--accept-changes" in message) == (3, True, True)
-        assert not re.search(r"\d", re.sub(r"2024Q\d", "", message))
+        assert not re.search(r"\d", re.sub(r"(?m)^(\S+ costs|That leaves) ρ .*|2024Q\d", "", message))
         assert "<td>Rows</td><td>3,000</td><td>1,234</td>" in Path(report.strip()).read_text()
     assert len(home.ledger.charges("wages", "pay")) == 1
     assert veilpress("check", spec, "--period", "2024Q2", "--accept-changes").code == 0

@@ -56,7 +56,10 @@ def test_a_write_off_charges_every_unit_in_full_for_what_came_after_the_record_t
     hospital.home.private.put(*hospital.files(), b"damaged")
     back_up.restore("private/spending", in_place_of_the_rest=False)
     steps.clean(hospital.run("stays", 2021), None)  # It must leave the older record, which a write-off needs.
+    assert_stopped(hospital, "Record 1 is there")
+    assert "Writing off" not in hospital.command("budget")[1]
     assert "was charged 25% of the allowance, for stays/counts/2021/r1," in hospital.command(*WRITE_OFF)[1]
+    assert "Writing off a lost spending record took 1.2" in hospital.command("budget")[1]
     assert recorded(hospital) == (SHARES["stays"], [2 * SHARES["stays"]] * 2)
     assert len(hospital.files()) == 1
     weights = hospital.release("stays", 2022, [2, 5])

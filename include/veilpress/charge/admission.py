@@ -19,6 +19,8 @@ from veilpress.errors import LedgerError
 from veilpress.spec.periods import Period
 from veilpress.spec.release_id import ReleaseId
 
+_AFTER_OTHERS = " after the other charges of this run"
+
 
 class RevisionTakenError(LedgerError):
     """This revision was charged for another plan or another extract."""
@@ -188,7 +190,7 @@ def _within_caps(
 ) -> ChargeRequest:
     """The request at its price, if it fits. The allowance is reserved here, so a refusal undoes that too."""
     account, own = request.budget.account, tighter_caps(held, request.budget)
-    reserved, after = repository.allowance(account), " after the other charges of this run" if with_others else ""
+    reserved, after = repository.allowance(account), _AFTER_OTHERS if with_others else ""
     drawing = request.release.product if request.cost.individual else None
     if reserved or drawing:
         amend = 'Drop that cap from the spec and run "veilpress budget amend SPEC --drop-caps --reason TEXT"'
@@ -218,20 +220,25 @@ def _uses(repository: LedgerRepository, request: ChargeRequest, caps: Sequence[C
 def _over_cap(request: ChargeRequest, use: Use, in_ledger: bool, after: str) -> LedgerError:
     cap, cost, release = use.cap, request.cost, request.release
     if use.rho > cap.rho:
-        symbol, needed, room = "ρ", rho_at(cost, cap.order), cap.rho - use.rho
+        symbol, needed = "ρ", rho_at(cost, cap.order)
+        left = Use(cap, use.rho - needed).rho_left
     else:
-        symbol, needed, room = "δ", cost.delta, Fraction(cap.delta_reserve) - use.delta
-    left = max(room + needed, Fraction(0))
+        symbol, needed = "δ", cost.delta
+        left = max(Fraction(cap.delta_reserve) - use.delta + needed, Fraction(0))
     digits = next((digits for digits in range(3, 17) if figure(needed, digits) != figure(left, digits)), 17)
     name = f"{'' if symbol == 'ρ' else 'delta_reserve of the '}{'' if in_ledger else 'spec’s own '}{cap.name}"
     where = f" in {use.window}" if use.window else ""
     way_out = 'raise the cap with "veilpress budget amend"' if in_ledger else "change that cap in the spec"
     if in_ledger and symbol == "ρ" and cap.scope == LIFETIME:
         way_out = 'end the series. That cap is the guarantee: raising it with "veilpress budget amend" weakens it'
+    if left or after:
+        fewer = "release fewer periods or products, " * (after == _AFTER_OTHERS)
+        way_out = f"{fewer}lower the cost of {release.dataset}/{release.product}, or {way_out}"
+    else:
+        way_out = f"no lower cost would fit, so {way_out}"
     return LedgerError(
         f'{release.period} needs {symbol} {figure(needed, digits)}, and the {name} on "{request.budget.account}" has '
-        f"{figure(left, digits)} left{where}{after}. Nothing was charged. Lower the cost of {release.dataset}/"
-        f"{release.product}, or {way_out}."
+        f"{figure(left, digits)} left{where}{after}. Nothing was charged. {way_out[0].upper()}{way_out[1:]}."
     )
 
 

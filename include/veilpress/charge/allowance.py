@@ -54,8 +54,8 @@ def check_draw(repository: LedgerRepository, request: ChargeRequest, reserved: F
         raise LedgerError(
             f'The allowance of "{account}" is used up: {request.release} has a cost.allowance of {figure(needed, 12)}, '
             f"and its releases have {figure(left, 12)} left of the {figure(ALLOWANCE_LASTS)} that it lasts for. "
-            "Nothing was charged. Take allowance out of the cost, and go on with ordinary charges from what is left of "
-            "the lifetime cap."
+            "Nothing was charged. To go on with ordinary charges from what is left of the lifetime cap, take allowance "
+            "out of the cost and the budget, and raise the rest of the cost: alone it buys far rougher figures."
         )
 
 

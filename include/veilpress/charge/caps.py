@@ -1,4 +1,4 @@
-"""Caps, and how much of one is used. Everything here is exact, and nothing here reads or writes.
+"""Caps, and how much of one is used. Every decision here is exact, and nothing here reads or writes.
 
 A cap is a Rényi filter (Feldman and Zrnic, arXiv 2008.11193): it adds up divergences at one order, which was
 fixed before any of them was known, and beside them the mechanisms' own δ (Whitehouse et al., arXiv 2203.05481).
@@ -20,6 +20,9 @@ from veilpress.spec.periods import Period
 
 Span = tuple[Period, ...]
 """The periods whose rows a charge reads, in order."""
+
+_ROUNDING = Fraction(1, 10**10)
+"""Shares are rounded down to 12 digits, so those that fill a cap leave less than this part of it."""
 
 Scope = tuple[int | None, str | None, str | None]
 """A cap's months, product and analyst. An account has at most one cap of each scope."""
@@ -81,7 +84,9 @@ class Use:
 
     @property
     def rho_left(self) -> Fraction:
-        return max(self.cap.rho - self.rho, Fraction(0))
+        """It is 0 if only rounding has left anything. `passed` is exact."""
+        left = self.cap.rho - self.rho
+        return left if left > self.cap.rho * _ROUNDING else Fraction(0)
 
     @property
     def passed(self) -> bool:

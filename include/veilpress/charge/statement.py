@@ -120,6 +120,8 @@ class Account:
     """What the `cost.allowance` of further releases may add up to."""
     allowance_runs_out: str | None = None
     """The first period that the allowance would not last for, on the present schedule."""
+    allowance_written_off: float = 0.0
+    """What write-offs of a lost spending record have taken from `allowance_life_left`."""
 
     @property
     def first_limit(self) -> str:
@@ -128,11 +130,13 @@ class Account:
 
     @property
     def allowance_in_words(self) -> str | None:
+        lost = self.allowance_written_off
+        written_off = f" Writing off a lost spending record took {figure(lost)}." if lost else ""
         return (
             f"Of the lifetime cap, ρ {figure(self.allowance)} is reserved as each unit's allowance, and counts in the "
             "loss in full. The guarantee is the account's: a release on the allowance has no ε of its own. "
             f"It lasts until its releases' cost.allowance adds up to {figure(ALLOWANCE_LASTS)}, of which "
-            f"{figure(self.allowance_life_left or 0)} is left."
+            f"{figure(self.allowance_life_left or 0)} is left.{written_off}"
             if self.allowance
             else None
         )
@@ -229,6 +233,7 @@ def _account(name: str, events: Sequence[Event]) -> Account:
         float(reserved) or None,
         float(life_left(reserved, charges, forfeited)) if reserved else None,
         str(end) if end else None,
+        float(forfeited),
     )
 
 

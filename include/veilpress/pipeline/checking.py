@@ -24,6 +24,8 @@ def check(home: Home, spec: Spec, period: str | None, input: str | None, accept_
     for producer in producers:
         producer.check()
     check_expectations(run.spec)
+    for warning in run.spec.warnings:
+        log.warning("Warning: %s", warning)
     _warn_of_short_schedule(run)
     if period is None and input is None:
         return None

@@ -23,8 +23,8 @@ def release(*runs: Run) -> tuple[ChargePreview, tuple[Published, ...]]:
     """Release each run's products in turn, if all the runs fit the caps. It says what they cost and where they are."""
     with runs[0].recording_refusals():
         cost = ranges.prepare(runs)
+        log.info("%s", replace(cost, notices=cost.notices if len(runs) > 1 else (), short_schedules=()))
         if len(runs) > 1:
-            log.info("%s", replace(cost, short_schedules=()))
             ranges.check_extracts(runs)
     for warning in cost.short_schedules:
         log.warning("Warning: %s", warning)

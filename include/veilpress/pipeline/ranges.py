@@ -11,6 +11,7 @@ from veilpress.ingest import needs, other_periods
 from veilpress.ingest.reading import extract_exists
 from veilpress.pipeline import steps
 from veilpress.pipeline.run import Run
+from veilpress.progress import log
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
 
@@ -43,6 +44,8 @@ def prepare(runs: Sequence[Run]) -> ChargePreview:
     for run in runs:
         for product in run.products:
             run.producer(product).check()
+    for warning in first.spec.warnings:
+        log.warning("Warning: %s", warning)
     expected = preview(runs, [run.request(product) for run in runs for product in run.products])
     steps.prepare(first)  # The stores, the expectations and the cluster are the same for every period.
     return expected

@@ -1,7 +1,7 @@
 """The `budget` section, and a product's `cost`. Numbers are decimals, so that 0.095 is charged as exactly that."""
 
 from collections.abc import Mapping
-from decimal import MAX_PREC, Context, Decimal
+from decimal import MAX_PREC, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from typing import Self
 
@@ -15,6 +15,9 @@ LEAST_RHO, MOST_RHO = Decimal("1e-9"), 1_000_000
 ALLOWANCE_LASTS = Fraction(7, 2)
 """The most that `cost.allowance` may add up to, over all of an account's releases. Tuned on simulated hospital stays:
 beyond it the most frequent units have so little weight that intervals no longer cover what they are missing."""
+
+_ALLOWANCE_PLANNED = Decimal("3.2")
+"""What a series is advised to take of that. The rest pays for three revisions in forty releases."""
 
 
 class CapSpec(Section):
@@ -86,20 +89,30 @@ class BudgetSpec(Section):
             shares["budget.allowance"] = self.allowance.share
         if sum(shares.values()) > 1:
             listed = ", ".join(f"{key} has {share}" for key, share in shares.items())
-            raise ValueError(f"the shares of the lifetime cap add up to more than 1 ({listed}); lower them")
+            beside = ". Beside an allowance, a product that draws on it needs only about a fifteenth as much"
+            raise ValueError(
+                f"{next(iter(shares))}.cost: the shares of the lifetime cap add up to more than 1 ({listed}); lower "
+                f"them{beside if self.allowance else ''}"
+            )
         drawing = [name for name, cost in costs.items() if cost.allowance]
         if drawing and not self.allowance:
-            raise ValueError(f"products.{drawing[0]}.cost draws on an allowance; give the budget one, as its allowance")
+            raise ValueError(
+                f"products.{drawing[0]}.cost: it draws on an allowance, so give the budget one, such as "
+                '"allowance: {share: 0.75}"'
+            )
         planned = sum((cost.allowance or 0) * (cost.periods or 1) for cost in costs.values())
         if Fraction(planned) > ALLOWANCE_LASTS:
+            releases = sum(costs[name].periods or 1 for name in drawing)
+            fitting = Context(2, ROUND_FLOOR).divide(_ALLOWANCE_PLANNED, releases)
             raise ValueError(
-                f"cost.allowance times periods adds up to {float(planned):g} over the products, and an allowance lasts "
-                f"for {float(ALLOWANCE_LASTS):g}; lower cost.allowance"
+                f"products.{drawing[0]}.cost: allowance times periods adds up to {float(planned):g} over the products, "
+                f"and an allowance lasts for {float(ALLOWANCE_LASTS):g}; lower cost.allowance. With {fitting:f} in "
+                "each, some is left for revisions"
             )
         for cap in self.caps if self.allowance else ():
             if reason := why_not_with_allowance(cap.months, cap.product in drawing):
                 named = f"months: {cap.months}" if cap.months else f"product: {cap.product}"
-                raise ValueError(f'budget: an allowance cannot go with a cap of "{named}", as {reason}; drop one')
+                raise ValueError(f'budget.caps: an allowance cannot go with "{named}", as {reason}; drop one')
 
 
 class CostSpec(Section):

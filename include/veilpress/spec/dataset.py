@@ -166,6 +166,17 @@ class Spec(Section):
         return self
 
     @property
+    def warnings(self) -> list[str]:
+        """What is allowed, and probably not meant."""
+        tables = [each for each in self.products.values() if isinstance(each, TablesSpec)]
+        if self.budget.allowance and tables and not any(each.cost.allowance for each in tables):
+            return [
+                "No product draws on budget.allowance, so each release has only its ordinary cost. Add allowance to "
+                "a cost, or take budget.allowance out and see that the cost is enough by itself."
+            ]
+        return []
+
+    @property
     def costs(self) -> dict[str, CostSpec]:
         """By product, of those that have one."""
         return {name: each.cost for name, each in self.products.items() if isinstance(each, MeasuredSpec)}

@@ -50,6 +50,7 @@ def _explained(fault: ErrorDetails, root: yaml.Node) -> tuple[tuple[str, ...], s
     steps: Steps = fault["loc"]
     if not steps and (named := re.match(r"(\w+(?:\.\w+)+): (.*)", message)):
         steps, message = named[1].split("."), named[2]
+        steps = [*steps[:2], "", *steps[2:]]  # Where pydantic's own paths name a union's member.
     line, keys, node = _locate(root, steps)
     path, is_blank = ".".join(keys), node.tag.endswith(":null")
     if fault["type"] == "extra_forbidden":

@@ -121,13 +121,17 @@ def _lost(
 ) -> RecordLostError:
     if history.latest and nearest != history.latest:
         cause = f"{files.url(history.latest, 'record')} is gone or changed"
-        restore = "Restore that file from a back-up, or failing that the latest earlier record, under its own name."
+        restore = "Restore that file from a back-up, under its own name. " + (
+            f"Record {nearest.number} is there, but an earlier record only makes a write-off cheaper."
+            if nearest
+            else "Failing that, restore the latest earlier record, which makes a write-off cheaper."
+        )
     else:
         cause = "the ledger has lost turns that it may have had"
         restore = "Restore a private store that has them, and rebuild an empty ledger from it."
     return RecordLostError(
-        f'What the units of "{files.account}" have spent is not known: {cause}. No release draws on the allowance '
-        f'until it is. {restore} As a last resort, "veilpress ledger rebuild --lost spending" charges every unit '
+        f'What the units of "{files.account}" have spent is not known: {cause}. Releases on the allowance are '
+        f'stopped. {restore} As a last resort, "veilpress ledger rebuild --lost spending" charges every unit '
         f"{_price(history, nearest, lacking)}. That cannot be undone."
     )
 
