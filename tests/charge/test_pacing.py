@@ -102,3 +102,14 @@ def test_shares_that_fill_the_cap_leave_nothing_and_the_refusal_offers_only_what
     assert ledger.statement().accounts[0].lifetime_cap.left == 0
     with pytest.raises(LedgerError, match=r"has 0 left\. Nothing was charged. No lower cost would fit, so end"):
         ledger.charge(refused)
+
+
+@on_sqlite
+def test_the_period_or_range_that_first_passes_the_plan_is_warned_of(ledger):
+    asked = [paced(str(FIRST.shifted(each)), share="0.01", periods=2) for each in range(4)]
+    assert "plans for 2 periods, and this brings it to 4" in str(ledger.preview(asked))
+    warned = []
+    for each in asked:
+        warned.append(bool(ledger.preview([each]).short_schedules))
+        ledger.charge(each)
+    assert warned == [False, False, True, False]

@@ -1,6 +1,7 @@
-"""Warning, at a product's first release, of a schedule that the caps would soon end.
+"""Warning of a schedule that the caps would soon end, or that outruns its plan.
 
-That is the time to say it: the cost can still be lowered, and a cap that is raised later weakens the promise.
+A product's first release is the time to foresee the end: the cost can still be lowered, and a cap that is raised
+later weakens the promise.
 """
 
 from collections import defaultdict
@@ -23,7 +24,7 @@ _ALLOWANCE = "allowance"
 
 
 def short_schedules(repository: LedgerRepository | None, requests: Sequence[ChargeRequest]) -> tuple[str, ...]:
-    """A warning for each account that needs one. The requests are not charged yet, and there may be no ledger."""
+    """The warnings that each account needs. The requests are not charged yet, and there may be no ledger."""
     found: list[str] = []
     for budget in dict.fromkeys(request.budget for request in requests):
         asked = [request for request in requests if request.budget == budget]
@@ -33,7 +34,26 @@ def short_schedules(repository: LedgerRepository | None, requests: Sequence[Char
             charges = [Charge.of(event) for event in repository.events(type="charge", account=budget.account)]
             reserved, forfeited = repository.allowance(budget.account), repository.forfeited(budget.account)
             found += _warning(repository.caps(budget.account), reserved, forfeited, charges, asked)
+    if repository:
+        found += _beyond_plan(repository, requests)
     return tuple(found)
+
+
+def _beyond_plan(repository: LedgerRepository, requests: Sequence[ChargeRequest]) -> Iterator[str]:
+    """A warning for each product that these requests take past the `periods` of its cost."""
+    for latest in latest_of(requests):
+        if not (planned := latest.relative_cost and latest.relative_cost.periods):
+            continue
+        dataset, product = series = latest.release.dataset, latest.release.product
+        events = repository.events(type="charge", dataset=dataset, product=product)
+        charged = {event.release.period for event in events if event.release}
+        asked = {each.release.period for each in requests if (each.release.dataset, each.release.product) == series}
+        if len(charged) <= planned < len(charged | asked):
+            yield (
+                f"The cost of {dataset}/{product} plans for {planned} periods, and this brings it to "
+                f'{len(charged | asked)}. The further ones take what "{latest.budget.account}" has left for revisions, '
+                "queries and other datasets."
+            )
 
 
 def _is_first(repository: LedgerRepository, request: ChargeRequest) -> bool:
