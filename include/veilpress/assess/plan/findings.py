@@ -154,6 +154,7 @@ class Findings:
 
     def _outcome(self, trial: Trial) -> str:
         years, cap = min(zip(self.years(trial), (cap.name for cap in self.caps), strict=True))
+        cap = "budget" if trial.setting.allowance else cap  # The allowance may end before the cap does.
         lasts = f"lasts {in_words(years)}" if years else "takes no release"
         cost = f"ρ {float(trial.setting.rho):.3g} (ε {self.epsilon(trial):.3g})"
         cost += f", for {self.one_release}" if trial.setting.allowance else ""
