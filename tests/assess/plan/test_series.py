@@ -61,7 +61,7 @@ def test_on_an_allowance_a_plan_states_the_loss_with_all_of_it_and_says_how_long
     assert outcome.code == 0, outcome.err
     assert "cost is ρ 0.602 (ε 5.8), for one release with the whole allowance" in outcome.out
     assert "takes no release" not in outcome.out
-    assert outcome.out.count("the lifetime cap lasts 0.75 years") == 2  # At the recommended cost too.
+    assert outcome.out.count("the budget lasts 0.75 years") == 2  # At the recommended cost too.
     assert "the allowance would refuse 2024Q4. With a cost.allowance of 0.875 it would last" in outcome.out
 
 
