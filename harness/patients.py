@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from harness.calibration.cases import dimension, measure, spec_of
+from veilpress.assess.series import RehearsedSeries
 from veilpress.assess.simulated_noise import SimulatedNoise
-from veilpress.pipeline.rehearsal import SimulatedSpending, rehearse
-from veilpress.products.kind import Earlier
 from veilpress.publish.result import Result
 from veilpress.spec.dataset import Spec
 from veilpress.spec.periods import Period
@@ -91,8 +90,5 @@ def paced(
 
 def series(spec: Spec, snapshots: Sequence[pa.Table], seed: int) -> Iterator[Result]:
     """One release for each snapshot, each with the history and the spending of those before it."""
-    earlier, spending, noise = None, SimulatedSpending(), SimulatedNoise(seed)
-    for number, snapshot in enumerate(snapshots):
-        period = _FIRST.shifted(number)
-        yield (result := rehearse(spec, "product", period, snapshot, earlier, noise, spending=spending))
-        earlier = Earlier(period, result.carried)
+    rehearsed = RehearsedSeries("product", SimulatedNoise(seed))
+    return (rehearsed.release(spec, _FIRST.shifted(number), snapshot) for number, snapshot in enumerate(snapshots))

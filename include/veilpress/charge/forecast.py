@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeVar
 
-from veilpress.charge.caps import Cap, Span, uses
+from veilpress.charge.caps import LIFETIME, Cap, Span, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge
 from veilpress.charge.request import ChargeRequest
@@ -38,6 +38,17 @@ def latest_of(charges: Sequence[S]) -> list[S]:
     scheduled = [charge for charge in charges if charge.kind != "query" and charge.cost != Cost()]
     scheduled.sort(key=lambda charge: (charge.release.period.last_month, charge.release.revision))
     return list({(charge.release.dataset, charge.release.product): charge for charge in scheduled}.values())
+
+
+def spent_under(cap: Cap, charges: Iterable[Scheduled], reserved: Fraction | None) -> dict[Span, Cost]:
+    """What the cap counts of these charges, by span. The lifetime cap has a reserved allowance too, under no period."""
+    spent: defaultdict[Span, Cost] = defaultdict(Cost)
+    if reserved and cap.scope == LIFETIME:
+        spent[()] = Cost(reserved)
+    for charge in charges:
+        if cap.counts(charge.release.product, charge.analyst) and charge.cost != Cost():
+            spent[charge.span] += charge.cost
+    return spent
 
 
 def runs_out(cap: Cap, spent: Mapping[Span, Cost], latest: Iterable[Scheduled]) -> Period | None:

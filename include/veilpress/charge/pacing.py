@@ -4,15 +4,13 @@ A product's first release is the time to foresee the end: the cost can still be 
 later weakens the promise.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from veilpress.charge.amendments import tighter_caps
-from veilpress.charge.caps import LIFETIME, Cap, Span
-from veilpress.charge.cost import Cost
+from veilpress.charge.caps import Cap
 from veilpress.charge.events import Charge
-from veilpress.charge.forecast import Scheduled, allowance_runs_out, latest_of, runs_out, schedule
+from veilpress.charge.forecast import Scheduled, allowance_runs_out, latest_of, runs_out, schedule, spent_under
 from veilpress.charge.pricing import allowance_of
 from veilpress.charge.repository import LedgerRepository
 from veilpress.charge.request import ChargeRequest
@@ -78,7 +76,7 @@ def _warning(
     going_on = latest_of([*schedule(together), *new])  # A series that starts with a backfill has not stopped.
     caps = (*held, *tighter_caps(held, budget))
     own = [cap for cap in caps if any(cap.counts(each.release.product, each.analyst) for each in latest_of(new))]
-    ends = [(cap.name, end) for cap in own if (end := runs_out(cap, _spent(cap, together, reserved), going_on))]
+    ends = [(cap.name, end) for cap in own if (end := runs_out(cap, spent_under(cap, together, reserved), going_on))]
     draws = any(request.cost.individual for request in new)
     if reserved and draws and (end := allowance_runs_out(reserved, together, forfeited, going_on)):
         ends.append((_ALLOWANCE, end))
@@ -107,13 +105,3 @@ def _warning(
             f"{said} Raising a cap later weakens the promise, so lower the cost now if the series is to go on: "
             + ("the ordinary charges must fit into what the allowance leaves." if reserved else example)
         )
-
-
-def _spent(cap: Cap, charges: Sequence[Scheduled], reserved: Fraction | None) -> dict[Span, Cost]:
-    spent: defaultdict[Span, Cost] = defaultdict(Cost)
-    if reserved and cap.scope == LIFETIME:
-        spent[()] = Cost(reserved)
-    for charge in charges:
-        if cap.counts(charge.release.product, charge.analyst):
-            spent[charge.span] += charge.cost
-    return spent

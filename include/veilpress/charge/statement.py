@@ -10,10 +10,10 @@ from fractions import Fraction
 from typing import Any, Literal
 
 from veilpress.charge.accounting import Loss, rho_at
-from veilpress.charge.caps import LIFETIME, Cap, Span, cost_in_words, figure, fullest, loss_of, uses
+from veilpress.charge.caps import Cap, cost_in_words, figure, fullest, loss_of, uses
 from veilpress.charge.cost import Cost
 from veilpress.charge.events import Charge, Decision, Event, caps_of, forfeited_by, manifest_of, reserved_by
-from veilpress.charge.forecast import allowance_runs_out, lagging, life_left, runs_out, schedule
+from veilpress.charge.forecast import allowance_runs_out, lagging, life_left, runs_out, schedule, spent_under
 from veilpress.charge.units import described
 from veilpress.formats.mirror import Head
 from veilpress.spec.budget import ALLOWANCE_LASTS, BudgetSpec
@@ -243,17 +243,15 @@ def _first_end(lines: Sequence[CapLine], of_allowance: Period | None) -> str | N
 
 
 def _cap_line(cap: Cap, charges: Sequence[Charge], scheduled: Sequence[Charge], reserved: Fraction) -> CapLine:
-    counted = reserved if cap.scope == LIFETIME else Fraction(0)
-    spent: defaultdict[Span, Cost] = defaultdict(Cost, {(): Cost(counted)} if counted else {})
+    spent = spent_under(cap, charges, reserved)
     by_period: defaultdict[Period, float] = defaultdict(float)
     for charge in charges:
         if cap.counts(charge.release.product, charge.analyst) and charge.cost != Cost():
-            spent[charge.span] += charge.cost
             by_period[charge.release.period] += float(rho_at(charge.cost, cap.order))
     periods = sorted(by_period, key=lambda period: (period.last_month, -period.months))
     windows = list(uses(cap, spent))
     by_start, worst = {use.start: float(use.rho) for use in windows}, fullest(cap, windows)
-    history, so_far = [], float(counted)
+    history, so_far = [], float(spent.get((), Cost()).rho)
     for period in periods:
         so_far += by_period[period]
         used = so_far

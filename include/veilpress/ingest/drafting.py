@@ -11,7 +11,7 @@ import pyarrow as pa
 from veilpress.errors import ExtractError, ExtractMissingError, UsageError
 from veilpress.ingest import roles
 from veilpress.ingest.roles import RoleGuess
-from veilpress.spec.periods import Frequency, Period
+from veilpress.spec.periods import MONTHS, Frequency, Period
 from veilpress.spec.source import Source
 from veilpress.tabular import opening
 from veilpress.tabular.headings import is_value
@@ -20,7 +20,7 @@ from veilpress.tabular.refusal import Refusal, SplitHeader, Undecodable
 from veilpress.tabular.request import Request
 
 _SAMPLE = 20_000
-_PERIODS_IN_TEN_YEARS = {"month": 120, "quarter": 40, "year": 10}
+_PERIODS_IN_TEN_YEARS: dict[str, int] = {frequency: 120 // months for frequency, months in MONTHS.items()}
 
 _TEMPLATE = """\
 # A draft. Check each role, fill in the blanks, and delete the columns that no product needs: they are then never read.

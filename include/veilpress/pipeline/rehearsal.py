@@ -14,10 +14,11 @@ import pyarrow.parquet as pq
 
 from veilpress.engines.choosing import open_engine
 from veilpress.engines.memory import MemoryEngine
+from veilpress.engines.sharding import with_weights
 from veilpress.measure.measurer import TrustedMeasurer
 from veilpress.measure.noise import Noise
 from veilpress.measure.rounds import UnkeptRounds
-from veilpress.measure.rows import UNIT, WEIGHT, Engine, Layout
+from veilpress.measure.rows import UNIT, Engine, Layout
 from veilpress.measure.sampling import SamplingKey
 from veilpress.measure.taper import Spent, taper
 from veilpress.pipeline.kinds import measured_kind
@@ -44,7 +45,7 @@ class SimulatedSpending:
         self.ids, self.spent = encoded.dictionary, np.pad(self.spent, (0, len(encoded.dictionary) - len(self.ids)))
         weights, self.spent[unit] = taper(self.spent[unit], share, self.taken)
         self.taken += share
-        return snapshot.append_column(WEIGHT, pa.array(weights))
+        return with_weights(snapshot, weights)
 
 
 def rehearse(

@@ -9,7 +9,7 @@ from veilpress.errors import UsageError
 
 Frequency = Literal["month", "quarter", "year"]
 
-_MONTHS: dict[Frequency, int] = {"month": 1, "quarter": 3, "year": 12}
+MONTHS: dict[Frequency, int] = {"month": 1, "quarter": 3, "year": 12}
 _EXAMPLES: dict[Frequency, str] = {"month": "2024-01", "quarter": "2024Q1", "year": "2024"}
 _PATTERNS: dict[Frequency, str] = {
     "month": r"([12][0-9]{3})-(0[1-9]|1[0-2])",
@@ -31,7 +31,7 @@ class Period:
         allowed = [frequency] if frequency else list(_PATTERNS)
         for each in allowed:
             if found := re.fullmatch(_PATTERNS[each], text.strip().upper()):
-                return cls(int(found[1]) * 12 + (int(found[2] or 1) - 1) * _MONTHS[each], each)
+                return cls(int(found[1]) * 12 + (int(found[2] or 1) - 1) * MONTHS[each], each)
         examples = " or ".join(_EXAMPLES[each] for each in allowed)
         if ".." in text:
             raise UsageError(f'"{text}" is a range, and one period is needed here. Write it like {examples}.')
@@ -52,11 +52,11 @@ class Period:
     @classmethod
     def containing(cls, day: date, frequency: Frequency) -> "Period":
         month = day.year * 12 + day.month - 1
-        return cls(month - month % _MONTHS[frequency], frequency)
+        return cls(month - month % MONTHS[frequency], frequency)
 
     @property
     def months(self) -> int:
-        return _MONTHS[self.frequency]
+        return MONTHS[self.frequency]
 
     @property
     def last_month(self) -> int:

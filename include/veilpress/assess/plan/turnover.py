@@ -25,6 +25,7 @@ from veilpress.assess.plan.simulation import is_flag
 from veilpress.measure.rows import UNIT
 from veilpress.spec.columns import Weight
 from veilpress.spec.dataset import Spec
+from veilpress.spec.periods import MONTHS
 
 DRIFT = 0.02
 """The standard deviation of a year's change in the logarithm of a cell's values, unless the steward gives another."""
@@ -91,15 +92,15 @@ class SeenUnits:
             return Turnover(float(np.mean(self._returning)), "measured", drift)
         if spec.unit == "row":
             return Turnover(0, "guessed", drift)
-        seldom = len(last) < _FEW_ROWS * len(self._latest)
-        return Turnover(_SELDOM_RETURNING if seldom else (1 - LEAVING) ** _years_of_a_period(spec), "guessed", drift)
+        seldom, years = len(last) < _FEW_ROWS * len(self._latest), MONTHS[spec.period] / 12
+        return Turnover(_SELDOM_RETURNING if seldom else (1 - LEAVING) ** years, "guessed", drift)
 
 
 def modelled_extracts(
     spec: Spec, last: pa.Table, seen: SeenUnits, turnover: Turnover, random: np.random.Generator
 ) -> Iterator[pa.Table]:
     """Without end. `last` is the latest extract that `seen` has numbered."""
-    years, has_ids = _years_of_a_period(spec), UNIT in last.column_names
+    years, has_ids = MONTHS[spec.period] / 12, UNIT in last.column_names
     unit = last[UNIT].to_numpy() if has_ids else np.arange(len(last))
     ids, sizes = np.unique(unit, return_counts=True)
     rows, starts = np.argsort(unit, kind="stable"), np.cumsum(sizes) - sizes
@@ -188,7 +189,3 @@ def _scaled(values: Floats, factors: Floats, random: np.random.Generator) -> Flo
 
 def _with(table: pa.Table, name: str, values: Floats | Integers) -> pa.Table:
     return table.set_column(table.column_names.index(name), name, pa.array(values))
-
-
-def _years_of_a_period(spec: Spec) -> float:
-    return {"month": 1 / 12, "quarter": 1 / 4, "year": 1.0}[spec.period]

@@ -149,9 +149,10 @@ class LossRounds:
         tally = Lost(weighting, Binning(np.zeros((len(ones), 0)), whole_code(np.eye(1))))
         tapered = budget.ordinary is not None
         if budget.ordinary:  # These rounds see every unit whole, whatever it has spent.
-            budget, share = budget.ordinary, 1.0
-        profile = Profile.measure(budget, tally, _PROFILE_SHARE * share, weights.clip, outliers)
-        if share < 1:
+            budget = budget.ordinary
+            profile = Profile.measure(budget, tally, _PROFILE_SHARE, weights.clip, outliers)
+        else:
+            profile = Profile.measure(budget, tally, _PROFILE_SHARE * share, weights.clip, outliers)
             budget = budget.part(max((1 - _PROFILE_SHARE) * share, outliers.share(budget) if outliers else 0))
         if not profile.seen:  # Few units lose anything, and the tail of all the lengths says more about them.
             profile = _beyond(weights.profile, weights.clip)
